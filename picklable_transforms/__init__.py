@@ -1,0 +1,47 @@
+"""Transforms that reach DataLoader workers, and tools for the code that does not.
+
+Each name is imported on first use, because a spawned worker pays for every import at every epoch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import points as points
+    from . import vision as vision
+    from .context import worker_context as worker_context
+    from .core.transform import Transform as Transform
+    from .detection import *  # noqa: F403
+    from .diagnosis import *  # noqa: F403
+    from .storage import from_config as from_config
+    from .storage import safe_globals as safe_globals
+    from .storage import to_config as to_config
+    from .workers import *  # noqa: F403
+else:
+    _EXPORTS = {
+        "core.transform": "Transform",
+        "storage": "from_config safe_globals to_config",
+        "detection": """
+            Compose ConvertColor ConvertFromInts Expand Lambda MatchPrior NormalizeStd
+            PhotometricDistort PredictionTransform RandomBrightness RandomContrast RandomHue
+            RandomLightingNoise RandomMirror RandomSampleCrop RandomSaturation Resize ScaleStd
+            SubtractMeans SwapChannels TestTransform ToAbsoluteCoords ToCV2Image ToPercentCoords
+            ToTensor TrainAugmentation preview
+        """,
+        "workers": "CollateDetection CollateFirst CollateZip PerProcess SeedWorker from_lambda",
+        "context": "worker_context",
+        "diagnosis": "Finding Report assert_picklable diagnose",
+    }
+    _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+    __all__ = sorted(_HOMES)
+
+    def __getattr__(name: str) -> Any:
+        if name in ("points", "vision"):
+            return importlib.import_module(f".{name}", __name__)
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(importlib.import_module(f".{_HOMES[name]}", __name__), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "points", "vision"]

@@ -1,0 +1,1 @@
+"""What every catalogue shares. Nothing is imported here, so that the codemod starts light."""

@@ -1,0 +1,53 @@
+"""Whether a worker can find a function or class by its name."""
+
+import ast
+import functools
+import os
+import sys
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+from .main_guard import names_a_worker_sees
+
+
+def is_definition(obj: object) -> bool:
+    """Whether pickle sends `obj` as a name, instead of as contents."""
+    return issubclass(type(obj), type | FunctionType)
+
+
+def look_up(definition: Any) -> object:
+    """What the name of `definition` stands for now, or None."""
+    found: object = sys.modules.get(definition.__module__)
+    for part in definition.__qualname__.split("."):
+        found = getattr(found, part, None)
+    return found
+
+
+def goes_by_name(definition: Any) -> bool:
+    is_found = look_up(definition) is definition
+    if not is_found:
+        # Pickle has its own names for the types of None, ... and NotImplemented.
+        return any(definition is type(value) for value in (None, ..., NotImplemented))
+    if definition.__module__ != "__main__":
+        return True
+    script = main_script()
+    return script is not None and definition.__qualname__.split(".")[0] in _script_names(script)
+
+
+def main_script() -> str | None:
+    """The file that workers import as their main module. A notebook or REPL has none."""
+    main = sys.modules["__main__"]
+    spec = getattr(main, "__spec__", None)
+    if spec and spec.name.rpartition(".")[2] == "__main__":
+        return None  # multiprocessing never runs the __main__.py of a package again.
+    path = getattr(main, "__file__", None)
+    return path if path and os.path.isfile(path) else None
+
+
+@functools.cache
+def _script_names(script: str) -> set[str]:
+    try:
+        return names_a_worker_sees(ast.parse(Path(script).read_bytes()))
+    except (SyntaxError, ValueError):  # Compiled, or edited since it started.
+        return set()

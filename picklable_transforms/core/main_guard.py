@@ -1,0 +1,35 @@
+"""What `if __name__ == "__main__":` hides from a worker, which imports the script again."""
+
+import ast
+from collections.abc import Iterable, Iterator
+
+_GUARD_TESTS = {"__name__ == '__main__'", "'__main__' == __name__", "__name__ in '__main__'"}
+
+
+def is_main_guard(node: ast.AST) -> bool:
+    if not isinstance(node, ast.If):
+        return False
+    both = isinstance(node.test, ast.BoolOp) and isinstance(node.test.op, ast.And)
+    return any(
+        isinstance(test, ast.Compare) and ast.unparse(test) in _GUARD_TESTS
+        for test in (ast.iter_child_nodes(node.test) if both else [node.test])
+    )
+
+
+def names_a_worker_sees(module: ast.Module) -> set[str]:
+    """The global names that the script binds outside its guard, and not again under it."""
+    bindings = set(_bindings(module.body, guarded=False))
+    return {name for name, _ in bindings if (name, True) not in bindings}
+
+
+def _bindings(nodes: Iterable[ast.AST], guarded: bool) -> Iterator[tuple[str, bool]]:
+    for node in nodes:
+        if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield node.name, guarded
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            yield node.id, guarded
+        elif isinstance(node, ast.If) and is_main_guard(node):
+            yield from _bindings(node.body, True)
+            yield from _bindings(node.orelse, guarded)
+        else:
+            yield from _bindings(ast.iter_child_nodes(node), guarded)

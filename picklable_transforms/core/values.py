@@ -1,0 +1,77 @@
+"""Constructor arguments as values: frozen, compared, printed and packed for a pickle."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+NUMERIC_KINDS = "biuf"
+
+
+def is_tensor(value: object) -> bool:
+    """Whether `value` is a torch tensor, without importing torch to find out."""
+    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+
+
+def is_numeric_array(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in NUMERIC_KINDS
+
+
+def freeze(value: Any) -> Any:
+    """A copy that later changes to `value` cannot reach."""
+    if type(value) in (list, tuple):
+        return tuple(map(freeze, value))
+    if isinstance(value, np.ndarray):
+        value = value.copy()
+        value.flags.writeable = False
+    return value.detach().clone() if is_tensor(value) else value
+
+
+def same(left: Any, right: Any) -> bool:
+    if isinstance(left, tuple) and isinstance(right, tuple):
+        return len(left) == len(right) and all(map(same, left, right))
+    if isinstance(left, dict) and isinstance(right, dict):
+        return left.keys() == right.keys() and all(same(left[key], right[key]) for key in left)
+    if any(isinstance(value, np.ndarray) or is_tensor(value) for value in (left, right)):
+        return np.array_equal(left, right)
+    return left is right or bool(left == right)
+
+
+def show(value: Any) -> str:
+    """Source for an equal value. Large arrays are abbreviated, as they are not plain arguments."""
+    if is_numeric_array(value) or is_tensor(value):
+        if np.prod(value.shape) > 64:
+            return f"<{describe(value)}>"
+        value = freeze(value.tolist())
+    if type(value) is tuple:
+        return f"[{', '.join(map(show, value))}]"
+    return repr(value)
+
+
+def describe(value: Any) -> str:
+    """What an error message calls `value`."""
+    if isinstance(value, np.ndarray) or is_tensor(value):
+        kind = "tensor" if is_tensor(value) else "array"
+        return f"{value.dtype} {kind} of shape {tuple(value.shape)}"
+    if type(value).__module__.startswith("PIL."):
+        return "a PIL image"
+    return "None" if value is None else type(value).__name__
+
+
+def pack(value: Any) -> Any:
+    """Spell out NumPy values: their own pickles name private modules that torch.load refuses."""
+    if type(value) is tuple:
+        return tuple(map(pack, value))
+    if is_numeric_array(value) and value.size:
+        shape = value.shape if isinstance(value, np.ndarray) else None
+        return {"__numpy__": value.dtype.str, "shape": shape, "data": value.tobytes()}
+    return value
+
+
+def unpack(value: Any) -> Any:
+    if type(value) is tuple:
+        return tuple(map(unpack, value))
+    if isinstance(value, dict) and "__numpy__" in value:
+        flat = np.frombuffer(value["data"], value["__numpy__"])
+        return flat[0] if value["shape"] is None else flat.reshape(value["shape"])
+    return value

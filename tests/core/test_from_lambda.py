@@ -1,0 +1,101 @@
+import copy
+import functools
+import inspect
+import math
+import pickle
+import threading
+
+import numpy as np
+import pytest
+
+import picklable_transforms as pt
+
+from ..helpers import assert_same, noise, run_python
+
+
+def round_trip(obj):
+    return pickle.loads(pickle.dumps(obj))
+
+
+class Owner:
+    def __init__(self):
+        self.seed = None
+        self.reseed = pt.from_lambda(lambda seed: setattr(self, "seed", seed))
+
+    doubled = pt.from_lambda(lambda self: self.seed * 2)
+
+
+def test_what_pickles_comes_back_as_it_is():
+    for fn in (round_trip, math.sqrt, int, pt.Resize(), functools.partial(round_trip)):
+        assert pt.from_lambda(fn) is fn
+    wrapped = pt.from_lambda(lambda: 0)
+    assert pt.from_lambda(wrapped) is wrapped is copy.deepcopy(wrapped)
+    with pytest.raises(TypeError, match="expected a callable, got int"):
+        pt.from_lambda(3)
+
+
+def test_behaves_as_the_function():
+    def scale(self, k=2, *, shift=1):
+        return math.floor(self * k) + shift
+
+    received = round_trip(pt.from_lambda(scale))
+    assert (received(2), received(self=2, k=3, shift=0)) == (5, 6)
+    assert (received.__name__, inspect.signature(received)) == ("scale", inspect.signature(scale))
+
+
+def test_captured_values_keep_their_identity():
+    owner = round_trip(Owner())
+    owner.reseed(4)
+    assert (owner.seed, owner.doubled()) == (4, 8)
+    reseed = round_trip(Owner().reseed)
+    reseed(5)
+    assert reseed.__wrapped__.__closure__[0].cell_contents.reseed is reseed
+
+    items, table = [], {}
+    fn = pt.from_lambda(lambda x, table=table: (items, table))
+    new_items, received, new_table = round_trip((items, fn, table))
+    assert received(0)[0] is new_items and received(0)[1] is new_table
+
+
+def test_recursion_and_captured_code():
+    class Offset:
+        value = 10
+
+    def is_even(n):
+        return n == 0 or is_odd(n - 1)
+
+    def is_odd(n):
+        return n != 0 and is_even(n - 1)
+
+    steps, offset = {"all": [lambda x: x + 1, functools.partial(lambda k, x: k * x, 3)]}, Offset()
+    fn = round_trip(
+        pt.from_lambda(lambda x: ([f(x) for f in steps["all"]], is_even(x), offset.value))
+    )
+    assert fn(4) == ([5, 12], True, 10)
+
+
+def test_a_value_that_cannot_travel_is_still_an_error():
+    lock = threading.Lock()
+    fn = pt.from_lambda(lambda: lock.locked())
+    assert fn() is False
+    with pytest.raises(TypeError, match="lock"):
+        pickle.dumps(fn)
+
+
+def test_compose_and_lambda_wrap_by_themselves():
+    std = 128.0
+    step = lambda img, boxes=None, labels=None: (img / std, boxes, labels)
+    assert_same(round_trip(pt.Compose([step, pt.Lambda(step)]))(noise())[0], noise() / std / std)
+    assert_same(round_trip(pt.points.Compose([lambda xyz: xyz * std]))(np.eye(3)), np.eye(3) * std)
+
+
+def test_what_is_typed_at_a_prompt_loads_elsewhere(tmp_path):
+    typed = """
+import math, pickle, picklable_transforms as pt
+k = 3
+def helper(x): return math.sqrt(x) * k
+with open("fns", "wb") as file:
+    pickle.dump([pt.from_lambda(lambda x: helper(x)), pt.from_lambda(helper)], file)
+"""
+    run_python("-c", typed, cwd=tmp_path)
+    assert [fn(4) for fn in pickle.loads((tmp_path / "fns").read_bytes())] == [6, 6]

@@ -1,0 +1,55 @@
+import multiprocessing
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).parent.parent
+START_METHODS = multiprocessing.get_all_start_methods()
+
+
+def run_python(*arguments, cwd=None, status=0, **environment):
+    """Run a fresh interpreter that can import the project, and check its exit status."""
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    result = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        cwd=cwd,
+        env={**os.environ, "PYTHONPATH": path, "PYTHONIOENCODING": "utf-8", **environment},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        timeout=400,
+    )
+    assert result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def write(path, source):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(textwrap.dedent(source).lstrip("\n").encode())
+    return path
+
+
+def assert_same(actual, expected):
+    """The same types, dtypes, shapes and bytes, all the way down."""
+    assert type(actual) is type(expected)
+    if isinstance(expected, tuple | list):
+        for pair in zip(actual, expected, strict=True):
+            assert_same(*pair)
+        return
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape)
+    assert actual.tobytes() == expected.tobytes()
+
+
+def seeded(seed):
+    return np.random.default_rng(seed)
+
+
+def noise(height=30, width=40, channels=3, dtype=np.uint8, seed=0):
+    shape = (height, width, channels) if channels else (height, width)
+    return seeded(seed).integers(0, 256, shape).astype(dtype)
