@@ -1,0 +1,41 @@
+"""Arguments such as a mean: one number, or one for each channel."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core.values import NUMERIC_KINDS
+from .lazy_image import LazyImage
+from .resample import Color
+
+ChannelValues: TypeAlias = ArrayLike
+
+
+def check_channel_values(name: str, values: Any) -> None:
+    array = np.asarray(values)
+    if array.dtype.kind not in NUMERIC_KINDS:
+        raise TypeError(f"expected {name} to be a number or one per channel, got {values!r}")
+    if not array.size or array.shape[:-1] not in ((), (1,), (1, 1)):
+        raise ValueError(f"expected {name} to be a number or one per channel, got {values!r}")
+    if not np.isfinite(array).all():
+        raise ValueError(f"expected {name} to be finite, got {values!r}")
+
+
+def check_std(std: Any) -> None:
+    check_channel_values("std", std)
+    if not np.asarray(std).all():
+        raise ValueError(f"expected std to be non-zero, got {std!r}")
+
+
+def for_channels(name: str, values: Any, image: LazyImage) -> Color:
+    """One of `values` for each channel of `image`."""
+    if isinstance(values, int | float):
+        return [values] * image.channels
+    floats = np.asarray(values, np.float64).ravel().tolist()
+    if len(floats) not in (1, image.channels):
+        raise ValueError(
+            f"expected {name} to have one value, or {image.channels} (one per channel of the "
+            f"image), got {len(floats)}"
+        )
+    return floats * (image.channels // len(floats))

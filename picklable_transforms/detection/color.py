@@ -1,0 +1,176 @@
+"""Steps that change colours. None of them clips, so those that do arithmetic give float32."""
+
+import itertools
+from collections.abc import Sequence
+from functools import partial
+
+import cv2
+import numpy as np
+
+from ..core.checks import check_choice, check_integers, check_number
+from ..core.randomness import Rng, below, between, coin
+from .lazy_image import LazyImage
+from .resample import Array
+from .sample import Sample
+from .step import Step
+
+_CHANNEL_ORDERS = list(itertools.permutations(range(3)))
+
+
+class RandomBrightness(Step):
+    """Half of the time, add U(-delta, delta) to the image."""
+
+    delta: float = 32
+
+    def validate(self) -> None:
+        check_number("delta", self.delta, 0, 255)
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        image = sample.pixels()
+        image.to_float()
+        if shift := _draw_shift(rng, self.delta):
+            image.scale_and_shift(shift=shift)
+
+
+class _RandomFactor(Step):
+    lower: float = 0.5
+    upper: float = 1.5
+
+    def validate(self) -> None:
+        check_number("lower", self.lower, 0)
+        check_number("upper", self.upper, self.lower)
+
+
+class RandomContrast(_RandomFactor):
+    """Half of the time, multiply the image by U(lower, upper)."""
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        image = sample.pixels()
+        image.to_float()
+        if (factor := _draw_factor(rng, self.lower, self.upper)) != 1:
+            image.scale_and_shift(factor)
+
+
+class RandomSaturation(_RandomFactor):
+    """Half of the time, multiply the S channel of an HSV image by U(lower, upper)."""
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        image = sample.pixels(channels=3)
+        image.to_float()
+        if (factor := _draw_factor(rng, self.lower, self.upper)) != 1:
+            image.scale_and_shift((1, factor, 1))
+
+
+class RandomHue(Step):
+    """Half of the time, add U(-delta, delta) degrees to the H channel, wrapped to [0, 360]."""
+
+    delta: float = 18.0
+
+    def validate(self) -> None:
+        check_number("delta", self.delta, 0, 360)
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        image = sample.pixels(channels=3)
+        image.to_float()
+        if degrees := _draw_shift(rng, self.delta):
+            image.recolor(partial(_turn_hue, degrees))
+
+
+class ConvertColor(Step):
+    """Convert between "RGB", "BGR" and "HSV". HSV comes out as float32, with H in degrees."""
+
+    current: str
+    transform: str
+
+    def validate(self) -> None:
+        check_choice("current", self.current, ("RGB", "BGR", "HSV"))
+        check_choice("transform", self.transform, ("RGB", "BGR", "HSV"))
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        image = sample.pixels(channels=3)
+        if self.current == self.transform:
+            return
+        if "HSV" not in (self.current, self.transform):
+            image.reorder_channels((2, 1, 0))
+            return
+        if not (self.current == "HSV" and image.dtype == np.uint8):  # OpenCV's own 8-bit HSV.
+            image.to_float()
+        code = getattr(cv2, f"COLOR_{self.current}2{self.transform}")
+        image.recolor(lambda pixels: cv2.cvtColor(pixels, code))
+
+
+class SwapChannels(Step):
+    """Put the channels in the order `swaps`, such as (2, 1, 0)."""
+
+    swaps: Sequence[int]
+
+    def validate(self) -> None:
+        check_integers("swaps", self.swaps)
+        if sorted(self.swaps) != list(range(len(self.swaps) or 1)):
+            raise ValueError(f"expected swaps to name each channel once, got {self.swaps!r}")
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        sample.pixels(channels=len(self.swaps)).reorder_channels(self.swaps)
+
+
+class RandomLightingNoise(Step):
+    """Half of the time, put the three channels in a random order. The dtype stays."""
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        _shuffle_channels(sample.pixels(channels=3), rng)
+
+
+class PhotometricDistort(Step):
+    """Random brightness, contrast, saturation, hue and lighting noise for an RGB image."""
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        image = sample.pixels(channels=3)
+        image.to_float()
+        brightness = _draw_shift(rng, RandomBrightness.delta)
+        contrast = _draw_factor(rng, RandomContrast.lower, RandomContrast.upper)
+        saturation = _draw_factor(rng, RandomSaturation.lower, RandomSaturation.upper)
+        hue = _draw_shift(rng, RandomHue.delta)
+        # Brightness and contrast commute with hue and saturation, so their order is immaterial
+        # and they can wait for the last pass.
+        if hue or saturation != 1:
+            image.recolor(partial(_tint, hue, saturation), casts=True)
+        image.scale_and_shift(contrast, contrast * brightness)
+        _shuffle_channels(image, rng)
+
+
+def _draw_shift(rng: Rng, delta: float) -> float:
+    return between(rng, -float(delta), delta) if coin(rng) else 0.0
+
+
+def _draw_factor(rng: Rng, lower: float, upper: float) -> float:
+    return between(rng, lower, upper) if coin(rng) else 1.0
+
+
+def _shuffle_channels(image: LazyImage, rng: Rng) -> None:
+    if coin(rng):
+        image.reorder_channels(_CHANNEL_ORDERS[below(rng, len(_CHANNEL_ORDERS))])
+
+
+def _turn_hue(degrees: float, hsv: Array) -> Array:
+    turned = hsv.copy()
+    turned[..., 0] = (hsv[..., 0] + degrees) % 360
+    return turned
+
+
+def _tint(hue: float, saturation: float, rgb: Array) -> Array:
+    if not hue and rgb.dtype == np.uint8:
+        # Scaling S moves each channel to or from V, which is cheap to find among bytes.
+        rgb = np.ascontiguousarray(rgb)
+        return cv2.addWeighted(rgb, saturation, _value(rgb), 1 - saturation, 0, dtype=cv2.CV_32F)
+    rgb = rgb.astype(np.float32, order="C")
+    hsv = cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV)
+    # OpenCV wraps a hue above 360 on the way back, but not a negative one.
+    change = np.array([[1, 0, 0, hue % 360], [0, saturation, 0, 0], [0, 0, 1, 0]], np.float32)
+    return cv2.cvtColor(cv2.transform(hsv, change, rgb), cv2.COLOR_HSV2RGB, hsv)
+
+
+def _value(rgb: Array) -> Array:
+    """The largest channel of each pixel, in all three."""
+    flat, peaks = rgb.ravel(), np.empty(rgb.size, np.uint8)
+    np.maximum(np.maximum(flat[:-2], flat[1:-1]), flat[2:], out=peaks[:-2])
+    return cv2.cvtColor(cv2.extractChannel(peaks.reshape(rgb.shape), 0), cv2.COLOR_GRAY2RGB)

@@ -1,0 +1,97 @@
+"""Steps that move pixels and boxes."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.checks import check_integer, check_integers
+from ..core.randomness import Rng, between, coin
+from .channel_values import ChannelValues, check_channel_values, for_channels
+from .resample import Array
+from .sample import Sample
+from .step import Step
+
+
+class ToAbsoluteCoords(Step):
+    """Turn boxes from fractions of the image into pixels."""
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        image = sample.pixels()
+        if sample.boxes is not None:
+            sample.boxes *= as_corners(image.width, image.height)
+
+
+class ToPercentCoords(Step):
+    """Turn boxes from pixels into fractions of the image."""
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        image = sample.pixels()
+        if sample.boxes is not None:
+            sample.boxes /= as_corners(image.width, image.height)
+
+
+class Resize(Step):
+    """Resize bilinearly to an int or (height, width). Boxes pass through: make them fractions."""
+
+    size: int | Sequence[int] = 300
+
+    def validate(self) -> None:
+        check_size(self.size)
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        size: Any = self.size
+        height, width = size if hasattr(size, "__len__") else (size, size)
+        sample.pixels().resize(int(height), int(width))
+
+
+class Expand(Step):
+    """Half of the time, place the image on a canvas of `mean`, U(1, 4) times as wide and high."""
+
+    mean: ChannelValues
+
+    def validate(self) -> None:
+        check_channel_values("mean", self.mean)
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        image = sample.pixels()
+        mean = for_channels("mean", self.mean, image)
+        if image.dtype.kind in "iu":
+            limits = np.iinfo(image.dtype)
+            if min(mean) < limits.min or max(mean) > limits.max:
+                raise ValueError(
+                    f"expected a mean that fits in {image.dtype}, got {self.mean!r}; "
+                    "put ConvertFromInts() first"
+                )
+        if not coin(rng):
+            return
+        ratio = between(rng, 1, 4)
+        left = int(between(rng, 0, image.width * (ratio - 1)))
+        top = int(between(rng, 0, image.height * (ratio - 1)))
+        image.place(top, left, int(image.height * ratio), int(image.width * ratio), mean)
+        if sample.boxes is not None:
+            sample.boxes += as_corners(left, top)
+
+
+class RandomMirror(Step):
+    """Half of the time, flip the image left to right, with its boxes in pixels."""
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        image = sample.pixels()
+        if coin(rng):
+            image.mirror()
+            if sample.boxes is not None:
+                sample.boxes[:, ::2] = image.width - sample.boxes[:, 2::-2]
+
+
+def as_corners(x: int, y: int) -> Array:
+    return np.array((x, y, x, y), np.float32)
+
+
+def check_size(size: Any) -> None:
+    if not hasattr(size, "__len__"):
+        check_integer("size", size, 1)
+    elif len(size) == 2:
+        check_integers("size", size, 1)
+    else:
+        raise ValueError(f"expected size to be an integer or (height, width), got {size!r}")

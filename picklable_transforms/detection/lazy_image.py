@@ -1,0 +1,179 @@
+"""An image whose edits are queued, so that each pixel is touched as seldom as possible."""
+
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+
+from .color_map import ColorMap
+from .resample import PICK_FROM, Array, Color, Span, filled, resample
+
+Recolor = Callable[[Array], Array]
+
+_FLOAT32 = np.dtype(np.float32)
+_RESIZABLE = ("uint8", "uint16", "int16", "float32", "float64")
+
+
+class LazyImage:
+    """Stands for `pixels`, recoloured, placed on a canvas and perhaps mirrored, in that order.
+
+    Recolouring is a queue of functions, which commute with a crop but not with interpolation,
+    and then one ColorMap, which commutes with both. No array is ever changed in place.
+    """
+
+    def __init__(self, image: Array) -> None:
+        self.is_flat = image.ndim == 2
+        self._untouched: Array | None = image
+        self._start_from(image[..., None] if self.is_flat else image)
+        self._is_borrowed = True
+
+    def _start_from(self, pixels: Array) -> None:
+        self.height, self.width, self.channels = pixels.shape
+        self.dtype = pixels.dtype
+        self._pixels = pixels
+        self._is_borrowed = False
+        self._queue: list[Recolor] = []
+        self._map: ColorMap | None = None
+        self._top = self._left = 0
+        self._fill: Color | None = None  # Already in its final colour.
+        self._mirrored = False
+
+    def to_float(self) -> None:
+        self._untouched = None
+        if self.dtype != _FLOAT32:
+            self._fill = self._fill and np.array(self._fill, self.dtype).tolist()
+            self.dtype = _FLOAT32
+            self._queue.append(_to_float32)
+
+    def recolor(self, function: Recolor, casts: bool = False) -> None:
+        """Queue a function that treats each pixel alone, and returns a new array like its input.
+
+        One that `casts` to float32 by itself gets the pixels uncast, if that is still possible.
+        """
+        self._untouched = None
+        self._queue_map()
+        if casts and self._queue[-1:] == [_to_float32]:
+            self._queue.pop()
+        self._queue.append(function)
+        if self._fill is not None:
+            self._fill = function(np.array([[self._fill]], self.dtype))[0, 0].tolist()
+
+    def scale_and_shift(self, scale: float | Color = 1.0, shift: float | Color = 0.0) -> None:
+        self.to_float()
+        scales = [scale] * self.channels if isinstance(scale, float) else scale
+        shifts = [shift] * self.channels if isinstance(shift, float) else shift
+        self._map = self._map or ColorMap(self.channels)
+        self._map.scale_and_shift(scales, shifts)
+        if self._fill is not None:
+            self._fill = [a * b + c for a, b, c in zip(self._fill, scales, shifts, strict=True)]
+
+    def divide(self, divisors: Color) -> None:
+        self.to_float()
+        if self._map:
+            self.scale_and_shift([1 / divisor for divisor in divisors])
+        else:  # With nothing to share a pass with, be exact.
+            self.recolor(lambda pixels: pixels / np.array(divisors, np.float32))
+
+    def reorder_channels(self, order: Sequence[int]) -> None:
+        if self._map:
+            self._map.reorder(order)
+            self._fill = self._fill and [self._fill[index] for index in order]
+        else:
+            self.recolor(lambda pixels: np.stack([pixels[..., index] for index in order], axis=2))
+
+    def place(self, top: int, left: int, height: int, width: int, fill: Color) -> None:
+        """Put the image on a larger canvas."""
+        if self._fill is not None:
+            self.flush()
+        self._untouched = None
+        self._top, self._left = top, width - self.width - left if self._mirrored else left
+        self.height, self.width, self._fill = height, width, fill
+
+    def crop(self, left: int, top: int, right: int, bottom: int) -> None:
+        self._untouched = None
+        self.height, self.width, old_width = bottom - top, right - left, self.width
+        top -= self._top
+        left = (old_width - right if self._mirrored else left) - self._left
+        rows = slice(max(top, 0), max(top + self.height, 0))
+        self._pixels = self._pixels[rows, max(left, 0) : max(left + self.width, 0)]
+        self._top, self._left = max(-top, 0), max(-left, 0)
+
+    def mirror(self) -> None:
+        self._untouched = None
+        self._mirrored = not self._mirrored
+
+    def resize(self, height: int, width: int) -> None:
+        if self.dtype != _FLOAT32 and self.dtype.name not in _RESIZABLE:
+            raise TypeError(f"expected a dtype among {_RESIZABLE}, got {self.dtype}")
+        self._untouched = None
+        if self.dtype != _FLOAT32 or self.channels > 4:
+            self.flush()  # Only cv2.resize itself rounds integers as cv2.resize does.
+        is_large = self.height > PICK_FROM * height or self.width > PICK_FROM * width
+        if self._has_margins() or (is_large and self._queue):
+            fill = self._fill_before_map()
+            rows = Span(self._top, self._pixels.shape[0], self.height)
+            columns = Span(self._left, self._pixels.shape[1], self.width)
+            resized = resample(
+                self._pixels, (rows, columns), (height, width), self._mirrored, fill, self._recolor
+            )
+        else:
+            resized = cv2.resize(self._recolor(self._oriented()), (width, height))
+        color_map = self._map
+        self._start_from(resized.reshape(height, width, self.channels))
+        self._map = color_map
+
+    def flush(self) -> None:
+        """Carry out all that is queued."""
+        if self._untouched is not None:
+            return
+        self._queue_map()
+        pixels = self._recolor(self._oriented()) if self._pixels.size else self._pixels
+        if self._fill is not None and self._has_margins():
+            height, width = pixels.shape[:2]
+            left = self.width - self._left - width if self._mirrored else self._left
+            canvas = filled(self.height, self.width, self._fill, self.dtype)
+            if pixels.size:
+                canvas[self._top : self._top + height, left : left + width] = pixels
+            pixels = canvas
+        elif pixels is self._pixels and self._is_borrowed:
+            pixels = pixels.copy()  # A later step may work in place.
+        self._start_from(pixels)
+
+    def render(self) -> Array:
+        if self._untouched is not None:
+            return self._untouched
+        self.flush()
+        return self._pixels[..., 0] if self.is_flat else self._pixels
+
+    def _has_margins(self) -> bool:
+        return self._pixels.shape[:2] != (self.height, self.width)
+
+    def _oriented(self) -> Array:
+        pixels = self._pixels
+        if not self._mirrored:
+            return pixels
+        if pixels.dtype in (np.uint8, _FLOAT32):  # OpenCV is faster, but lacks other dtypes.
+            return cv2.flip(pixels, 1).reshape(pixels.shape)
+        return pixels[:, ::-1].copy()
+
+    def _recolor(self, pixels: Array) -> Array:
+        for function in self._queue:
+            pixels = function(pixels)
+        return pixels
+
+    def _queue_map(self) -> None:
+        if self._map:
+            self._queue.append(self._map)
+            self._map = None
+
+    def _fill_before_map(self) -> Color:
+        """The colour that the map turns into the fill, so that it can wait for fewer pixels."""
+        fill = self._fill or [0.0] * self.channels
+        if self._map and (origin := self._map.origin_of(fill)):
+            return origin
+        self._queue_map()
+        return fill
+
+
+def _to_float32(pixels: Array) -> Array:
+    return pixels.astype(np.float32, order="C")

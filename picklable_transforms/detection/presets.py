@@ -1,0 +1,69 @@
+"""The three pipelines of pytorch-ssd."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from ..core.randomness import Rng
+from .channel_values import ChannelValues, check_channel_values, check_std
+from .color import PhotometricDistort
+from .crop import RandomSampleCrop
+from .geometry import Expand, RandomMirror, Resize, ToPercentCoords, check_size
+from .numeric import ConvertFromInts, NormalizeStd, SubtractMeans, ToTensor
+from .sample import Sample
+from .step import Compose, Step
+
+
+class _Preset(Step):
+    size: int | Sequence[int]
+    mean: ChannelValues = 0.0
+    std: ChannelValues = 1.0
+
+    def validate(self) -> None:
+        check_size(self.size)
+        check_channel_values("mean", self.mean)
+        check_std(self.std)
+
+    @cached_property
+    def transform(self) -> Compose:
+        """The steps, for those who want to vary them."""
+        # The tensor is float32 anyway, so ScaleStd's float64 for a list of stds would be wasted.
+        last = [Resize(self.size), SubtractMeans(self.mean), NormalizeStd(self.std), ToTensor()]
+        return Compose([*self._first_steps(), *last])
+
+    def _first_steps(self) -> list[Step]:
+        return []
+
+    def _run(self, sample: Sample, rng: Rng) -> None:
+        self.transform._run(sample, rng)
+
+
+class TrainAugmentation(_Preset):
+    """SSD's training pipeline: distort, expand, crop and mirror, then `TestTransform`."""
+
+    mean: ChannelValues = 0
+
+    @property
+    def augment(self) -> Compose:
+        """The name that pytorch-ssd has for `transform`."""
+        return self.transform
+
+    def _first_steps(self) -> list[Step]:
+        colors = [ConvertFromInts(), PhotometricDistort()]
+        return [*colors, Expand(self.mean), RandomSampleCrop(), RandomMirror(), ToPercentCoords()]
+
+
+class TestTransform(_Preset):
+    """Make boxes fractions, resize, subtract `mean`, divide by `std` and give a tensor."""
+
+    __test__ = False  # Or pytest collects it from every test module that imports it.
+
+    def _first_steps(self) -> list[Step]:
+        return [ToPercentCoords()]
+
+
+class PredictionTransform(_Preset):
+    """`TestTransform` for an image alone: it takes the image and returns the tensor."""
+
+    def __call__(self, image: Any, *, rng: Rng | None = None) -> Any:  # type: ignore[override]
+        return super().__call__(image, rng=rng)[0]

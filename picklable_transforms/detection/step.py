@@ -1,0 +1,83 @@
+"""The base of the detection transforms, and the Compose that fuses them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from ..core.checks import blame, check_flag
+from ..core.pipeline import Pipeline, as_step, takes_rng
+from ..core.randomness import Rng, random_source
+from ..core.transform import Transform
+from ..core.values import describe
+from .sample import Sample
+
+
+class Step(Transform):
+    """Draws its parameters and moves the boxes at once, but only queues its work on pixels."""
+
+    def __call__(
+        self, image: Any, boxes: Any = None, labels: Any = None, *, rng: Rng | None = None
+    ) -> tuple[Any, Any, Any]:
+        sample = Sample(image, boxes, labels)
+        try:
+            self._run(sample, random_source(rng))
+        except Exception as error:
+            blame(error, type(self).__name__)
+            raise
+        return sample.unload()
+
+    def _run(self, sample: Sample, rng: Rng) -> None:
+        sample.check_annotations()
+        self._apply(sample, rng)
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        raise NotImplementedError
+
+
+class Compose(Pipeline, Step):
+    """Run steps in order. Any `(image, boxes, labels)` callable is a step, lambdas included.
+
+    With `fuse`, neighbouring catalogue steps share their passes over the pixels. The result is
+    the same, to within float32 rounding.
+    """
+
+    fuse: bool = True
+
+    def validate(self) -> None:
+        super().validate()
+        check_flag("fuse", self.fuse)
+
+    def _run(self, sample: Sample, rng: Rng) -> None:
+        for index, step in enumerate(self.transforms):
+            try:
+                # A subclass with its own __call__ expects to be called.
+                if isinstance(step, Step) and type(step).__call__ is Step.__call__:
+                    step._run(sample, rng)
+                else:
+                    sample.load(*_as_triple(self._call_step(index, sample.unload(), rng)))
+            except Exception as error:
+                blame(error, self._step_name(index))
+                raise
+            if not self.fuse:
+                sample.flush()
+
+
+class Lambda(Step):
+    """Call `lambd(image, boxes, labels)`. It pickles even if `lambd` is a lambda."""
+
+    lambd: Callable[..., Any]
+
+    def validate(self) -> None:
+        vars(self)["lambd"] = as_step("lambd", self.lambd)
+
+    def _run(self, sample: Sample, rng: Rng) -> None:
+        forwards = isinstance(rng, np.random.Generator) and takes_rng(self.lambd)
+        options = {"rng": rng} if forwards else {}
+        sample.load(*_as_triple(self.lambd(*sample.unload(), **options)))
+
+
+def _as_triple(result: Any) -> Any:
+    if not isinstance(result, tuple | list) or len(result) != 3:
+        raise TypeError(f"expected it to return (image, boxes, labels), got {describe(result)}")
+    return result
