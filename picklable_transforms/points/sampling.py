@@ -1,0 +1,120 @@
+"""Steps that choose points, and take their labels along."""
+
+import numpy as np
+
+from ..core.checks import check_choice, check_integer, check_number
+from ..core.randomness import Rng
+from .geometry import check_finite
+from .step import Array, Clouds, Step
+
+# Clouds are sampled together for as long as their working arrays stay in the CPU's cache.
+_POINTS_AT_ONCE = 20_000
+
+
+class RandomPointDropout(Step):
+    """Drop a share U(0, max_dropout_ratio) of the points. They become copies of the first point."""
+
+    max_dropout_ratio: float = 0.875
+
+    def validate(self) -> None:
+        check_number("max_dropout_ratio", self.max_dropout_ratio, 0, 1)
+
+    def _apply(self, clouds: Clouds, rng: Rng) -> None:
+        batch, count = clouds.points.shape[:2]
+        draws = rng.random((batch, 1 + count))
+        is_kept = draws[:, 1:] >= draws[:, :1] * self.max_dropout_ratio
+        clouds.select(np.arange(count) * is_kept)
+
+
+class ShufflePoints(Step):
+    """Put the points in a random order."""
+
+    def _apply(self, clouds: Clouds, rng: Rng) -> None:
+        clouds.select(rng.random(clouds.points.shape[:2]).argsort(axis=1))
+
+
+class _Sample(Step):
+    n: int
+
+    def validate(self) -> None:
+        check_integer("n", self.n, 1)
+
+    def _apply(self, clouds: Clouds, rng: Rng) -> None:
+        if not clouds.points.shape[1]:
+            raise ValueError(f"expected points to choose {self.n} from, got an empty cloud")
+        clouds.select(self._choose(clouds.points, rng))
+
+    def _choose(self, points: Array, rng: Rng) -> Array:
+        raise NotImplementedError
+
+
+class RandomSample(_Sample):
+    """Keep `n` random points. A smaller cloud is used whole, and repeated evenly to reach `n`."""
+
+    def _choose(self, points: Array, rng: Rng) -> Array:
+        count = points.shape[1]
+        keys = rng.random(points.shape[:2])
+        if self.n >= count:
+            return keys.argsort(axis=1)[:, np.arange(self.n) % count]
+        chosen = keys.argpartition(self.n, axis=1)[:, : self.n]
+        # argpartition leaves traces of the original order.
+        return np.take_along_axis(chosen, np.take_along_axis(keys, chosen, 1).argsort(axis=1), 1)
+
+
+class FarthestPointSample(_Sample):
+    """Keep `n` points: one at random, then always the farthest from those kept.
+
+    `method="exact"` picks what PointNet's loop picks; a cloud of fewer than `n` distinct points
+    is filled up with its first point. `method="bucket"` needs the `fpsample` extra and is faster,
+    but measures in float32, so near-ties may fall otherwise.
+    """
+
+    method: str = "exact"
+
+    def validate(self) -> None:
+        super().validate()
+        check_choice("method", self.method, ("exact", "bucket"))
+
+    def _choose(self, points: Array, rng: Rng) -> Array:
+        batch, count = points.shape[:2]
+        xyz = points[..., :3].astype(np.result_type(points.dtype, np.float32), copy=False)
+        check_finite(xyz)
+        chosen = np.zeros((batch, self.n), np.intp)
+        chosen[:, 0] = rng.choice(count, batch)
+        if self.method == "bucket" and count > self.n:
+            for cloud, row in zip(xyz, chosen, strict=True):
+                row[:] = _bucket_sample(cloud, self.n, int(row[0]))
+        else:
+            step = max(_POINTS_AT_ONCE // count, 1)
+            for first in range(0, batch, step):
+                _continue_farthest(xyz[first : first + step], chosen[first : first + step, :count])
+        return chosen
+
+
+def _continue_farthest(xyz: Array, chosen: Array) -> None:
+    """Fill in the B x M `chosen` from its first column."""
+    columns = np.ascontiguousarray(xyz.transpose(2, 0, 1))
+    flat = columns.reshape(3, -1, 1)
+    starts = np.arange(len(xyz)) * xyz.shape[1]
+    squares = np.empty_like(columns)
+    distance, y, z = squares
+    nearest = np.full_like(distance, np.inf)
+    latest = chosen[:, 0]
+    for index in range(1, chosen.shape[1]):
+        np.subtract(columns, flat.take(starts + latest, 1), squares)
+        np.square(squares, squares)
+        distance += y
+        distance += z
+        np.minimum(nearest, distance, out=nearest)
+        chosen[:, index] = latest = nearest.argmax(1)
+
+
+def _bucket_sample(xyz: Array, n: int, start: int) -> Array:
+    try:
+        import fpsample
+    except ModuleNotFoundError as error:
+        raise ModuleNotFoundError('method="bucket" needs `pip install fpsample`') from error
+    # fpsample casts to float32, so large coordinates must first come near the origin. It reads
+    # `start` after its tree has reordered the points: the first is random, but not that one.
+    height = min(max(len(xyz).bit_length() - 8, 1), 9)
+    return fpsample.bucket_fps_kdline_sampling(xyz - xyz[0], n, height, start)

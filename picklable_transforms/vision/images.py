@@ -1,0 +1,43 @@
+"""Steps for PIL images."""
+
+from functools import cached_property
+from typing import Any
+
+from ..core.checks import check_choice, check_flag
+from .step import Step
+
+MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "CMYK", "YCbCr", "LAB", "HSV", "I", "I;16", "F")
+
+
+class ConvertMode(Step):
+    """`image.convert(mode)`. With `copy=False`, an image already in that mode passes as it is."""
+
+    _takes = "a PIL image"
+    mode: str = "RGB"
+    copy: bool = True
+
+    def validate(self) -> None:
+        check_choice("mode", self.mode, MODES)
+        check_flag("copy", self.copy)
+
+    def _apply(self, x: Any) -> Any:
+        return x.convert(self.mode) if self.copy or x.mode != self.mode else x
+
+
+class OpenImage(Step):
+    """`Image.open(path).convert(mode)`."""
+
+    _takes = "a path or a binary file"
+    mode: str = "RGB"
+
+    def validate(self) -> None:
+        check_choice("mode", self.mode, MODES)
+
+    def _apply(self, x: Any) -> Any:
+        return self._open(x).convert(self.mode)
+
+    @cached_property
+    def _open(self) -> Any:
+        from PIL import Image
+
+        return Image.open

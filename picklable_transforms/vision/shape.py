@@ -1,0 +1,105 @@
+"""Steps that change the shape of a tensor."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any
+
+from ..core.checks import blame, check_integer, check_integers
+from ..core.pipeline import as_step, takes_rng
+from ..core.randomness import Rng
+from ..core.transform import Transform
+from ..core.values import describe
+from .step import Step
+
+
+class _Sized(Step):
+    sizes: Sequence[int]
+
+    def validate(self) -> None:
+        check_integers("sizes", self.sizes, -1)
+
+
+class View(_Sized):
+    """`x.view(*sizes)`. Unlike `torch.flatten`, it never copies."""
+
+    def _apply(self, x: Any) -> Any:
+        return x.view(*self.sizes)
+
+
+class Repeat(_Sized):
+    """`x.repeat(*sizes)`, which copies."""
+
+    def _apply(self, x: Any) -> Any:
+        return x.repeat(*self.sizes)
+
+
+class Expand(_Sized):
+    """`x.expand(*sizes)`, which shares memory."""
+
+    def _apply(self, x: Any) -> Any:
+        return x.expand(*self.sizes)
+
+
+class RepeatIfGray(Step):
+    """Repeat a 1 x H x W tensor to three channels, and pass any other as it is."""
+
+    def _apply(self, x: Any) -> Any:
+        return x.repeat(3, 1, 1) if x.shape[0] == 1 else x
+
+
+class Unsqueeze(Step):
+    """`x.unsqueeze(dim)`."""
+
+    dim: int = 0
+
+    def validate(self) -> None:
+        check_integer("dim", self.dim)
+
+    def _apply(self, x: Any) -> Any:
+        return x.unsqueeze(self.dim)
+
+
+class Slice(Step):
+    """`x[start:stop]` along the axis `dim`, of a tensor or an array."""
+
+    _takes = "a tensor or an array"
+    start: int | None = None
+    stop: int | None = None
+    dim: int = 0
+
+    def validate(self) -> None:
+        check_integer("dim", self.dim)
+        for name in ("start", "stop"):
+            if getattr(self, name) is not None:
+                check_integer(name, getattr(self, name))
+        part, whole = slice(self.start, self.stop), (slice(None),)
+        ahead, behind = (*whole * self.dim, part), (..., part, *whole * (-self.dim - 1))
+        vars(self)["_index"] = behind if self.dim < 0 else ahead if self.dim else part
+
+    def _apply(self, x: Any) -> Any:
+        return x[vars(self)["_index"]]
+
+
+class StackCrops(Transform):
+    """`torch.stack([transform(crop) for crop in crops])`, to follow FiveCrop or TenCrop."""
+
+    transform: Callable[..., Any]
+
+    def validate(self) -> None:
+        vars(self)["transform"] = as_step("transform", self.transform)
+
+    def __call__(self, crops: Any, *, rng: Rng | None = None) -> Any:
+        transform = self.transform
+        if rng is not None and takes_rng(transform):
+            transform = partial(transform, rng=rng)
+        try:
+            return self._stack([*map(transform, crops)])
+        except Exception as error:
+            blame(error, f"StackCrops on {describe(crops)}")
+            raise
+
+    @cached_property
+    def _stack(self) -> Any:
+        import torch
+
+        return torch.stack

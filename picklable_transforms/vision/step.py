@@ -1,0 +1,24 @@
+"""The base of the one-argument transforms."""
+
+from typing import Any, ClassVar
+
+from ..core.randomness import Rng
+from ..core.transform import Transform
+from ..core.values import describe
+
+
+class Step(Transform):
+    """Does just what its lambda does, and so looks at its input only after a failure."""
+
+    _takes: ClassVar[str] = "a tensor"
+
+    def __call__(self, x: Any, *, rng: Rng | None = None) -> Any:
+        try:
+            return self._apply(x)
+        except (AttributeError, TypeError) as error:
+            raise TypeError(f"{self}: expected {self._takes}, got {describe(x)}") from error
+        except (IndexError, RuntimeError, ValueError) as error:
+            raise ValueError(f"{self}: cannot take {describe(x)}: {error}") from error
+
+    def _apply(self, x: Any) -> Any:
+        raise NotImplementedError

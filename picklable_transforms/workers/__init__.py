@@ -1,0 +1,18 @@
+"""Seeding and collation for DataLoader workers. Import them from `picklable_transforms`."""
+
+from ..core.by_value import from_lambda
+from ..core.transform import publish
+from .collation import CollateDetection, CollateFirst, CollateZip
+from .per_process import PerProcess
+from .seeding import SeedWorker
+
+__all__ = [
+    "CollateDetection",
+    "CollateFirst",
+    "CollateZip",
+    "PerProcess",
+    "SeedWorker",
+    "from_lambda",
+]
+
+publish("picklable_transforms", globals())

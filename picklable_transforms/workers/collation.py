@@ -1,0 +1,54 @@
+"""The common `collate_fn` lambdas."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.transform import Transform
+from ..core.values import describe, is_tensor
+
+
+class CollateFirst(Transform):
+    """`batch[0]`, for `batch_size=1`."""
+
+    def __call__(self, batch: Sequence[Any]) -> Any:
+        return batch[0]
+
+
+class CollateZip(Transform):
+    """`tuple(zip(*batch))`: one tuple for each part of a sample."""
+
+    def __call__(self, batch: Sequence[Any]) -> tuple[tuple[Any, ...], ...]:
+        return tuple(zip(*batch, strict=False))
+
+
+class CollateDetection(Transform):
+    """Stack the images of `(image, boxes, labels, ...)` samples, and list each other part.
+
+    Arrays of numbers become tensors, so each image may have its own number of boxes.
+    """
+
+    def __call__(self, batch: Sequence[Any]) -> tuple[Any, ...]:
+        from torch.utils.data import default_collate
+
+        for sample in batch:
+            if not isinstance(sample, tuple | list) or not is_tensor(_as_tensor(sample[0])):
+                raise TypeError(
+                    "CollateDetection: expected samples of (image, boxes, labels), with the image "
+                    f"a tensor or an array, got {describe(sample)}"
+                )
+        images, *others = ([*map(_as_tensor, part)] for part in zip(*batch, strict=True))
+        if len(shapes := {tuple(image.shape) for image in images}) > 1:
+            raise ValueError(
+                f"CollateDetection: expected images of one shape, got {sorted(shapes)}; "
+                "resize them, or use CollateZip()"
+            )
+        return default_collate(images), *others
+
+
+def _as_tensor(value: Any) -> Any:
+    import torch
+
+    is_numbers = isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+    return torch.from_numpy(np.require(value, requirements=["C", "W"])) if is_numbers else value

@@ -1,0 +1,68 @@
+"""Giving each worker its own random streams."""
+
+import os
+import random
+import sys
+from multiprocessing.context import get_spawning_popen
+from typing import Any
+
+import numpy as np
+
+from ..core.checks import check_integer
+from ..core.transform import Transform
+
+
+class SeedWorker(Transform):
+    """A `worker_init_fn` that seeds NumPy, `random` and torch, and limits OpenCV's threads.
+
+    Streams differ by worker, epoch and distributed rank, and repeat for the same
+    `torch.manual_seed` or `DataLoader(generator=...)`. The rank is that of torch.distributed, or
+    the variable RANK, unless you give one. `opencv_threads=None` leaves OpenCV alone.
+    """
+
+    rank: int | None = None
+    opencv_threads: int | None = 1
+
+    def validate(self) -> None:
+        if self.rank is not None:
+            check_integer("rank", self.rank, 0)
+        if self.opencv_threads is not None:
+            check_integer("opencv_threads", self.opencv_threads, 1)
+
+    def __call__(self, worker_id: int) -> None:
+        import torch
+
+        # DataLoader has just given torch a seed that is new for each worker and epoch.
+        entropy = [torch.initial_seed(), worker_id, self._rank()]
+        words = np.random.SeedSequence(entropy).generate_state(8)
+        np.random.seed(words[:4])
+        random.seed(words[4:6].tobytes())
+        torch.manual_seed(int(words[6]) << 31 ^ int(words[7]))
+        if self.opencv_threads is not None:
+            _limit_opencv(self.opencv_threads)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        # A spawned worker is in no process group, so it cannot ask. A checkpoint must not say.
+        if self.rank is None and get_spawning_popen() is not None:
+            state["rank"] = _distributed_rank()
+        return state
+
+    def _rank(self) -> int:
+        known = (self.rank, _distributed_rank(), os.environ.get("RANK") or 0)
+        return max(int(next(rank for rank in known if rank is not None)), 0)
+
+
+def _distributed_rank() -> int | None:
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank()
+    return None
+
+
+def _limit_opencv(threads: int) -> None:
+    if cv2 := sys.modules.get("cv2"):
+        # 0 also means one thread, but does not wait for a pool that a fork left behind.
+        cv2.setNumThreads(0 if threads == 1 else threads)
+    else:
+        os.environ["OPENCV_FOR_THREADS_NUM"] = str(threads)

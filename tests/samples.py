@@ -1,0 +1,104 @@
+"""Arguments and an input for every public transform. The pickle matrix fails without them."""
+
+import io
+
+import numpy as np
+import torch
+from PIL import Image
+
+import picklable_transforms as pt
+from picklable_transforms import points, vision
+
+from .helpers import noise, seeded
+
+PRIORS = torch.tensor([[0.25, 0.25, 0.5, 0.5], [0.5, 0.5, 1, 1], [0.75, 0.75, 0.5, 0.25]])
+MEAN = np.array([123, 117, 104])
+
+ARGUMENTS = {
+    pt.Compose: [([pt.RandomMirror(), pt.Resize(9)],), ([pt.Compose([pt.Expand(3)])], False)],
+    pt.ConvertColor: [("RGB", "HSV"), ("BGR", "RGB")],
+    pt.ConvertFromInts: [()],
+    pt.Expand: [(MEAN,), (7,)],
+    pt.Lambda: [(pt.RandomMirror(),)],
+    pt.MatchPrior: [(PRIORS, 0.1, 0.2, 0.5), (PRIORS.tolist(), 0.2, 0.1, 0.25)],
+    pt.NormalizeStd: [(128,), ([58.0, 57.0, 56.5],)],
+    pt.PhotometricDistort: [()],
+    pt.PredictionTransform: [(12,), (12, MEAN, 128.0)],
+    pt.RandomBrightness: [(), (10,)],
+    pt.RandomContrast: [(), (0.9, 1.1)],
+    pt.RandomHue: [(), (90.0,)],
+    pt.RandomLightingNoise: [()],
+    pt.RandomMirror: [()],
+    pt.RandomSampleCrop: [(), (True,)],
+    pt.RandomSaturation: [(), (0.9, 1.1)],
+    pt.Resize: [(), ((7, 11),)],
+    pt.ScaleStd: [(128.0,), (np.float32(3),), (np.float32([1, 2, 4]),)],
+    pt.SubtractMeans: [(MEAN,), ((1.5, 2, 3),)],
+    pt.SwapChannels: [((2, 0, 1),)],
+    pt.TestTransform: [(12,), (12, MEAN, 128.0)],
+    pt.ToAbsoluteCoords: [()],
+    pt.ToCV2Image: [()],
+    pt.ToPercentCoords: [()],
+    pt.ToTensor: [()],
+    pt.TrainAugmentation: [(12,), ((10, 12), MEAN, (58, 57, 56))],
+    points.Compose: [([points.RandomScale(), points.ShufflePoints()],)],
+    points.FarthestPointSample: [(5,), (5, "bucket")],
+    points.NormalizeUnitSphere: [()],
+    points.RandomJitter: [(), (0.1, 0.2)],
+    points.RandomPointDropout: [(), (0.5,)],
+    points.RandomRotate: [(), {"axis": "z", "normals": True}],
+    points.RandomRotatePerturbation: [(), {"angle_sigma": 0.1, "angle_clip": 1, "normals": True}],
+    points.RandomSample: [(5,)],
+    points.RandomScale: [(), (1, 2)],
+    points.RandomShift: [(), (3.0,)],
+    points.Rotate: [(1.0,), {"angle": -2, "axis": "x", "normals": True}],
+    points.ShufflePoints: [()],
+    points.ToTensor: [()],
+    vision.Add: [(-0.5,)],
+    vision.Binarize: [(0.5,)],
+    vision.Cast: [("int16",), (torch.float64,)],
+    vision.ConvertMode: [(), ("L", False)],
+    vision.Divide: [(255,)],
+    vision.Expand: [((3, -1, -1),)],
+    vision.Multiply: [(255,)],
+    vision.MultiplyAdd: [(2, -1)],
+    vision.OpenImage: [(), ("L",)],
+    vision.Repeat: [((3, 1, 1),)],
+    vision.RepeatIfGray: [()],
+    vision.Slice: [(), (1, 3, -1)],
+    vision.StackCrops: [(vision.Add(1),)],
+    vision.Unsqueeze: [(), (2,)],
+    vision.View: [((-1,),)],
+    pt.CollateDetection: [()],
+    pt.CollateFirst: [()],
+    pt.CollateZip: [()],
+    pt.SeedWorker: [(), (3, None)],
+}
+
+
+def build(cls, arguments):
+    return cls(**arguments) if isinstance(arguments, dict) else cls(*arguments)
+
+
+def inputs_for(transform):
+    cls, image = type(transform), noise()
+    boxes, labels = np.float32([[2, 3, 20, 25], [15, 5, 38, 29]]), np.array([1, 2])
+    file = io.BytesIO()
+    Image.fromarray(image).save(file, "PNG")
+    special = {
+        pt.MatchPrior: (boxes / 40, labels),
+        pt.PredictionTransform: (image,),
+        pt.ToCV2Image: (torch.from_numpy(image).permute(2, 0, 1), boxes, labels),
+        pt.SeedWorker: (0,),
+        vision.ConvertMode: (Image.fromarray(image),),
+        vision.OpenImage: (file,),
+    }
+    if cls in special:
+        return special[cls]
+    if cls.__name__.startswith("Collate"):
+        return ([(image, boxes, labels), (image, boxes[:1], labels[:1])],)
+    if cls.__module__ == points.__name__:
+        return seeded(0).random((20, 6)), np.arange(20)
+    if cls.__module__ == vision.__name__:
+        return (torch.arange(20.0).view(1, 4, 5) / 7,)
+    return image, boxes, labels

@@ -1,0 +1,173 @@
+"""What every transform promises, for every transform."""
+
+import copy
+import dataclasses
+import importlib.util
+import inspect
+import io
+import json
+import pickle
+import pickletools
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import DataLoader
+
+import picklable_transforms as pt
+from picklable_transforms.storage import catalogue
+
+from .helpers import ROOT, START_METHODS, assert_same, seeded
+from .samples import ARGUMENTS, build, inputs_for
+
+FIXTURES = ROOT / "tests" / "fixtures"
+TRANSFORMS = [
+    build(cls, arguments)
+    for cls, choices in ARGUMENTS.items()
+    for arguments in choices
+    if "bucket" not in repr(arguments) or importlib.util.find_spec("fpsample")
+]
+every_transform = pytest.mark.parametrize("transform", TRANSFORMS, ids=lambda t: type(t).__name__)
+
+
+def outputs(transform):
+    results = []
+    for seed in range(4):
+        np.random.seed(seed)
+        torch.manual_seed(seed)
+        result = transform(*inputs_for(transform))
+        results.append(np.random.random() if result is None else result)
+    return results
+
+
+def through_checkpoint(transform):
+    file = io.BytesIO()
+    torch.save({"transform": transform}, file)
+    file.seek(0)
+    with torch.serialization.safe_globals(pt.safe_globals()):
+        return torch.load(file, weights_only=True)["transform"]
+
+
+def test_every_public_transform_has_samples():
+    public = [getattr(home, name) for home in (pt, pt.points, pt.vision) for name in home.__all__]
+    classes = {cls for cls in public if inspect.isclass(cls) and issubclass(cls, pt.Transform)}
+    assert classes - {pt.Transform} == set(ARGUMENTS) == set(catalogue())
+
+
+@pytest.mark.parametrize("cls", ARGUMENTS, ids=lambda cls: cls.__name__)
+def test_samples_vary_every_default(cls):
+    for field in dataclasses.fields(cls):
+        values = [repr(getattr(build(cls, given), field.name)) for given in ARGUMENTS[cls]]
+        assert set(values) != {repr(field.default)}, field.name
+
+
+@every_transform
+def test_copies_are_equal_and_give_the_same(transform):
+    protocols = range(2, pickle.HIGHEST_PROTOCOL + 1)
+    copies = [pickle.loads(pickle.dumps(transform, protocol)) for protocol in protocols]
+    copies.append(copy.deepcopy(transform))
+    copies.append(pt.from_config(json.loads(json.dumps(pt.to_config(transform), allow_nan=False))))
+    if type(transform) is not pt.Lambda:
+        copies.append(through_checkpoint(transform))
+    expected = outputs(transform)
+    for other in copies:
+        assert other == transform
+        assert hash(other) == hash(transform)
+        assert_same(outputs(other), expected)
+
+
+def test_a_checkpoint_with_code_is_refused():
+    for transform in (pt.Lambda(pt.RandomMirror()), pt.Compose([lambda *sample: sample])):
+        with pytest.raises(pickle.UnpicklingError):
+            through_checkpoint(transform)
+
+
+@every_transform
+def test_repr_evaluates_back(transform):
+    assert (
+        eval(
+            repr(transform),
+            {
+                cls.__name__: cls
+                for cls in sorted(
+                    catalogue(), key=lambda cls: cls.__module__ == type(transform).__module__
+                )
+            },
+        )
+        == transform
+    )
+
+
+@every_transform
+def test_pickle_names_nothing_private(transform):
+    names = [
+        name
+        for op, name, _ in pickletools.genops(pickle.dumps(transform, 2))
+        if op.name == "GLOBAL"
+    ]
+    modules = {name.split()[0] for name in names if name.startswith(("picklable", "numpy"))}
+    assert modules <= {pt.__name__, pt.points.__name__, pt.vision.__name__}
+
+
+@every_transform
+def test_is_immutable(transform):
+    for name in [*vars(transform), "new"]:
+        with pytest.raises(AttributeError):
+            setattr(transform, name, 1)
+
+
+@every_transform
+def test_takes_read_only_strided_inputs_and_changes_none(transform):
+    def awkward(value):
+        if isinstance(value, np.ndarray):
+            value = np.repeat(value, 2, axis=-1)[..., ::2]
+            value.flags.writeable = False
+        return value
+
+    inputs = [awkward(value) for value in inputs_for(transform)]
+    for seed, expected in enumerate(
+        outputs(transform) if type(transform) is not pt.SeedWorker else []
+    ):
+        np.random.seed(seed)
+        assert_same(transform(*inputs), expected)
+    if not isinstance(inputs[0], io.BytesIO):
+        assert_same(inputs, list(inputs_for(transform)))
+
+
+@pytest.mark.parametrize(
+    "transform", [t for t in TRANSFORMS if "rng" in inspect.signature(t).parameters], ids=repr
+)
+def test_a_given_generator_is_the_only_source(transform):
+    state = pickle.dumps(np.random.get_state())
+    for seed in range(4):
+        first, second = (transform(*inputs_for(transform), rng=seeded(seed)) for _ in range(2))
+        assert_same(first, second)
+    assert pickle.dumps(np.random.get_state()) == state
+
+
+class WholeCatalogue:
+    def __init__(self):
+        self.transforms = TRANSFORMS
+
+    def __len__(self):
+        return 1
+
+    def __getitem__(self, index):
+        return pickle.dumps([(transform, outputs(transform)) for transform in self.transforms])
+
+
+@pytest.mark.parametrize("method", START_METHODS)
+def test_workers_get_equal_transforms_that_give_the_same(method):
+    (data,) = DataLoader(WholeCatalogue(), None, num_workers=1, multiprocessing_context=method)
+    for transform, (received, results) in zip(TRANSFORMS, pickle.loads(data), strict=True):
+        assert received == transform
+        assert_same(results, outputs(transform))
+
+
+def test_stored_formats_still_open():
+    pickled = pickle.loads((FIXTURES / "catalogue-1.pkl").read_bytes())
+    configs = json.loads((FIXTURES / "catalogue-1.json").read_bytes())
+    assert len(pickled) > 80
+    for transform, config in zip(pickled, configs, strict=True):
+        assert transform == pt.from_config(config)
+        assert transform in [build(type(transform), given) for given in ARGUMENTS[type(transform)]]
