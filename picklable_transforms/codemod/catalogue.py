@@ -1,0 +1,116 @@
+"""Lambdas that are exactly a class of the catalogue."""
+
+import ast
+import re
+
+from .captures import Captures
+from .module import Module
+from .naming import role
+from .scopes import owner, parameters, reads, scope_of
+
+_FRAGMENTS = {
+    "NUMBER": r"((?=[\d.]*[1-9])[\d.]+(?:e[-+]\d\d?)?)",  # Not zero: x - 0 keeps the sign of -0.0.
+    "SIZES": r"((?:-1|\d+)(?:, (?:-1|\d+))*)",
+    "INDEX": r"(-?\d+)",
+    "MODE": r"'(1|L|LA|P|RGB|RGBA|CMYK|YCbCr|HSV|I|F)'",
+}
+
+# Bodies as ast.unparse writes them, with X for the parameter.
+_VISION = {
+    "X * NUMBER + NUMBER": "MultiplyAdd({0}, {1})",
+    "X * NUMBER - NUMBER": "MultiplyAdd({0}, -{1})",
+    "X * NUMBER": "Multiply({0})",
+    "X / NUMBER": "Divide({0})",
+    "X + NUMBER": "Add({0})",
+    "X - NUMBER": "Add(-{0})",
+    "(X > NUMBER).float()": "Binarize({0})",
+    "X.float()": 'Cast("float32")',
+    "X.double()": 'Cast("float64")',
+    "X.long()": 'Cast("int64")',
+    "X.view(SIZES)": "View([{0}])",
+    "X.repeat(SIZES)": "Repeat([{0}])",
+    "X.expand(SIZES)": "Expand([{0}])",
+    "X.unsqueeze(INDEX)": "Unsqueeze({0})",
+    "X[:INDEX]": "Slice(stop={0})",
+    "X[INDEX:INDEX]": "Slice({0}, {1})",
+    "X.repeat(3, 1, 1) if X.shape[0] == 1 else X": "RepeatIfGray()",
+    "X.repeat(3, 1, 1) if X.size(0) == 1 else X": "RepeatIfGray()",
+    "X.convert(MODE)": 'ConvertMode("{0}")',
+    "X.convert('RGB') if X.mode != 'RGB' else X": 'ConvertMode("RGB", copy=False)',
+    "X if X.mode == 'RGB' else X.convert('RGB')": 'ConvertMode("RGB", copy=False)',
+    "Image.open(X).convert(MODE)": 'OpenImage("{0}")',
+}
+_COLLATION = {"X[0]": "CollateFirst", "tuple(zip(*X))": "CollateZip"}
+_GLOBALS = {"Image": "PIL.Image", "tuple": "tuple", "zip": "zip"}
+
+
+def catalogue_call(
+    module: Module, function: ast.Lambda, captures: Captures
+) -> tuple[str, str] | None:
+    """The name to import from the package, and the code that follows that name."""
+    names = [parameter.arg for parameter in parameters(function)]
+    if "#" in module.source.of(function) or len(names) != len(function.args.args):
+        return None
+    if len(names) == 3:
+        return _scale_std(module, function, names, captures)
+    others = {n.id for n in ast.walk(function.body) if isinstance(n, ast.Name)} - set(names)
+    if len(names) != 1 or function.args.defaults or captures.values:
+        return None
+    if any(
+        module.full_name(ast.Name(name)) != _GLOBALS.get(name) or module.definitions(name)
+        for name in others
+    ):
+        return None
+    body = ast.unparse(function.body)
+    for template, call in _VISION.items():
+        if match := _matches(template, names[0], body):
+            return "vision", "." + call.format(*match.groups())
+    for template, cls in _COLLATION.items():
+        if "collate" in role(module, function) and _matches(template, names[0], body):
+            return cls, "()"
+    return None
+
+
+def _matches(template: str, parameter: str, body: str) -> re.Match[str] | None:
+    fragments = {**_FRAGMENTS, "X": parameter}
+    return re.fullmatch(
+        re.sub(r"\w+", lambda word: fragments.get(word[0], word[0]), re.escape(template)), body
+    )
+
+
+def _scale_std(
+    module: Module, function: ast.Lambda, names: list[str], captures: Captures
+) -> tuple[str, str] | None:
+    match function.body:
+        case ast.Tuple(
+            [ast.BinOp(ast.Name(image), ast.Div(), std), ast.Name(boxes), ast.Name(labels)]
+        ):
+            text = ast.unparse(std)
+        case _:
+            return None
+    if [image, boxes, labels] != names or any(
+        ast.unparse(d) != "None" for d in function.args.defaults
+    ):
+        return None
+    is_steady = captures.values == [text] and not _may_change_in_place(module, text, function)
+    if not (is_steady or re.fullmatch(_FRAGMENTS["NUMBER"], text)) or _follows_to_tensor(
+        module, function
+    ):
+        return None
+    return "ScaleStd", f"({text})"
+
+
+def _may_change_in_place(module: Module, name: str, function: ast.Lambda) -> bool:
+    """ScaleStd keeps a copy, where the lambda would see the change."""
+    uses = reads(module, name, owner(module, name, scope_of(module, function)))
+    return any(isinstance(module.parent(use), ast.Subscript | ast.Attribute) for use in uses)
+
+
+def _follows_to_tensor(module: Module, function: ast.Lambda) -> bool:
+    """ScaleStd reads a std per channel as H x W x C."""
+    steps = next((node for node in module.ancestors(function) if isinstance(node, ast.List)), None)
+    return (
+        steps is not None
+        and "ToTensor"
+        in module.source.text[module.source.start(steps) : module.source.start(function)]
+    )

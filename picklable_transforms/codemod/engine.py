@@ -1,0 +1,82 @@
+"""Find, fix, and look again until nothing more can be fixed."""
+
+import warnings
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from .additions import Additions
+from .findings import Finding, Fix, Options
+from .module import Module
+from .rules import RULES
+
+_BOM = "\ufeff"
+
+
+class Outcome(NamedTuple):
+    text: str
+    fixed: int
+    remaining: list[Finding]
+
+
+class RewriteError(Exception):
+    """A fault of ours, caught before anything was written."""
+
+
+def rewrite_source(
+    text: str, *, unsafe_fixes: bool = False, standalone: bool = False, sinks: Iterable[str] = ()
+) -> str:
+    """`text` as `from-lambda --fix` would leave it. Raises SyntaxError if it does not parse."""
+    if isinstance(sinks, str):
+        raise TypeError(f"expected sinks to be a list of names, got {sinks!r}")
+    body = text.removeprefix(_BOM)
+    return (
+        text[: len(text) - len(body)]
+        + repair(body, Options(unsafe_fixes, standalone, frozenset(sinks))).text
+    )
+
+
+def inspect(module: Module, options: Options) -> list[Finding]:
+    findings = [finding for rule in RULES for finding in rule(module, options)]
+    heard = (found for found in findings if not module.source.is_silenced(found.line, found.code))
+    return sorted(heard, key=lambda found: (found.line, found.column))
+
+
+def repair(text: str, options: Options) -> Outcome:
+    fixed = 0
+    while True:
+        module = Module(text)
+        findings = inspect(module, options)
+        fixes = [f.fix for f in findings if f.fix and (options.unsafe_fixes or not f.fix.risk)]
+        if not fixes:
+            return Outcome(text, fixed, findings)
+        if not fixed:
+            _compile(text)  # Some errors show only now, and are not ours.
+        text, count = _apply(module, [fix for fix in fixes if fix.goes_first] or fixes)
+        try:
+            _compile(text)
+        except SyntaxError as error:
+            raise RewriteError(
+                f"the fix would not compile ({error}); please report this"
+            ) from error
+        fixed += count
+
+
+def _apply(module: Module, fixes: list[Fix]) -> tuple[str, int]:
+    additions, edits = Additions(module), []
+    taken: list[Fix] = []
+    for fix in fixes:
+        is_nested = any(
+            done.node in (fix.node, *module.ancestors(fix.node))
+            or fix.node in module.ancestors(done.node)
+            for done in taken
+        )
+        if not is_nested and (own := list(fix.write(additions))):
+            taken.append(fix)
+            edits += own
+    return module.source.edited([*additions.edits(), *edits]), len(taken)
+
+
+def _compile(text: str) -> None:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        compile(text, "<source>", "exec", dont_inherit=True)

@@ -1,0 +1,90 @@
+"""An open file kept on a dataset."""
+
+import ast
+from collections.abc import Iterator
+from typing import Any
+
+from ..findings import Finding, Options
+from ..module import Def, Module
+from ..scopes import enclosing, reads
+from ..sinks import Sinks
+
+_OPENERS = {
+    "h5py": {"h5py.File": 'PerProcess(h5py.File, path, "r")'},
+    "lmdb": dict.fromkeys(
+        ["lmdb.open", "lmdb.Environment"], "PerProcess(lmdb.open, path, readonly=True, lock=False)"
+    ),
+    "sqlite3": {"sqlite3.connect": "PerProcess(sqlite3.connect, path)"},
+    "createCLAHE": {"cv2.createCLAHE": "PerProcess(cv2.createCLAHE, ...)"},
+    "= open(": {"open": "PerProcess(open, path)"},
+}
+
+
+def find(module: Module, options: Options) -> Iterator[Finding]:
+    sinks = Sinks(module, options.sinks)
+    for hint, remedies in _OPENERS.items():
+        if hint not in module.source.text:
+            continue
+        for cls in module.declarations:
+            if not isinstance(cls, ast.ClassDef) or not sinks.is_on_data_path(cls):
+                continue
+            for call in (node for method in _setup_methods(cls) for node in module.walk(method)):
+                remedy = isinstance(call, ast.Call) and remedies.get(module.full_name(call.func))
+                if (
+                    remedy
+                    and (attribute := _kept_as(module, call))
+                    and not _is_dropped(cls, attribute)
+                ):
+                    message = (
+                        f"`self.{attribute.attr}` keeps an open handle, which cannot be pickled; "
+                        f"no fix, as only you know how it is used. Store {remedy}"
+                    )
+                    yield module.finding(call, "PKL006", message)
+
+
+def _setup_methods(cls: ast.ClassDef) -> list[Any]:
+    """`__init__` and what it calls. Opening later, in the worker, is the usual cure."""
+    methods = {node.name: node for node in cls.body if isinstance(node, Def)}
+    if methods.keys() & {"__getstate__", "__reduce__", "__reduce_ex__"}:
+        return []
+    setup = [methods[name] for name in ("__init__", "__post_init__") if name in methods]
+    for method in setup:
+        called = {
+            getattr(node.func, "attr", "")
+            for node in ast.walk(method)
+            if isinstance(node, ast.Call)
+        }
+        setup += [
+            methods[name] for name in sorted(called & methods.keys()) if methods[name] not in setup
+        ]
+    return setup
+
+
+def _kept_as(module: Module, handle: Any) -> ast.Attribute | None:
+    match module.parent(handle):
+        case ast.Assign([ast.Attribute(ast.Name("self")) as target]) | ast.AnnAssign(
+            ast.Attribute(ast.Name("self")) as target
+        ):
+            return target
+        case ast.Assign([ast.Name(name)]) if isinstance(handle, ast.Call):
+            uses = reads(module, name, enclosing(module, handle, Def))
+            return next(filter(None, (_kept_as(module, use) for use in uses)), None)
+        case ast.Subscript(_, ast.Constant(str())) | (
+            ast.List() | ast.ListComp() | ast.DictComp() | ast.Dict()
+        ) as holder:
+            return _kept_as(module, holder)
+        case ast.Call(ast.Attribute(ast.Attribute(ast.Name("self")) as target, "append")):
+            return target
+    return None
+
+
+def _is_dropped(cls: ast.ClassDef, attribute: ast.Attribute) -> bool:
+    """Whether a later line of the same method lets go of it, as after reading a length."""
+    name = ast.unparse(attribute)
+    method = next(m for m in cls.body if m.lineno <= attribute.lineno <= (m.end_lineno or 0))
+    later = (
+        n
+        for n in ast.walk(method)
+        if isinstance(n, ast.Assign | ast.Delete) and n.lineno > attribute.lineno
+    )
+    return any(ast.unparse(node) in (f"{name} = None", f"del {name}") for node in later)

@@ -1,0 +1,179 @@
+"""Which calls, names and classes belong to the data path. Nothing is imported, so names decide."""
+
+import ast
+import re
+from enum import Enum, auto
+
+from .module import Module
+from .scopes import enclosing
+
+_SINK_NAME = re.compile(
+    r"(\w*_)?(transforms?|transformations?|augment(ation)?s?|collate|collator|worker_init)(_(fn|func|function|train|val|test|list))?",
+    re.IGNORECASE,
+)
+_FACTORY_NAME = re.compile(r"transform(?!er)|augment|collat|worker_init|seed_worker", re.IGNORECASE)
+_CONTAINER_NAME = re.compile(
+    r"\w*Compose\w*|\w*Lambda[dD]?|Random(Apply|Choice|Order)|(One|Some)Of|OneOrOther"
+)
+_DATASET_NAME = re.compile(r"Data[sS]et|DataPipe|ImageFolder|^Subset$|^(Fashion)?MNIST$|^CIFAR\d+$")
+_TRANSFORM_NAME = re.compile(r"Transform(?!er)|Augment|Collat|Compose")
+
+_TRANSFORM_LIBRARIES = (
+    "torchvision.transforms.",
+    "monai.transforms.",
+    "albumentations.",
+    "torchio.",
+    "torch_geometric.transforms.",
+    "pytorchvideo.transforms.",
+)
+_DATASET_LIBRARIES = ("torchvision.datasets.", "torchaudio.datasets.", "torch_geometric.datasets.")
+_UNRELATED_LIBRARIES = ("keras.", "tensorflow.", "tf.", "sympy.", "ast.", "matplotlib.", "sklearn.")
+_WRAPPERS = {"partial", "list", "tuple", "dict", "defaultdict", "staticmethod", "deepcopy"}
+
+_HINTS = (
+    "transform",
+    "augment",
+    "collat",
+    "worker",
+    "compose",
+    "lambda(",
+    "lambdad(",
+    "data",
+    "random",
+    "oneo",
+    "someof",
+    "__getitem__",
+    "albumentations",
+    "torchio",
+    "imagefolder",
+    "subset",
+    "mnist",
+    "cifar",
+)
+
+# Never stored where a worker gets it: used at once, or kept in the parent.
+HARMLESS_KEYWORDS = {
+    "key",
+    "map_location",
+    "is_valid_file",
+    "sampler",
+    "batch_sampler",
+    "lr_lambda",
+}
+PER_SAMPLE_METHODS = {"__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "forward"}
+
+
+class Callee(Enum):
+    """What a call does with a function that it is given."""
+
+    KEEPS = auto()  # A dataset or a loader: it will be pickled.
+    COMPOSES = auto()  # A transform: it will be pickled, unless it is only called.
+    WRAPS = auto()  # It may be pickled if the result is.
+    IS_SAFE = auto()
+    UNKNOWN = auto()
+
+
+class Sinks:
+    def __init__(self, module: Module, extra: frozenset[str]) -> None:
+        self._module, self._extra = module, extra
+
+    def are_mentioned(self) -> bool:
+        """A quick test, true for every file in which a closure could be found to reach a sink."""
+        text = self._module.source.text.lower()
+        return any(word.lower().rpartition(".")[2] in text for word in (*_HINTS, *self._extra))
+
+    def is_sink_name(self, name: object) -> bool:
+        return isinstance(name, str) and (name in self._extra or bool(_SINK_NAME.fullmatch(name)))
+
+    def is_factory_name(self, name: str) -> bool:
+        return name not in PER_SAMPLE_METHODS and bool(_FACTORY_NAME.search(name))
+
+    def classify(self, call: ast.Call) -> Callee:
+        full_name = self._module.full_name(call.func)
+        name = full_name.rpartition(".")[2]
+        if any(f".{full_name}".endswith(f".{sink}") for sink in self._extra):
+            return Callee.KEEPS
+        if full_name.startswith("picklable_transforms."):
+            return Callee.IS_SAFE
+        if full_name.startswith(_UNRELATED_LIBRARIES):
+            return Callee.IS_SAFE
+        if name in _WRAPPERS:
+            return Callee.WRAPS
+        if not name.lstrip("_")[:1].isupper():
+            return Callee.UNKNOWN
+        if name.endswith(("Sampler", "LR")):
+            return Callee.IS_SAFE
+        classes = self._classes_named(name)
+        if name.endswith("DataLoader") or full_name.startswith(_DATASET_LIBRARIES):
+            return Callee.KEEPS
+        if _DATASET_NAME.search(name) or any(map(self.is_dataset, classes)):
+            return Callee.KEEPS
+        if full_name.startswith(_TRANSFORM_LIBRARIES):
+            return Callee.COMPOSES
+        if _CONTAINER_NAME.fullmatch(name) and not (
+            name.endswith("Lambda") and self._is_layer(call, classes)
+        ):
+            return Callee.COMPOSES
+        return Callee.WRAPS
+
+    def wants_real_function(self, call: ast.Call) -> bool:
+        """pytorch-ssd's Lambda asserts that it has a function, as copies of old torchvision do."""
+        full_name = self._module.full_name(call.func)
+        if not full_name.endswith("Lambda") or full_name.startswith(_TRANSFORM_LIBRARIES):
+            return False
+        sources = [self._module.source.of(cls) for cls in self._classes_named(full_name)]
+        return not sources or bool(
+            re.search("LambdaType|FunctionType|isfunction", "".join(sources))
+        )
+
+    def is_dataset(self, cls: ast.ClassDef) -> bool:
+        lineage = self._lineage(cls)
+        names = [
+            cls.name,
+            *(self._module.full_name(base) for each in lineage for base in each.bases),
+        ]
+        if any(name.endswith(("Sampler", "Module")) for name in names):
+            return False
+        methods = {getattr(member, "name", None) for each in lineage for member in each.body}
+        return {"__getitem__", "__len__"} <= methods or any(
+            _DATASET_NAME.search(name.rpartition(".")[2]) or name.startswith(_DATASET_LIBRARIES)
+            for name in names[0 if "__getitem__" in methods or "__iter__" in methods else 1 :]
+        )
+
+    def is_on_data_path(self, cls: ast.ClassDef) -> bool:
+        """Whether instances are datasets or transforms, whose attributes get pickled."""
+        bases = [self._module.full_name(base) for each in self._lineage(cls) for base in each.bases]
+        return self.is_dataset(cls) or any(
+            _TRANSFORM_NAME.search(name.rpartition(".")[2])
+            or name.startswith(_TRANSFORM_LIBRARIES)
+            or name in self._extra
+            for name in [cls.name, *bases]
+        )
+
+    def is_model(self, cls: ast.ClassDef) -> bool:
+        bases = (self._module.full_name(base) for each in self._lineage(cls) for base in each.bases)
+        return any(
+            base.rpartition(".")[2] in ("Module", "Sequential") for base in bases
+        ) and not self.is_on_data_path(cls)
+
+    def _is_layer(self, call: ast.Call, classes: list[ast.ClassDef]) -> bool:
+        """Networks have Lambda layers too."""
+        outer, inside = self._module.parent(call), enclosing(self._module, call, ast.ClassDef)
+        if isinstance(outer, ast.Call) and self._module.full_name(outer.func).endswith(
+            "Sequential"
+        ):
+            return True
+        return any(map(self.is_model, [*classes, inside] if inside else classes))
+
+    def _classes_named(self, name: str) -> list[ast.ClassDef]:
+        return [node for node in self._module.definitions(name) if isinstance(node, ast.ClassDef)]
+
+    def _lineage(self, cls: ast.ClassDef) -> list[ast.ClassDef]:
+        """`cls` and those of its ancestors that this file defines."""
+        lineage = [cls]
+        for each in lineage:
+            for base in each.bases:
+                lineage += [
+                    c for c in self._classes_named(self._module.full_name(base)) if c not in lineage
+                ]
+        return lineage

@@ -1,0 +1,109 @@
+"""Source text, addressed by the positions in its syntax tree."""
+
+import ast
+import bisect
+import itertools
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any
+
+from .findings import Edit
+
+_LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # Not splitlines, which also splits at \f.
+_NOQA = re.compile(r"#\s*noqa(?::\s*(?P<codes>\w+(?:[,\s]+\w+)*))?", re.IGNORECASE)
+_HEADER = re.compile(r"#!|\s*#.*coding[:=]")
+
+
+class Source:
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @cached_property
+    def lines(self) -> list[str]:
+        return _LINE.findall(self.text)
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        return [0, *itertools.accumulate(map(len, self.lines))]
+
+    def with_newlines(self, text: str) -> str:
+        """`text` with the line endings of this file."""
+        return re.sub(r"\r\n?|\n", self.lines[0][len(self.lines[0].rstrip("\r\n")) :] or "\n", text)
+
+    def lines_with(self, word: str) -> list[int]:
+        found = re.finditer(re.escape(word), self.text)
+        return [bisect.bisect_right(self._starts, match.start()) for match in found]
+
+    def line_start(self, line: int) -> int:
+        return self._starts[line - 1]
+
+    def line_end(self, node: Any) -> int:
+        """Just past the last line of `node`."""
+        return self._starts[node.end_lineno]
+
+    def column(self, line: int, utf8_offset: int) -> int:
+        return len(self.lines[line - 1].encode()[:utf8_offset].decode())
+
+    def start(self, node: Any) -> int:
+        return self.line_start(node.lineno) + self.column(node.lineno, node.col_offset)
+
+    def end(self, node: Any) -> int:
+        return self.line_start(node.end_lineno) + self.column(node.end_lineno, node.end_col_offset)
+
+    def of(self, node: ast.AST) -> str:
+        return self.text[self.start(node) : self.end(node)]
+
+    def replace(self, node: ast.AST, text: str) -> Edit:
+        return Edit(self.start(node), self.end(node), text)
+
+    def find(self, punctuation: str, start: int) -> int:
+        """The next `punctuation` that is not in a comment. No string may come before it."""
+        tokens = re.compile(rf"#[^\r\n]*|{re.escape(punctuation)}").finditer(self.text, start)
+        return next(token.start() for token in tokens if token[0] == punctuation)
+
+    def indent(self, line: int) -> str:
+        text = self.lines[line - 1]
+        return text[: len(text) - len(text.lstrip(" \t"))]
+
+    def first_line(self, statement: Any) -> int:
+        """Where `statement` begins, counting its decorators and the comments that touch it."""
+        line = statement.lineno
+        if decorators := getattr(statement, "decorator_list", None):
+            line = decorators[0].lineno
+            while not self.lines[line - 1].lstrip().startswith("@"):
+                line -= 1
+        while line > 1 and (above := self.lines[line - 2]).lstrip().startswith("#"):
+            # With quotes in it, the line may be the end of a string.
+            if (line <= 3 and _HEADER.match(above)) or '"""' in above or "'''" in above:
+                break
+            line -= 1
+        return line
+
+    def is_silenced(self, line: int, code: str) -> bool:
+        noqa = _NOQA.search(self.lines[line - 1])
+        return noqa is not None and code in re.findall(r"\w+", (noqa["codes"] or code).upper())
+
+    def edited(self, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
+        """The text from `start` to `end`, with those of `edits` made that lie in it."""
+        end = len(self.text) if end is None else end
+        parts = []
+        for edit in sorted(edits, key=lambda edit: edit[:2]):
+            if start <= edit.start and edit.end <= end:
+                parts += [self.text[start : edit.start], edit.text]
+                start = edit.end
+        return "".join([*parts, self.text[start:end]])
+
+    def reindent(self, node: Any, first: int, old: str, new: str) -> list[Edit]:
+        """Edits that move the lines of `node` from `first` on, but not those inside a string."""
+        lines = set(range(first, node.end_lineno + 1))
+        docstrings = {part.value for part in ast.walk(node) if isinstance(part, ast.Expr)}
+        for part in ast.walk(node):
+            is_string = isinstance(part, ast.Constant | ast.JoinedStr) and part not in docstrings
+            if is_string and re.search(r"\"\"\"|'''|\\[\r\n]", self.of(part)):
+                lines -= set(range(part.lineno + 1, part.end_lineno + 1))  # type: ignore[attr-defined]
+        return [
+            Edit(self.line_start(line), self.line_start(line) + len(old), new)
+            for line in lines
+            if self.lines[line - 1].startswith(old) and self.lines[line - 1].strip()
+        ]

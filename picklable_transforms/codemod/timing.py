@@ -1,0 +1,133 @@
+"""Whether reading a variable once, where a closure is made, gives what reading it later would."""
+
+import ast
+import itertools
+from typing import Any
+
+from .findings import Declined
+from .module import Comprehension, Def, Module
+from .scopes import bindings, scope_of
+
+_LOOPS = ast.For | ast.AsyncFor | ast.While | Comprehension
+_EXITS = ast.Return | ast.Raise | ast.Continue | ast.Break
+
+
+def risk_of_reading_early(module: Module, name: str, scope: Any, closure: Any) -> str | None:
+    """How the meaning could change, or None if it cannot. `scope` owns the variable."""
+    every = bindings(module, name, scope)
+    if scope is module.tree and (homes := {scope_of(module, node) for node in every}) != {scope}:
+        scope = homes.pop() if len(homes) == 1 else None  # A function declares it global.
+        if scope not in module.ancestors(closure):
+            return f"the global `{name}` is set at run time, and would be read once"
+    assignments = [node for node in every if not isinstance(node, ast.arg)]
+    if any(scope_of(module, node) is not scope for node in assignments):
+        return f"`{name}` is rebound by another function, and would be read once"
+    if (
+        scope is module.tree
+        and not module.is_guarded(closure)
+        and scope_of(module, closure) is not scope
+    ):
+        return _risk_in_function(module, name, assignments)
+
+    path = [closure, *module.ancestors(closure)]
+    path = path[: path.index(scope) + 1]
+    loops = [node for node in path if isinstance(node, _LOOPS)]
+    if any(loop in module.ancestors(node) for loop in loops for node in assignments):
+        return (
+            f"`{name}` changes in a loop, and each turn's value would be kept instead of the last"
+        )
+    possible = [node for node in assignments if not _are_alternatives(module, node, path)]
+    later = [
+        node for node in possible if _takes_effect(module, node) > module.source.start(closure)
+    ]
+    is_parameter = len(every) > len(assignments)
+    if len(later) == len(possible) and not is_parameter:
+        raise Declined(f"`{name}` has no value yet at this point")
+    if later:
+        return f"`{name}` is rebound on line {later[0].lineno}, and would keep its earlier value"
+    is_deleted = any(
+        isinstance(getattr(node, "ctx", node), ast.Del | ast.ExceptHandler) for node in possible
+    )
+    if is_deleted or not (is_parameter or _is_surely_bound(module, set(possible), path)):
+        return f"`{name}` may have no value at this point"
+    return None
+
+
+def _risk_in_function(module: Module, name: str, assignments: list[Any]) -> str | None:
+    """For a name set under the guard: it must be set once, before the function can have run."""
+    statement = _statement(module, assignments[0])
+    if len(assignments) > 1 or module.parent(statement) is not module.host(statement):
+        return f"the global `{name}` is set more than once or not always, and would be read once"
+    pending = [
+        node
+        for node in module.tree.body + module.host(statement).body
+        if node.end_lineno <= statement.end_lineno
+    ]
+    pending = [node for node in pending if not isinstance(node, Def | ast.ClassDef)]
+    for code in pending:
+        for node in ast.walk(code):
+            if isinstance(node, ast.Name):
+                if (
+                    node.id == name
+                    and isinstance(code, Def | ast.ClassDef)
+                    and "lambda" in module.source.of(code)
+                ):
+                    return f"the global `{name}` may have no value yet when this runs"
+                pending += [found for found in module.definitions(node.id) if found not in pending]
+    return None
+
+
+def _statement(module: Module, node: Any) -> Any:
+    return next(each for each in [node, *module.ancestors(node)] if isinstance(each, ast.stmt))
+
+
+def _takes_effect(module: Module, binding: Any) -> int:
+    statement = _statement(module, binding)
+    is_header = hasattr(statement, "body") and statement is not binding
+    if isinstance(parent := module.parent(binding), ast.NamedExpr):
+        return module.source.end(parent)
+    return module.source.start(binding) if is_header else module.source.end(statement)
+
+
+def _are_alternatives(module: Module, binding: Any, path: list[Any]) -> bool:
+    """Whether the binding and the closure are in different branches of one `if`."""
+    branch = binding
+    while (fork := module.parent(branch)) not in path:
+        branch = fork
+    other = path[path.index(fork) - 1]
+    are_blocks = isinstance(fork, ast.If) and fork.test not in (branch, other)
+    return are_blocks and (branch in fork.body) != (other in fork.body)
+
+
+def _is_surely_bound(module: Module, assignments: set[Any], path: list[Any]) -> bool:
+    def binds(node: Any) -> bool:
+        match node:
+            case ast.If(_, body, orelse):
+                return any(map(binds, body)) and any(map(binds, orelse))
+            case ast.With(items, body):
+                return any(map(binds, items + body))
+            case ast.Try(body, handlers, orelse):
+                return all(
+                    any(map(binds, block)) for block in [body + orelse, *(h.body for h in handlers)]
+                )
+            case (
+                ast.Assign()
+                | ast.Import()
+                | ast.ImportFrom()
+                | ast.withitem()
+                | ast.AnnAssign(value=ast.expr())
+            ):
+                return not assignments.isdisjoint(module.walk(node))
+        return node in assignments or isinstance(node, _EXITS)
+
+    for child, parent in itertools.pairwise(path):
+        for _, block in ast.iter_fields(parent):
+            if (
+                isinstance(block, list)
+                and child in block
+                and any(map(binds, block[: block.index(child)]))
+            ):
+                return True
+        if isinstance(parent, ast.With) and child in parent.body and any(map(binds, parent.items)):
+            return True
+    return False

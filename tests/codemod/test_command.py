@@ -1,0 +1,136 @@
+import codecs
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from picklable_transforms.cli import main
+
+from ..helpers import run_python, write
+
+BROKEN = "steps = Compose([lambda x: -x])\n"
+FIXED = "def _transform(x):\n    return -x\n\n\nsteps = Compose([_transform])\n"
+posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX file names and modes")
+
+
+@pytest.fixture(autouse=True)
+def in_folder_with_spaces(tmp_path, monkeypatch):
+    (tmp_path / "my project").mkdir()
+    monkeypatch.chdir(tmp_path / "my project")
+
+
+def file(name, text=BROKEN):
+    return write(Path(name), text)
+
+
+def run(*arguments):
+    return main(["from-lambda", *map(str, arguments)])
+
+
+def test_report_diff_fix_and_again(capfd):
+    path = file("train me.py")
+    assert run(".") == 1
+    assert capfd.readouterr().out.startswith("train me.py:1:18: PKL001 lambda")
+    assert run(".", "--diff", "--fix") == 1
+    assert "+steps = Compose([_transform])" in capfd.readouterr().out
+    assert path.read_text() == BROKEN
+    assert run(".", "--fix") == run(".") == 0
+    assert path.read_text() == FIXED
+    assert capfd.readouterr().out.splitlines() == [
+        "Checked 1 file: 1 fixed, 0 remaining.",
+        "Checked 1 file: 0 found.",
+    ]
+    assert os.listdir() == ["train me.py"]
+
+
+@posix_only
+def test_git_applies_the_diff(capfdbinary):
+    path = file("a.py", BROKEN.replace("\n", "\r\n") + "end = 1")
+    run(".", "--diff")
+    subprocess.run(["git", "apply"], input=capfdbinary.readouterr().out, check=True)
+    assert path.read_bytes() == FIXED.replace("\n", "\r\n").encode() + b"end = 1"
+
+
+@pytest.mark.parametrize(
+    ("head", "encoding"),
+    [(codecs.BOM_UTF8, "utf-8"), (b"# coding: latin-1\n\n\n", "latin-1"), (b"", "utf-8")],
+)
+def test_bytes_survive(head, encoding):
+    def saved(text):
+        text += "\x0c\ntry: pass\nexcept E : pass"
+        return head + text.replace("steps", "étapes").encode(encoding)
+
+    (path := file("a.py")).write_bytes(saved(BROKEN))
+    assert run(path, "--fix") == 0
+    assert path.read_bytes() == saved(FIXED)
+
+
+@posix_only
+def test_permissions_and_links_stay():
+    (target := file("real/a.py")).chmod(0o751)
+    os.symlink(target, "link.py")
+    assert run("link.py", "--fix") == 0
+    assert os.path.islink("link.py")
+    assert (target.read_text(), target.stat().st_mode & 0o777) == (FIXED, 0o751)
+
+
+def test_bad_files_are_named_and_the_run_goes_on(capfd):
+    bad = {
+        "syntax.py": (b"def (", "does not parse"),
+        "bytes.py": (b"\n\n'\xff'", "decode"),
+        "utf16.py": (BROKEN.encode("utf-16"), "encoding"),
+        "large.py": (b"#" * 5_000_001, "limit of 5 MB"),
+        "deep.py": (b"(" * 999 + b")" * 999, "nested"),
+        "late.py": (BROKEN.encode() + b"return", "outside function"),
+        "book.ipynb": (b"{}", "notebooks"),
+    }
+    for name, (data, _) in bad.items():
+        file(name).write_bytes(data)
+    good = file("z.py")
+    assert run("missing.py", "book.ipynb", ".", "--fix", "--format", "json") == 2
+    errors = {
+        error["path"]: error["message"] for error in json.loads(capfd.readouterr().out)["errors"]
+    }
+    assert errors.keys() == {"missing.py", *bad}
+    for name, (data, reason) in bad.items():
+        assert reason in errors[name]
+        assert good.with_name(name).read_bytes() == data
+    assert good.read_text() == FIXED
+
+
+def test_environments_and_excludes_are_skipped(capfd):
+    for name in (
+        "env/a.py",
+        "env/pyvenv.cfg",
+        ".git/a.py",
+        "old/deep/a.py",
+        "src/a_pb2.py",
+        "src/a.py",
+    ):
+        file(name)
+    run(".", "src", "--exclude", "old/", "--exclude", "*_pb2.py", "--format", "json")
+    (found,) = json.loads(capfd.readouterr().out)["findings"]
+    assert (found["path"], found["fix"]) == (os.path.join("src", "a.py"), "safe")
+
+
+@posix_only
+def test_file_names_stay_text(capfd):
+    file("a,b\n::warning::%.py")
+    run(".", "--format", "github")
+    assert capfd.readouterr().out.startswith(
+        "::error file=a%2Cb%0A%3A%3Awarning%3A%3A%25.py,line=1,col=18,"
+    )
+    run(".")
+    assert capfd.readouterr().out.startswith("a,b\\n::warning")
+
+
+def test_runs_nothing_imports_little_and_prints_in_any_code_page():
+    file("数据.py", "open('ran', 'w')\n" + BROKEN)
+    arguments = ["-X", "importtime", "-m", "picklable_transforms", "from-lambda", "."]
+    result = run_python(*arguments, status=1, PYTHONIOENCODING="cp1252")
+    assert result.stdout.startswith(r"\u6570\u636e.py:2:18")
+    assert not {"numpy", "cv2", "torch", "cloudpickle"} & set(result.stderr.split())
+    assert not os.path.exists("ran")
