@@ -1,0 +1,117 @@
+"""`picklable-transforms check`: run a script up to its first batch, and diagnose its loaders."""
+
+import atexit
+import dataclasses
+import functools
+import io
+import json
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any, NoReturn
+
+from .report import Location, Report
+from .stages import examine, unguarded_line
+
+
+def check_script(script: str, arguments: Sequence[str], timeout: float, as_json: bool) -> NoReturn:
+    """This takes over the process, and ends it."""
+    check = _Check(timeout, as_json)
+    try:
+        with io.open_code(script) as file:
+            code = compile(file.read(), os.path.abspath(script), "exec", dont_inherit=True)
+    except (OSError, SyntaxError, ValueError) as error:
+        check.finish([], f"cannot run {script}: {error}")
+    main = ModuleType("__main__")
+    main.__file__ = code.co_filename
+    sys.modules["__main__"] = sys.modules["__mp_main__"] = main
+    sys.argv = [script, *arguments]
+    sys.path[0] = os.path.dirname(os.path.realpath(script))
+    try:
+        check.watch_loaders()
+        exec(code, vars(main))
+    except SystemExit as error:
+        if error.code:
+            check.finish([], f"{script} exited before it iterated a DataLoader: {error.code}")
+    except Exception as error:
+        traceback.print_exc()
+        check.finish([], f"{script} raised {type(error).__name__} before it iterated a DataLoader")
+    check.diagnose(None)
+
+
+class _Check:
+    def __init__(self, timeout: float, as_json: bool) -> None:
+        self._timeout, self._as_json = timeout, as_json
+        self._loaders: dict[Any, Location] = {}
+        self._is_diagnosing = False
+        # The report gets standard output to itself, and the script gets standard error.
+        self._output = open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace")  # noqa: SIM115
+        os.dup2(2, 1)
+        sys.stdout = sys.stderr
+
+    def watch_loaders(self) -> None:
+        from torch.utils.data import DataLoader
+
+        construct, iterate = DataLoader.__init__, DataLoader.__iter__
+
+        @functools.wraps(construct)
+        def construct_and_record(loader: Any, *args: Any, **kwargs: Any) -> None:
+            construct(loader, *args, **kwargs)
+            self._record(loader)
+
+        def diagnose_instead(loader: Any) -> Any:
+            if self._is_diagnosing:  # A sampler may use a loader of its own.
+                return iterate(loader)
+            self._record(loader)
+            self.diagnose(unguarded_line())
+
+        DataLoader.__init__, DataLoader.__iter__ = construct_and_record, diagnose_instead  # type: ignore[method-assign, assignment]
+
+    def _record(self, loader: Any) -> None:
+        caller = sys._getframe(2)
+        self._loaders.setdefault(loader, Location(caller.f_code.co_filename, caller.f_lineno))
+
+    def diagnose(self, unguarded: Location | None) -> NoReturn:
+        self._is_diagnosing = True
+        loaders = list(self._loaders.items())
+        try:
+            reports = [
+                (made, examine(loader, self._timeout, unguarded)) for loader, made in loaders
+            ]
+        except Exception as error:
+            traceback.print_exc()
+            self.finish([], f"the diagnosis stopped at {type(error).__name__}: {error}")
+        self.finish(reports, None if reports else "the script made no DataLoader in this process")
+
+    def finish(self, reports: list[tuple[Location, Report]], error: str | None) -> NoReturn:
+        is_ok = not error and all(report.ok for _, report in reports)
+        if self._as_json:
+            loaders = [_as_data(made, report) for made, report in reports]
+            print(
+                json.dumps({"ok": is_ok, "error": error, "loaders": loaders}, indent=2),
+                file=self._output,
+            )
+        else:
+            for made, report in reports:
+                print(f"DataLoader made at {made}\n\n{report}\n", file=self._output)
+        if error:
+            print(f"error: {error}", file=sys.stderr)
+        self._output.flush()
+        sys.stderr.flush()
+        # An exception would run the script's `finally` blocks, which may save over a checkpoint.
+        atexit._run_exitfuncs()
+        os._exit(2 if error else int(not is_ok))
+
+
+def _as_data(made: Location, report: Report) -> dict[str, Any]:
+    findings = [
+        {
+            **dataclasses.asdict(found),
+            "location": found.location and found.location._asdict(),
+            "fix": found.fix,
+        }
+        for found in report.findings
+    ]
+    return {"location": made._asdict(), "ok": report.ok, "findings": findings}

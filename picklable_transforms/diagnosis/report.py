@@ -1,0 +1,134 @@
+"""What a diagnosis finds, and the fix for each kind of finding."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+Severity = Literal["error", "warning"]
+
+_CODEMOD = "`picklable-transforms from-lambda --fix` on its file"
+_CONTEXT = "pass DataLoader multiprocessing_context=worker_context()"
+FIXES = {
+    "lambda": f"Run {_CODEMOD}, or wrap it in from_lambda(). If it is not your code, {_CONTEXT}.",
+    "local-function": (
+        f"Run {_CODEMOD}, or wrap it in from_lambda(). If it is not your code, {_CONTEXT}."
+    ),
+    "local-class": f"Move the class to the top of its module, as {_CODEMOD} does, or {_CONTEXT}.",
+    "shadowed": (
+        f"Give each definition its own name, or {_CONTEXT}. In a notebook, rebuild the object "
+        "after running its cell again."
+    ),
+    "runtime-class": f"Assign it to a module-level variable of its own name, or {_CONTEXT}.",
+    "under-guard": f"Move it above the `__main__` guard, as {_CODEMOD} does, or {_CONTEXT}.",
+    "notebook": f"Import it from a .py file, or {_CONTEXT}.",
+    "no-guard": 'Put the code that builds and iterates loaders under `if __name__ == "__main__":`.',
+    "hdf5": (
+        'Store PerProcess(h5py.File, path, "r"), and PerProcess(operator.getitem, file, name) for '
+        "a dataset in it. worker_context() reopens a file that is read-only."
+    ),
+    "lmdb": (
+        "Store PerProcess(lmdb.open, path, readonly=True, lock=False), and begin transactions in "
+        "__getitem__. worker_context() reopens an environment that is read-only."
+    ),
+    "open-file": (
+        "Store its recipe, as in PerProcess(open, path) or PerProcess(np.load, path). To write, "
+        "open a file for each worker in worker_init_fn."
+    ),
+    "sqlite": "Store PerProcess(sqlite3.connect, path), and make cursors in __getitem__.",
+    "opencv": "Store its recipe, as in PerProcess(cv2.createCLAHE, clipLimit=2.0).",
+    "dict-view": f"Store list(...) of it. If it is not your code, {_CONTEXT}.",
+    "module": f"Import the module where it is used. If it is not your code, {_CONTEXT}.",
+    "generator": "Store a list, or create the generator in __iter__.",
+    "lock": 'Leave it out in __getstate__, or use multiprocessing.get_context("spawn").Lock().',
+    "start-method": (
+        'Create it from the workers\' context: multiprocessing.get_context("spawn").Value(...).'
+    ),
+    "requires-grad": "Store tensor.detach().",
+    "getattr-recursion": (
+        "Make __getattr__ raise AttributeError for an attribute that is not set yet: pickle calls "
+        "it before the object has any."
+    ),
+    "unpicklable": (
+        "Store its recipe with PerProcess(factory, *args), or leave it out in __getstate__."
+    ),
+    "load-failed": (
+        "Make it loadable in a fresh process: check its __setstate__ or __reduce__, and that its "
+        "module imports there."
+    ),
+    "worker-failed": (
+        "Fix the error. A worker has none of the globals that are set under the `__main__` guard "
+        "or at run time: pass those to the dataset."
+    ),
+    "timeout": "Look for a lock or a wait that never ends. If it is only slow, raise the timeout.",
+    "crash": "Look above for the worker's own output, and for native code or sys.exit.",
+    "memmap": (
+        'Store PerProcess(np.load, path, mmap_mode="r") or PerProcess(np.memmap, ...), or '
+        f"{_CONTEXT}."
+    ),
+    "large-array": (
+        "Store torch.from_numpy(array), which workers share, or memory-map it with PerProcess."
+    ),
+    "stored-rng": (
+        "Draw from np.random, random or torch, which are seeded in each worker, or reseed it in "
+        "worker_init_fn."
+    ),
+}
+
+_REPEATS_SHOWN = 5
+
+
+class Location(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One culprit. `path` is an expression that leads to it."""
+
+    path: str
+    kind: str
+    message: str
+    location: Location | None = None
+    severity: Severity = "error"
+
+    @property
+    def fix(self) -> str:
+        return FIXES[self.kind]
+
+    def __str__(self) -> str:
+        lines = [f"{self.severity} [{self.kind}] {self.path}: {self.message}"]
+        lines += [f"  at {self.location}"] if self.location else []
+        return "\n".join([*lines, f"  fix: {self.fix}"])
+
+
+@dataclass(frozen=True)
+class Report:
+    """`ok` is false, and so is the report, when a worker would fail. Warnings leave it true."""
+
+    findings: tuple[Finding, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(finding.severity != "error" for finding in self.findings)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __str__(self) -> str:
+        parts = []
+        repeats: Counter[tuple[str, Location | None]] = Counter()
+        for finding in self.findings:
+            repeats[finding.kind, finding.location] += 1
+            if repeats[finding.kind, finding.location] <= _REPEATS_SHOWN:
+                parts.append(str(finding))
+        if hidden := len(self.findings) - len(parts):
+            parts.append(f"... and {hidden} more like these.")
+        verdict = "No errors: workers can run this." if self.ok else "Workers would fail."
+        return "\n\n".join([*parts, verdict])
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(str(self))  # For notebooks.

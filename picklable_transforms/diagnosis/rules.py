@@ -1,0 +1,186 @@
+"""What a worker's pickler would do with one object, worked out without side effects."""
+
+import contextlib
+import io
+import os
+import random
+from collections.abc import Iterator
+from multiprocessing.context import get_spawning_popen, set_spawning_popen
+from multiprocessing.reduction import ForkingPickler
+from pickle import DEFAULT_PROTOCOL
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..core.by_name import goes_by_name, is_definition, look_up, main_script
+from ..core.values import is_tensor
+from ..workers.reopening import is_instance, mapped_file
+from ..workers.transport import WorkerPickler
+from . import locations
+from .report import Location, Severity
+
+_LARGE_ARRAY_BYTES = 256 << 20
+
+_KIND_BY_PACKAGE = {
+    "h5py": "hdf5",
+    "lmdb": "lmdb",
+    "sqlite3": "sqlite",
+    "cv2": "opencv",
+    "_thread": "lock",
+    "_io": "open-file",
+    "mmap": "open-file",
+}
+_KIND_BY_NAME = {
+    **dict.fromkeys(
+        ["dict_keys", "dict_values", "dict_items", "odict_keys", "odict_values", "odict_items"],
+        "dict-view",
+    ),
+    **dict.fromkeys(["Environment", "Transaction", "Cursor", "_Database"], "lmdb"),
+    "module": "module",
+    "generator": "generator",
+}
+_FILE_HOLDERS = [("numpy.lib.npyio", "NpzFile"), ("zipfile", "ZipFile"), ("tarfile", "TarFile")]
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+
+
+class Problem(NamedTuple):
+    kind: str
+    message: str
+    location: Location | None = None
+    severity: Severity = "error"
+
+
+class Rules:
+    """Those of a plain spawn, or with `by_value` those of `worker_context`."""
+
+    def __init__(self, by_value: bool) -> None:
+        self._extension = WorkerPickler(io.BytesIO()) if by_value else None
+        self._table = (self._extension or ForkingPickler(io.BytesIO())).dispatch_table
+        self._is_ordinary: dict[type, bool] = {}
+
+    def examine(self, obj: Any) -> tuple[Any, Problem | None]:
+        """The parts that `obj` is sent as, in the form of `__reduce__`, and what is wrong with it.
+
+        The parts are None if there are none to look into.
+        """
+        cls = type(obj)
+        try:
+            if self._is_ordinary.get(cls):
+                return obj.__reduce_ex__(DEFAULT_PROTOCOL), None
+            return self._examine_closely(obj)
+        except Exception as error:
+            return None, _refusal(obj, error)
+
+    def _examine_closely(self, obj: Any) -> tuple[Any, Problem | None]:
+        if is_tensor(obj):  # torch's own rule would move it into shared memory.
+            is_refused = obj.requires_grad and not obj.is_leaf
+            message = "a tensor that is part of an autograd graph"
+            return None, Problem("requires-grad", message) if is_refused else None
+        if any(is_instance(obj, "torch", name) for name in ("UntypedStorage", "TypedStorage")):
+            return None, None
+        if is_instance(obj, "multiprocessing.synchronize", "SemLock"):
+            is_forks = obj._semlock.name is None and hasattr(os, "fork")
+            message = "a lock that was made for the fork start method"
+            return None, Problem("start-method", message) if is_forks else None
+        if (
+            self._extension
+            and (parts := self._extension.reducer_override(obj)) is not NotImplemented
+        ):
+            return parts, None
+        if is_definition(obj):
+            return None, None if goes_by_name(obj) else _unnamed(obj)
+        if isinstance(obj, np.ndarray) and not obj.dtype.hasobject:
+            return None, _copied(obj)  # Its __reduce__ would copy it.
+        if isinstance(obj, _GENERATORS) or is_instance(obj, "torch", "Generator"):
+            obj.__reduce_ex__(DEFAULT_PROTOCOL)
+            message = "a random generator, whose draws repeat in every worker and epoch"
+            return None, Problem("stored-rng", message, severity="warning")
+        cls = type(obj)
+        if reducer := self._table.get(cls):
+            return reducer(obj), None
+        parts = obj.__reduce_ex__(DEFAULT_PROTOCOL)
+        if any(is_instance(obj, *holder) for holder in _FILE_HOLDERS):
+            return None, Problem("open-file", f"an open {cls.__name__}")
+        if problem := _getattr_problem(cls, parts):
+            return parts, problem
+        self._is_ordinary[cls] = not issubclass(cls, np.ndarray)
+        return parts, None
+
+
+@contextlib.contextmanager
+def as_if_spawning() -> Iterator[None]:
+    """Queues and shared values refuse to pickle unless a process is being started."""
+    previous = get_spawning_popen()
+    set_spawning_popen(_NoProcess())  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        set_spawning_popen(previous)
+
+
+class _NoProcess:
+    def duplicate_for_child(self, handle: int) -> int:
+        return handle
+
+    DupFd = duplicate_for_child
+
+
+def _unnamed(definition: Any) -> Problem:
+    name, is_class = definition.__qualname__, isinstance(definition, type)
+    found = look_up(definition)
+    if definition.__name__ == "<lambda>":
+        kind, message = "lambda", "a lambda, which has no name for a worker to import"
+    elif "<locals>" in name:
+        kind = "local-class" if is_class else "local-function"
+        message = f"{name} is defined inside a function"
+    elif found is None:
+        kind, message = "runtime-class", f"{definition.__module__} has nothing named {name}"
+    elif found is not definition:
+        kind, message = "shadowed", f"the name {name} now stands for something else"
+    elif main_script():
+        kind, message = "under-guard", f"{name} is defined under the `__main__` guard"
+    else:
+        kind, message = (
+            "notebook",
+            f"{name} is defined in a notebook or other main module that workers do not import",
+        )
+    return Problem(kind, message, locations.of_definition(definition))
+
+
+def _copied(array: Any) -> Problem | None:
+    if mapped_file(array) is not None:
+        kind, what = "memmap", "a memory map"
+    elif array.nbytes >= _LARGE_ARRAY_BYTES:
+        kind, what = "large-array", "an array"
+    else:
+        return None
+    return Problem(
+        kind, f"{what} of {array.nbytes / 1e6:.3g} MB, copied into every worker", severity="warning"
+    )
+
+
+def _refusal(obj: Any, error: Exception) -> Problem:
+    cls = type(obj)
+    package = str(cls.__module__).partition(".")[0]
+    kind = (
+        _KIND_BY_NAME.get(cls.__name__) if package == "builtins" else _KIND_BY_PACKAGE.get(package)
+    )
+    if kind:
+        return Problem(kind, f"{cls.__name__} objects cannot be pickled")
+    message = f"pickling this {cls.__name__} raised {type(error).__name__}: {error}"
+    return Problem("unpicklable", message, locations.of_error(error))
+
+
+def _getattr_problem(cls: Any, parts: Any) -> Problem | None:
+    """Loading looks for `__setstate__` on an empty instance, and `__getattr__` may not cope."""
+    is_blank_with_state = (
+        len(parts) > 2 and len(parts[1]) == 1 and parts[1][0] is cls and parts[2] is not None
+    )
+    if not is_blank_with_state or not hasattr(cls, "__getattr__") or hasattr(cls, "__del__"):
+        return None
+    try:
+        getattr(cls.__new__(cls), "__setstate__", None)
+    except Exception as error:
+        message = f"{cls.__name__}.__getattr__ raises {type(error).__name__} while it is loaded"
+        return Problem("getattr-recursion", message, locations.of_error(error))
+    return None

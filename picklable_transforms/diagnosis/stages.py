@@ -1,0 +1,98 @@
+"""A diagnosis from start to end."""
+
+import ast
+import dataclasses
+import linecache
+import multiprocessing
+import pickle
+import sys
+from typing import Any
+
+from ..core.by_name import main_script
+from ..core.checks import check_number
+from ..core.main_guard import is_main_guard
+from .cargo import cargo_of
+from .report import Finding, Location, Report
+from .search import find_culprits
+from .trial import run_trial
+
+
+def diagnose(obj: Any, *, timeout: float = 120) -> Report:
+    """Everything that stops a DataLoader, a dataset or any object from reaching a spawned worker.
+
+    If it pickles, one fresh process loads it, fetches a batch and sends that back, within
+    `timeout` seconds. That process works on copies, so `obj` stays as it was.
+    """
+    check_number("timeout", timeout, 0)
+    # A script that has a guard may still call this outside it, to no harm.
+    unguarded = unguarded_line()
+    return examine(
+        obj, timeout, None if unguarded and _mentions_main(unguarded.file) else unguarded
+    )
+
+
+def assert_picklable(obj: Any, *, timeout: float = 120) -> None:
+    """Raise `pickle.PicklingError`, with the text of `diagnose(obj)`, if a worker would fail."""
+    if not (report := diagnose(obj, timeout=timeout)).ok:
+        raise pickle.PicklingError(str(report))
+
+
+def examine(obj: Any, timeout: float, unguarded: Location | None) -> Report:
+    cargo = cargo_of(obj)
+    findings = [finding for finding, _ in find_culprits(cargo.roots, cargo.by_value)]
+    if _will_fork(obj):  # Elsewhere the default context makes them, and makes them right.
+        findings = [
+            dataclasses.replace(found, severity="warning")
+            if found.kind == "start-method"
+            else found
+            for found in findings
+        ]
+    if unguarded:
+        message = "each worker runs the script again, and would reach this line"
+        findings.append(Finding("__main__", "no-guard", message, unguarded))
+    process = multiprocessing.current_process()
+    can_spawn = not process.daemon and not getattr(process, "_inheriting", False)
+    if can_spawn and Report(tuple(findings)).ok:
+        failures, reseeded = run_trial(cargo, timeout)
+        findings = [found for found in findings if found.path not in reseeded] + failures
+    return Report(tuple(sorted(findings, key=lambda found: found.severity)))
+
+
+def unguarded_line() -> Location | None:
+    """The line at the top of the script that is now running, unless a guard protects it."""
+    script, frame = main_script(), sys._getframe()
+    namespace = vars(sys.modules["__main__"])
+    while frame.f_globals is not namespace or frame.f_code.co_name != "<module>":
+        if not frame.f_back:
+            return None
+        frame = frame.f_back
+    if script is None:
+        return None
+    guards = (
+        node
+        for node in ast.walk(_parse(script))
+        if isinstance(node, ast.If) and is_main_guard(node)
+    )
+    if any(node.lineno <= frame.f_lineno <= (node.body[-1].end_lineno or 0) for node in guards):
+        return None
+    return Location(script, frame.f_lineno)
+
+
+def _mentions_main(script: str) -> bool:
+    return any(
+        isinstance(node, ast.Constant) and node.value == "__main__"
+        for node in ast.walk(_parse(script))
+    )
+
+
+def _parse(script: str) -> ast.Module:
+    return ast.parse("".join(linecache.getlines(script)))
+
+
+def _will_fork(loader: Any) -> bool:
+    if not hasattr(type(loader), "multiprocessing_context"):
+        return False
+    if context := loader.multiprocessing_context:
+        return context.get_start_method() == "fork"
+    default = multiprocessing.get_all_start_methods()[0]
+    return (multiprocessing.get_start_method(allow_none=True) or default) == "fork"

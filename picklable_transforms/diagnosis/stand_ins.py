@@ -1,0 +1,60 @@
+"""Sending copies to a trial worker, so that nothing it does can reach the user's objects."""
+
+import ctypes
+import multiprocessing
+from multiprocessing.reduction import ForkingPickler
+from pickle import DEFAULT_PROTOCOL
+from typing import IO, Any
+
+import numpy as np
+
+from ..core.values import is_tensor
+from ..workers.reopening import is_instance, remapping
+from ..workers.transport import WorkerPickler
+
+
+def trial_pickler(file: IO[bytes], by_value: bool) -> Any:
+    return _ByValueCopier(file) if by_value else _PlainCopier(file)
+
+
+class _PlainCopier(ForkingPickler):
+    def reducer_override(self, obj: Any) -> Any:
+        return _stand_in(obj)
+
+
+class _ByValueCopier(WorkerPickler):
+    def reducer_override(self, obj: Any) -> Any:
+        parts = _stand_in(obj)
+        return super().reducer_override(obj) if parts is NotImplemented else parts
+
+
+def _stand_in(obj: Any) -> Any:
+    if is_tensor(obj) or any(
+        is_instance(obj, "torch", f"{kind}Storage") for kind in ("Typed", "Untyped")
+    ):
+        return obj.__reduce_ex__(DEFAULT_PROTOCOL)
+    if issubclass(type(obj), np.ndarray):
+        return remapping(obj, mode="c")
+    if is_instance(obj, "multiprocessing.synchronize", "SemLock"):
+        name = type(obj).__name__
+        return _new_lock, (name, (obj._semlock.maxvalue,) if "Semaphore" in name else ())
+    if issubclass(type(obj), ctypes.Array | ctypes._SimpleCData | ctypes.Structure) and hasattr(
+        obj, "_wrapper"
+    ):
+        is_array = isinstance(obj, ctypes.Array)
+        return _new_shared, (
+            obj._type_ if is_array else type(obj),
+            is_array and len(obj),
+            bytes(obj),
+        )
+    return NotImplemented
+
+
+def _new_lock(name: str, arguments: tuple[int, ...]) -> Any:
+    # Under fork a lock has no name in the system, so killing the worker leaks nothing.
+    method = "fork" if "fork" in multiprocessing.get_all_start_methods() else "spawn"
+    return getattr(multiprocessing.get_context(method), name)(*arguments)
+
+
+def _new_shared(element: Any, length: int, data: bytes) -> Any:
+    return (element * length if length else element).from_buffer_copy(data)
