@@ -11,8 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from .findings import Edit
-from .module import Module
-from .scopes import bound_names
+from .module import Module, bound_names
 
 
 class Additions:

@@ -213,7 +213,7 @@ class Flow:
 
     def _follow_attribute(self, name: str, root: ast.AST, composed: bool) -> bool:
         attributes = (
-            node for node in self._module.near(f".{name}", root) if isinstance(node, ast.Attribute)
+            node for node in self._module.near(name, root) if isinstance(node, ast.Attribute)
         )
         return self._follow_all(
             [a for a in attributes if a.attr == name and isinstance(a.ctx, ast.Load)], composed
@@ -230,7 +230,7 @@ class Flow:
         return self._follow_all(self._calls_of(cls.name), False)
 
     def _calls_of(self, name: str) -> list[ast.Call]:
-        calls = (node for node in self._module.near(f"{name}(") if isinstance(node, ast.Call))
+        calls = (node for node in self._module.near(name) if isinstance(node, ast.Call))
         return [
             call
             for call in calls

@@ -69,10 +69,33 @@ class Hoist:
             if call:
                 text = additions.imported(closure, "picklable_transforms", call[0]) + call[1]
             else:
-                text = self._define(additions)
+                text = self._forwarded_to() or self._define(additions)
             return [self._source.replace(replaced, text)]
 
         return Fix(replaced, write, risk)
+
+    def _forwarded_to(self) -> str | None:
+        """The `f` of `lambda x: f(x)`, if `f` itself will do."""
+        match self._closure:
+            case ast.Lambda(args, ast.Call(ast.Name(name), given, [])) if not self._picky_calls:
+                is_verbatim = ast.unparse(args) == ", ".join(map(ast.unparse, given))
+            case _:
+                return None
+        module = self._module
+        sites = bindings(module, name, owner(module, name, self._closure))
+        is_defined_above = [
+            isinstance(site, Def)
+            and not site.decorator_list
+            and site in module.tree.body
+            and site.lineno < module.host(self._closure).lineno
+            for site in sites
+        ] == [True]
+        is_steady = is_defined_above or self._captures.values == [name]
+        return (
+            name
+            if is_verbatim and is_steady and "#" not in self._source.of(self._closure)
+            else None
+        )
 
     def _as_def_in_place(self) -> Fix | None:
         """`name = lambda`, where a def of that name pickles: in a class body or at the top."""

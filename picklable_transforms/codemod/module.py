@@ -4,7 +4,7 @@ import ast
 import bisect
 import itertools
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +18,32 @@ Closure = Function | ast.ClassDef
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
 _BLOCKS = ("body", "orelse", "handlers", "finalbody", "cases")
+_BINDERS = {
+    ast.Name,
+    ast.arg,
+    ast.alias,
+    ast.Global,
+    ast.Nonlocal,
+    ast.ExceptHandler,
+    ast.FunctionDef,
+    ast.AsyncFunctionDef,
+    ast.ClassDef,
+    ast.MatchAs,
+    ast.MatchStar,
+    ast.MatchMapping,
+}
 _SIMPLE_STATEMENTS = {ast.Assign, ast.Expr, ast.Return, ast.Raise, ast.AnnAssign, ast.AugAssign}
+
+
+def _remembered(search: Callable[..., list[Any]]) -> Callable[..., list[Any]]:
+    """functools.cache would keep every module alive, and the collector busy with their trees."""
+
+    def recall(module: "Module", *arguments: Any) -> list[Any]:
+        if (key := (search, *arguments)) not in module._searches:
+            module._searches[key] = search(module, *arguments)
+        return module._searches[key]
+
+    return recall
 
 
 class Module:
@@ -28,6 +53,7 @@ class Module:
             warnings.simplefilter("ignore")  # Invalid escapes and the like are not our business.
             self.tree = ast.parse(text)
         self._parents: dict[ast.AST, Any] = {}
+        self._searches: dict[tuple[Any, ...], Any] = {}
 
     def parent(self, node: ast.AST) -> Any:
         """Known for every node that a method of this class has given out."""
@@ -52,14 +78,18 @@ class Module:
             yield (node := pending.pop())
             pending += reversed(self.children(node))
 
-    def near(self, word: str, root: ast.AST | None = None) -> Iterator[Any]:
+    @_remembered
+    def _lines_with(self, word: str) -> list[int]:
+        return self.source.lines_with(word)
+
+    @_remembered
+    def near(self, word: str, root: ast.AST | None = None) -> list[Any]:
         """The nodes under `root` that span a line with `word` in it, in the order of the text."""
-        if word not in self.source.text:
-            return
-        lines = [*self.source.lines_with(word), float("inf")]
-        pending: list[Any] = [root or self.tree]
+        lines = [*self._lines_with(word), float("inf")]
+        found = []
+        pending: list[Any] = [root or self.tree] if len(lines) > 1 else []
         while pending:
-            yield (node := pending.pop())
+            found.append(node := pending.pop())
             for child in reversed(list(ast.iter_child_nodes(node))):
                 if (last := getattr(child, "end_lineno", None)) is not None:
                     first = (getattr(child, "decorator_list", None) or [child])[0].lineno
@@ -67,6 +97,12 @@ class Module:
                         continue
                 self._parents[child] = node
                 pending.append(child)
+        return found
+
+    @_remembered
+    def binders(self, name: str, root: ast.AST) -> list[Any]:
+        """The nodes under `root` that bind, delete or declare `name`, in any scope."""
+        return [node for node in self.near(name, root) if name in bound_names(node)]
 
     @cached_property
     def declarations(self) -> list[Any]:
@@ -121,3 +157,19 @@ class Module:
     def finding(self, node: Any, code: str, message: str, fix: Fix | None = None) -> Finding:
         column = self.source.column(node.lineno, node.col_offset) + 1
         return Finding(node.lineno, column, code, message, fix)
+
+
+def bound_names(node: Any) -> list[str]:
+    """The names that this very node binds, deletes or declares."""
+    if type(node) not in _BINDERS:
+        return []
+    match node:
+        case ast.Name(name, context):
+            return [] if isinstance(context, ast.Load) else [name]
+        case ast.arg(name) | ast.MatchMapping(rest=str(name)):
+            return [name]
+        case ast.alias(name, asname):
+            return [asname or name.partition(".")[0]]
+        case ast.Global(names) | ast.Nonlocal(names):
+            return names
+    return [node.name] if getattr(node, "name", None) else []

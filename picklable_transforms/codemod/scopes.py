@@ -3,10 +3,9 @@
 import ast
 import itertools
 import symtable
-from collections.abc import Iterator
 from typing import Any
 
-from .module import Closure, Comprehension, Def, Function, Module
+from .module import Closure, Comprehension, Function, Module
 
 
 def scope_of(module: Module, node: ast.AST) -> Any:
@@ -37,9 +36,7 @@ def owner(module: Module, name: str, scope: Any) -> Any:
     innermost = scope
     while scope is not module.tree:
         if scope is innermost or not isinstance(scope, ast.ClassDef):
-            own = [
-                node for node in _mentions(module, name, scope) if _binds_in(module, node) is scope
-            ]
+            own = [node for node in module.binders(name, scope) if _binds_in(module, node) is scope]
             if any(isinstance(node, ast.Global) for node in own):
                 break
             if own and not any(isinstance(node, ast.Nonlocal) for node in own):
@@ -52,7 +49,7 @@ def bindings(module: Module, name: str, scope: Any) -> list[Any]:
     """Every node that binds or deletes the variable `name` of `scope`, from any scope."""
     return [
         node
-        for node in _mentions(module, name, scope)
+        for node in module.binders(name, scope)
         if not isinstance(node, ast.Global | ast.Nonlocal)
         and owner(module, name, _binds_in(module, node)) is scope
     ]
@@ -99,26 +96,6 @@ def defaults(function: Function) -> list[tuple[ast.arg, ast.expr]]:
     return pairs + [
         (arg, value) for arg, value in zip(args.kwonlyargs, args.kw_defaults, strict=True) if value
     ]
-
-
-def bound_names(node: ast.AST) -> list[str]:
-    """The names that this very node binds, deletes or declares."""
-    match node:
-        case ast.Name(name, ast.Store() | ast.Del()) | ast.arg(name):
-            return [name]
-        case ast.alias(name, asname):
-            return [asname or name.partition(".")[0]]
-        case ast.Global(names) | ast.Nonlocal(names):
-            return names
-        case ast.MatchMapping(rest=str(name)):
-            return [name]
-    if isinstance(node, Def | ast.ClassDef | ast.ExceptHandler | ast.MatchAs | ast.MatchStar):
-        return [node.name] if node.name else []
-    return []
-
-
-def _mentions(module: Module, name: str, scope: Any) -> Iterator[Any]:
-    return (node for node in module.near(name, scope) if name in bound_names(node))
 
 
 def _binds_in(module: Module, node: ast.AST) -> Any:

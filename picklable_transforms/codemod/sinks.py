@@ -132,7 +132,7 @@ class Sinks:
             cls.name,
             *(self._module.full_name(base) for each in lineage for base in each.bases),
         ]
-        if any(name.endswith(("Sampler", "Module")) for name in names):
+        if any(name.endswith(("Sampler", "Module", "Mapping", "Dict", "dict")) for name in names):
             return False
         methods = {getattr(member, "name", None) for each in lineage for member in each.body}
         return {"__getitem__", "__len__"} <= methods or any(

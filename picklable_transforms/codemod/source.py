@@ -11,6 +11,7 @@ from typing import Any
 from .findings import Edit
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # Not splitlines, which also splits at \f.
+_WORD = re.compile(r"\w")
 _NOQA = re.compile(r"#\s*noqa(?::\s*(?P<codes>\w+(?:[,\s]+\w+)*))?", re.IGNORECASE)
 _HEADER = re.compile(r"#!|\s*#.*coding[:=]")
 
@@ -32,8 +33,12 @@ class Source:
         return re.sub(r"\r\n?|\n", self.lines[0][len(self.lines[0].rstrip("\r\n")) :] or "\n", text)
 
     def lines_with(self, word: str) -> list[int]:
-        found = re.finditer(re.escape(word), self.text)
-        return [bisect.bisect_right(self._starts, match.start()) for match in found]
+        """The lines that hold `word`, other than as part of a longer one."""
+        text, lines, at = self.text, [], -1
+        while (at := text.find(word, at + 1)) >= 0:
+            if not _WORD.search(text[at - 1 : at] + text[at + len(word) : at + len(word) + 1]):
+                lines.append(bisect.bisect_right(self._starts, at))
+        return lines
 
     def line_start(self, line: int) -> int:
         return self._starts[line - 1]

@@ -7,8 +7,8 @@ from typing import Any
 
 from .captures import Captures, is_private
 from .findings import Declined, Edit
-from .module import Module
-from .scopes import bound_names, defaults, enclosing, parameters
+from .module import Module, bound_names
+from .scopes import defaults, enclosing, parameters
 
 
 class Writer:

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import gc
 import keyword
 import pickle
 from collections import deque
@@ -37,7 +38,7 @@ class _Node(NamedTuple):
 def find_culprits(roots: Mapping[str, Any], by_value: bool) -> list[tuple[Finding, Any]]:
     """Each finding, with the object that it is about."""
     rules = Rules(by_value)
-    with as_if_spawning():
+    with as_if_spawning(), _collector_paused():
         try:
             _Screener(rules).dump(list(roots.values()))
         except Exception as error:
@@ -47,6 +48,18 @@ def find_culprits(roots: Mapping[str, Any], by_value: bool) -> list[tuple[Findin
                 return [(Finding(next(iter(roots)), "unpicklable", message), None)]
             return culprits
     return []
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """It would scan the whole dataset again and again while the walk allocates."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 class _Suspect(Exception):
@@ -88,11 +101,18 @@ def _walk(roots: Mapping[str, Any], rules: Rules) -> Iterator[tuple[Finding, Any
         queue.extend(_Node(child, node, step) for step, child in children)
 
 
+def _is_plain(obj: Any) -> bool:
+    """A quick test for what most entries of a dataset are: atoms, or flat containers of them."""
+    if type(obj) is dict:
+        return _ATOMS.issuperset(map(type, (*obj, *obj.values())))
+    return _ATOMS.issuperset(map(type, obj)) if type(obj) in _CONTAINERS else type(obj) in _ATOMS
+
+
 def _items(container: Any) -> Iterable[tuple[str, Any]]:
     if isinstance(container, dict):
         return _entries(container.items())
     form = "{{}}[{}]" if isinstance(container, list | tuple) else "list({{}})[{}]"
-    return ((form.format(i), item) for i, item in enumerate(container) if type(item) not in _ATOMS)
+    return ((form.format(i), item) for i, item in enumerate(container) if not _is_plain(item))
 
 
 def _entries(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[str, Any]]:
@@ -100,7 +120,7 @@ def _entries(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[str, Any]]:
         if type(key) not in _ATOMS:
             yield f"list({{}})[{index}]", key
             yield f"list({{}}.values())[{index}]", value
-        elif type(value) not in _ATOMS:
+        elif not _is_plain(value):
             yield f"{{}}[{key!r}]", value
 
 
@@ -114,7 +134,7 @@ def _parts(obj: Any, parts: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:
     opened = {}
     while pending:
         part = pending.popleft()
-        if type(part) in _ATOMS or id(part) in opened:
+        if _is_plain(part) or id(part) in opened:
             continue
         opened[id(part)] = part
         if id(part) in steps or type(part) not in _CONTAINERS:
@@ -127,8 +147,8 @@ def _parts(obj: Any, parts: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:
                     yield step, value
                 else:
                     pending.extend((key, value))
-    yield from _items(list(list_items or ()))
-    yield from _entries(dict_items or ())
+    yield from _items(list(list_items)) if list_items else ()
+    yield from _entries(dict_items) if dict_items else ()
 
 
 def _attributes(obj: Any) -> Iterator[tuple[str, Any]]:
@@ -148,8 +168,8 @@ def _attributes(obj: Any) -> Iterator[tuple[str, Any]]:
             yield from ((f"{{}}.flat[{index}]", item) for index, item in enumerate(obj.flat))
         for name in _attribute_names(obj):
             with contextlib.suppress(AttributeError):  # An unset slot.
-                is_plain = name.isidentifier() and not keyword.iskeyword(name)
-                step = f"{{}}.{name}" if is_plain else f"getattr({{}}, {name!r})"
+                is_simple = name.isidentifier() and not keyword.iskeyword(name)
+                step = f"{{}}.{name}" if is_simple else f"getattr({{}}, {name!r})"
                 yield step, object.__getattribute__(obj, name)
 
 

@@ -124,12 +124,14 @@ class _Slot:
     def leave_inherited(self) -> None:
         if is_instance(self.value, "lmdb", "Environment"):
             self.value.close()  # Or py-lmdb refuses to open the path again.
+        elif is_instance(self.value, "h5py", "File") and self.value and self.value.mode == "r":
+            self.value.close()  # Or HDF5 would reuse the parent's descriptor and caches.
         elif self.value is not None:
             _INHERITED.append(self.value)
         self.pid = self.value = None
 
 
-# What came through a fork is never closed or collected: SQLite might roll back the parent's work.
+# Others that came through a fork are never closed or collected: SQLite might roll back a write.
 _INHERITED: list[Any] = []
 _LMDB_SLOTS: weakref.WeakValueDictionary[str, _Slot] = weakref.WeakValueDictionary()
 

@@ -1,0 +1,66 @@
+"""The examples in the docs run, and the generated pages are current."""
+
+import re
+import runpy
+
+import pytest
+from PIL import Image
+
+from picklable_transforms.codemod import rewrite_source
+from picklable_transforms.diagnosis.report import FIXES
+
+from .helpers import ROOT, run_python, write
+
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
+
+
+def blocks(language):
+    pattern = re.compile(rf"^```{language}\n(.*?)^```", re.MULTILINE | re.DOTALL)
+    return [
+        pytest.param(block, id=page.stem)
+        for page in PAGES
+        for block in pattern.findall(page.read_text("utf-8"))
+    ]
+
+
+@pytest.mark.parametrize("code", blocks("python"))
+def test_example_runs_with_spawned_workers(code, tmp_path):
+    if "skimage" in code:
+        pytest.importorskip("skimage")
+    assert "assert" in code
+    spawning = "import multiprocessing; multiprocessing.set_start_method('spawn', force=True)\n"
+    run_python(write(tmp_path / "example.py", spawning + code), cwd=tmp_path)
+
+
+@pytest.mark.parametrize("diff", blocks("diff"))
+def test_diff_is_what_the_codemod_writes_or_an_import_that_works(diff):
+    before, after = ("".join(re.findall(rf"^[{sign} ](.*\n)", diff, re.MULTILINE)) for sign in "-+")
+    if "lambda" in before:
+        assert rewrite_source(before) == after
+    else:
+        namespace = {}
+        exec(after, namespace)
+        assert "MatchPrior" in namespace
+
+
+def test_the_main_example(tmp_path):
+    pytest.importorskip("skimage")
+    assert "samples/s" in run_python(ROOT / "examples" / "ssd_workers.py", cwd=tmp_path).stdout
+    with Image.open(tmp_path / "preview.jpg") as picture:
+        assert picture.size == (1210, 606)
+
+
+def test_reference_pages_are_current():
+    for path, text in runpy.run_path(str(ROOT / "docs" / "generate_reference.py"))["pages"]():
+        assert path.read_text("utf-8") == text, "run python docs/generate_reference.py"
+
+
+def test_every_kind_of_finding_is_documented():
+    page = (ROOT / "docs" / "diagnosis.md").read_text("utf-8")
+    assert not [kind for kind in FIXES if f"`{kind}`" not in page]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!http|#)([^)]+)\)", page.read_text("utf-8")):
+        assert (page.parent / target).exists()
