@@ -3,6 +3,7 @@
 import ast
 import bisect
 import itertools
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -52,12 +53,13 @@ class Module:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Invalid escapes and the like are not our business.
             self.tree = ast.parse(text)
-        self._parents: dict[ast.AST, Any] = {}
+        self._parents: dict[ast.AST, Any] = {self.tree: None}
         self._searches: dict[tuple[Any, ...], Any] = {}
 
-    def parent(self, node: ast.AST) -> Any:
-        """Known for every node that a method of this class has given out."""
-        return self._parents.get(node)
+    def parent(self, node: Any) -> Any:
+        if node not in self._parents:
+            self._spanning([node.lineno], self.tree)
+        return self._parents[node]
 
     def ancestors(self, node: ast.AST) -> Iterator[Any]:
         while (node := self.parent(node)) is not None:
@@ -85,9 +87,12 @@ class Module:
     @_remembered
     def near(self, word: str, root: ast.AST | None = None) -> list[Any]:
         """The nodes under `root` that span a line with `word` in it, in the order of the text."""
-        lines = [*self._lines_with(word), float("inf")]
+        return self._spanning(self._lines_with(word), root or self.tree)
+
+    def _spanning(self, lines: list[int], root: ast.AST) -> list[Any]:
         found = []
-        pending: list[Any] = [root or self.tree] if len(lines) > 1 else []
+        pending: list[Any] = [root] if lines else []
+        lines = [*lines, sys.maxsize]
         while pending:
             found.append(node := pending.pop())
             for child in reversed(list(ast.iter_child_nodes(node))):

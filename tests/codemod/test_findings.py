@@ -34,6 +34,7 @@ def in_dataset(body, method="__init__"):
             "t = Compose([lambda x: x])\nreturn run(t, transform=lambda x: x)", "__getitem__"
         ),
         in_dataset("def parse(line): return line\nself.rows = [parse(line) for line in path]"),
+        in_function("t = {}\nt[0] = Compose([\n  lambda x: x,\n])\nreturn t[0](k)"),
         in_function("steps = Compose([lambda x: x])\nprint(steps)\nreturn steps(k)"),
         "data = torch.load(path, map_location=lambda storage, where: storage)",
         "data.model.apply(lambda m: init(m))",
@@ -140,6 +141,8 @@ def test_what_could_change_behaviour_is_not_fixed_unasked(body, fixability, reas
     [
         ("lambda img, boxes=None, labels=None: (img / k, boxes, labels)", "ScaleStd(k)"),
         ("lambda img, boxes=None, labels=None: (img / k, labels, boxes)", "_Scale(k)"),
+        ("lambda t: k(t)", "k"),
+        ("lambda t: k(t, 1)", "_ApplyK(k)"),
         ("lambda t: t*2 - 1", "vision.MultiplyAdd(2, -1)"),
         ("lambda t: t/255.", "vision.Divide(255.0)"),
         ("lambda t: t * (1/255)", "_scale"),
