@@ -1,6 +1,5 @@
 """Steps that change colours. None of them clips, so those that do arithmetic give float32."""
 
-import itertools
 from collections.abc import Sequence
 from functools import partial
 
@@ -9,12 +8,20 @@ import numpy as np
 
 from ..core.checks import check_choice, check_integers, check_number
 from ..core.randomness import Rng, below, between, coin
-from .lazy_image import LazyImage
 from .resample import Array
 from .sample import Sample
 from .step import Step
 
-_CHANNEL_ORDERS = list(itertools.permutations(range(3)))
+# Each order of the channels, as a turn of the hue and a way back from HSV.
+_ORDERS_IN_HSV = {
+    (0, 1, 2): (0, cv2.COLOR_HSV2RGB),
+    (0, 2, 1): (240, cv2.COLOR_HSV2BGR),
+    (1, 0, 2): (120, cv2.COLOR_HSV2BGR),
+    (1, 2, 0): (240, cv2.COLOR_HSV2RGB),
+    (2, 0, 1): (120, cv2.COLOR_HSV2RGB),
+    (2, 1, 0): (0, cv2.COLOR_HSV2BGR),
+}
+_ORDERS = list(_ORDERS_IN_HSV)
 
 
 class RandomBrightness(Step):
@@ -117,7 +124,9 @@ class RandomLightingNoise(Step):
     """Half of the time, put the three channels in a random order. The dtype stays."""
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
-        _shuffle_channels(sample.pixels(channels=3), rng)
+        image = sample.pixels(channels=3)
+        if (order := _draw_order(rng)) != _ORDERS[0]:
+            image.reorder_channels(order)
 
 
 class PhotometricDistort(Step):
@@ -130,12 +139,16 @@ class PhotometricDistort(Step):
         contrast = _draw_factor(rng, RandomContrast.lower, RandomContrast.upper)
         saturation = _draw_factor(rng, RandomSaturation.lower, RandomSaturation.upper)
         hue = _draw_shift(rng, RandomHue.delta)
-        # Brightness and contrast commute with hue and saturation, so their order is immaterial
-        # and they can wait for the last pass.
-        if hue or saturation != 1:
-            image.recolor(partial(_tint, hue, saturation), casts=True)
+        order = _draw_order(rng)
+        if hue:  # In HSV, another channel order costs nothing.
+            turn, back = _ORDERS_IN_HSV[order]
+            image.recolor(partial(_tint, hue + turn, saturation, back), casts=True)
+        elif saturation != 1:
+            image.recolor(partial(_saturate, saturation), casts=True)
+        # Brightness and contrast commute with all the rest, so they can wait for the last pass.
         image.scale_and_shift(contrast, contrast * brightness)
-        _shuffle_channels(image, rng)
+        if not hue:
+            image.reorder_channels(order)
 
 
 def _draw_shift(rng: Rng, delta: float) -> float:
@@ -146,9 +159,8 @@ def _draw_factor(rng: Rng, lower: float, upper: float) -> float:
     return between(rng, lower, upper) if coin(rng) else 1.0
 
 
-def _shuffle_channels(image: LazyImage, rng: Rng) -> None:
-    if coin(rng):
-        image.reorder_channels(_CHANNEL_ORDERS[below(rng, len(_CHANNEL_ORDERS))])
+def _draw_order(rng: Rng) -> tuple[int, int, int]:
+    return _ORDERS[below(rng, len(_ORDERS)) if coin(rng) else 0]
 
 
 def _turn_hue(degrees: float, hsv: Array) -> Array:
@@ -157,20 +169,20 @@ def _turn_hue(degrees: float, hsv: Array) -> Array:
     return turned
 
 
-def _tint(hue: float, saturation: float, rgb: Array) -> Array:
-    if not hue and rgb.dtype == np.uint8:
-        # Scaling S moves each channel to or from V, which is cheap to find among bytes.
-        rgb = np.ascontiguousarray(rgb)
-        return cv2.addWeighted(rgb, saturation, _value(rgb), 1 - saturation, 0, dtype=cv2.CV_32F)
+def _tint(hue: float, saturation: float, back: int, rgb: Array) -> Array:
     rgb = rgb.astype(np.float32, order="C")
     hsv = cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV)
     # OpenCV wraps a hue above 360 on the way back, but not a negative one.
     change = np.array([[1, 0, 0, hue % 360], [0, saturation, 0, 0], [0, 0, 1, 0]], np.float32)
-    return cv2.cvtColor(cv2.transform(hsv, change, rgb), cv2.COLOR_HSV2RGB, hsv)
+    return cv2.cvtColor(cv2.transform(hsv, change, rgb), back, hsv)
 
 
-def _value(rgb: Array) -> Array:
-    """The largest channel of each pixel, in all three."""
+def _saturate(saturation: float, rgb: Array) -> Array:
+    if rgb.dtype != np.uint8:
+        return _tint(0, saturation, cv2.COLOR_HSV2RGB, rgb)
+    # Scaling S moves each channel to or from V, the largest, which is cheap to find among bytes.
+    rgb = np.ascontiguousarray(rgb)
     flat, peaks = rgb.ravel(), np.empty(rgb.size, np.uint8)
     np.maximum(np.maximum(flat[:-2], flat[1:-1]), flat[2:], out=peaks[:-2])
-    return cv2.cvtColor(cv2.extractChannel(peaks.reshape(rgb.shape), 0), cv2.COLOR_GRAY2RGB)
+    value = cv2.cvtColor(cv2.extractChannel(peaks.reshape(rgb.shape), 0), cv2.COLOR_GRAY2RGB)
+    return cv2.addWeighted(rgb, saturation, value, 1 - saturation, 0, dtype=cv2.CV_32F)

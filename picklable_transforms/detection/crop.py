@@ -59,8 +59,8 @@ class RandomSampleCrop(Step):
 
 
 def _windows(width: int, height: int, rng: Rng) -> Iterator[Window]:
-    for draws in rng.random((_TRIES, 4)):
-        across, down, x, y = draws.tolist()
+    for _ in range(_TRIES):
+        across, down, x, y = rng.random(4).tolist()
         across, down = width * (0.3 + 0.7 * across), height * (0.3 + 0.7 * down)
         x, y = x * (width - across), y * (height - down)
         left, top, right, bottom = int(x), int(y), int(x + across), int(y + down)

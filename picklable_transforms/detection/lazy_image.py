@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from .color_map import ColorMap
-from .resample import PICK_FROM, Array, Color, Span, filled, resample
+from .resample import PICK_FROM, Array, Axis, Color, resample
 
 Recolor = Callable[[Array], Array]
 
@@ -83,7 +83,7 @@ class LazyImage:
 
     def place(self, top: int, left: int, height: int, width: int, fill: Color) -> None:
         """Put the image on a larger canvas."""
-        if self._fill is not None:
+        if self._has_margins():
             self.flush()
         self._untouched = None
         self._top, self._left = top, width - self.width - left if self._mirrored else left
@@ -110,16 +110,28 @@ class LazyImage:
             self.flush()  # Only cv2.resize itself rounds integers as cv2.resize does.
         is_large = self.height > PICK_FROM * height or self.width > PICK_FROM * width
         if self._has_margins() or (is_large and self._queue):
-            fill = self._fill_before_map()
-            rows = Span(self._top, self._pixels.shape[0], self.height)
-            columns = Span(self._left, self._pixels.shape[1], self.width)
-            resized = resample(
-                self._pixels, (rows, columns), (height, width), self._mirrored, fill, self._recolor
+            self._resample(height, width)
+        else:
+            self._resume_from(cv2.resize(self._recolor(self._oriented()), (width, height)))
+
+    def _resample(self, height: int, width: int) -> None:
+        """The result is again pixels on a canvas, so the map need not pass over the fill."""
+        rows = Axis(self._top, self._pixels.shape[0], self.height, height)
+        columns = Axis(self._left, self._pixels.shape[1], self.width, width)
+        fill, mirrored = self._fill or [0.0] * self.channels, self._mirrored
+        if rows.count and columns.count:
+            border = self._before_map(fill)
+            self._resume_from(
+                resample(self._pixels, rows, columns, mirrored, border, self._recolor)
             )
         else:
-            resized = cv2.resize(self._recolor(self._oriented()), (width, height))
+            self._resume_from(np.empty((0, 0), np.float32))
+        left = width - columns.first - columns.count if mirrored else columns.first
+        self.place(rows.first, left, height, width, fill)
+
+    def _resume_from(self, pixels: Array) -> None:
         color_map = self._map
-        self._start_from(resized.reshape(height, width, self.channels))
+        self._start_from(pixels.reshape(*pixels.shape[:2], self.channels))
         self._map = color_map
 
     def flush(self) -> None:
@@ -131,7 +143,9 @@ class LazyImage:
         if self._fill is not None and self._has_margins():
             height, width = pixels.shape[:2]
             left = self.width - self._left - width if self._mirrored else self._left
-            canvas = filled(self.height, self.width, self._fill, self.dtype)
+            canvas = np.empty((self.height, self.width, self.channels), self.dtype)
+            canvas[0] = self._fill
+            canvas[1:] = canvas[0]  # Row by row is far faster than colour by colour.
             if pixels.size:
                 canvas[self._top : self._top + height, left : left + width] = pixels
             pixels = canvas
@@ -166,9 +180,8 @@ class LazyImage:
             self._queue.append(self._map)
             self._map = None
 
-    def _fill_before_map(self) -> Color:
-        """The colour that the map turns into the fill, so that it can wait for fewer pixels."""
-        fill = self._fill or [0.0] * self.channels
+    def _before_map(self, fill: Color) -> Color:
+        """The colour that the map turns into `fill`, so that it can wait for fewer pixels."""
         if self._map and (origin := self._map.origin_of(fill)):
             return origin
         self._queue_map()
