@@ -90,7 +90,9 @@ class Additions:
         imports = [node for node in before if isinstance(node, ast.Import | ast.ImportFrom)]
         imports = [node for node in imports if getattr(node, "module", "") != "__future__"]
         absolute = [node for node in imports if not getattr(node, "level", 0)]
-        if absolute and package not in sys.stdlib_module_names:
+        if any(node in self._module.star_imports for node in imports):  # It might rebind our name.
+            line = self._line_after(imports[-1])
+        elif absolute and package not in sys.stdlib_module_names:
             line = self._line_after(absolute[-1])
         elif imports:
             line = self._line_before(imports[0], with_comments=False)

@@ -6,9 +6,10 @@ import copy
 from dataclasses import dataclass, field
 from typing import Any
 
+from ..core.main_guard import is_main_guard
 from .findings import Declined
-from .module import Def, Module
-from .scopes import bindings, enclosing, outside_names, owner, scope_of
+from .module import Module
+from .scopes import bindings, outside_names, owner, scope_of
 from .timing import risk_of_reading_early
 
 _FRAME_READERS = {"locals", "eval", "exec"}
@@ -45,7 +46,7 @@ def captures_of(module: Module, closure: Any) -> Captures:
         if sites == [closure]:
             captures.is_recursive = True
         elif any(isinstance(site, ast.alias) for site in sites):
-            captures.imports.append(_import_statement(module, name, sites))
+            captures.imports.append(_import_statement(module, name, sites, closure))
         elif owner(module, name, scope) is not home:
             raise Declined(f"`{name}` means something else in the class body")
         else:
@@ -90,18 +91,21 @@ def _check_frame_is_unused(nodes: list[Any], names: set[str]) -> None:
 
 def _check_available(module: Module, names: set[str], closure: Any, scope: Any) -> None:
     """Bases, annotations and class bodies run at once, so their names must exist by then."""
-    line = module.host(closure).lineno
+    host = module.host(closure)
+    stars = module.star_imports
+
+    def has_surely_run(node: Any) -> bool:
+        statement = next(
+            each for each in [node, *module.ancestors(node)] if isinstance(each, ast.stmt)
+        )
+        return statement in module.tree.body and statement.lineno < host.lineno
+
     for name in sorted(names):
         home = owner(module, name, scope)
-        sites = bindings(module, name, home)
-        is_settled = all(site.lineno < line and not enclosing(module, site, Def) for site in sites)
-        if (
-            home is not module.tree
-            or not (is_settled or hasattr(builtins, name))
-            or not _worker_has_global(module, sites)
-        ):
+        sites = bindings(module, name, home) or ([] if hasattr(builtins, name) else stars or [host])
+        if home is not module.tree or not all(map(has_surely_run, sites)):
             raise Declined(
-                f"its definition needs `{name}`, which is not there at the top of the module"
+                f"its definition needs `{name}`, which may be missing at the top of the module"
             )
 
 
@@ -110,11 +114,14 @@ def _worker_has_global(module: Module, sites: list[Any]) -> bool:
     return not sites or (bool(at_import) and not any(map(module.is_guarded, at_import)))
 
 
-def _import_statement(module: Module, name: str, sites: list[Any]) -> str:
+def _import_statement(module: Module, name: str, sites: list[Any], closure: Any) -> str:
     statements = set()
     for site in sites:
         if not isinstance(site, ast.alias):
             raise Declined(f"`{name}` is sometimes imported and sometimes assigned")
+        block = module.parent(module.parent(site))
+        if not (block in module.ancestors(closure) or is_main_guard(block)):
+            raise Declined(f"`{name}` is imported only sometimes")
         statement = copy.copy(module.parent(site))
         statement.names = [site]
         statements.add(ast.unparse(statement))

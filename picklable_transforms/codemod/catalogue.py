@@ -51,6 +51,12 @@ def catalogue_call(
     names = [parameter.arg for parameter in parameters(function)]
     if "#" in module.source.of(function) or len(names) != len(function.args.args):
         return None
+    if any(
+        isinstance(node, ast.keyword) and node.arg == name
+        for name in names[:1]
+        for node in module.near(name)
+    ):
+        return None  # It may be called by keyword, as in transform(image=...).
     if len(names) == 3:
         return _scale_std(module, function, names, captures)
     others = {n.id for n in ast.walk(function.body) if isinstance(n, ast.Name)} - set(names)
@@ -88,6 +94,8 @@ def _scale_std(
             text = ast.unparse(std)
         case _:
             return None
+    if not (boxes.endswith("boxes") and labels.endswith("labels")):
+        return None
     if [image, boxes, labels] != names or any(
         ast.unparse(d) != "None" for d in function.args.defaults
     ):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from .module import Closure, Def, Module
-from .scopes import defaults, enclosing, owner, parameters, reads, scope_of
+from .scopes import bindings, defaults, enclosing, owner, parameters, reads, scope_of
 from .sinks import HARMLESS_KEYWORDS, PER_SAMPLE_METHODS, Callee, Sinks
 
 _ADDING_METHODS = {"append", "insert", "extend", "add", "update", "setdefault"}
@@ -174,8 +174,7 @@ class Flow:
                 is_named = self._sinks.is_sink_name(name) and not self._sinks.is_model(cls)
                 return self._follow_attribute(name, cls, composed) or is_kept or is_named
             case ast.Attribute(holder, name):
-                is_dataset = "dataset" in module.full_name(holder).lower()
-                return composed or is_dataset or self._sinks.is_sink_name(name)
+                return composed or self._holds_dataset(holder) or self._sinks.is_sink_name(name)
             case ast.Subscript(holder, key):
                 return self._store(holder, composed) or self._sinks.is_sink_name(
                     getattr(key, "value", None)
@@ -227,7 +226,25 @@ class Flow:
         return self._follow_all(self._calls_of(function.name), composed) or is_returned
 
     def _is_instantiated_into_pickle(self, cls: ast.ClassDef) -> bool:
-        return self._follow_all(self._calls_of(cls.name), False)
+        """A bound method takes its instance along."""
+        methods = [member.name for member in cls.body if isinstance(member, Def)]
+        if self._follow_all(self._calls_of(cls.name), False):
+            return True
+        return any(
+            self._follow_attribute(name, cls, False)
+            for name in methods
+            if self._sinks.is_factory_name(name)
+        )
+
+    def _holds_dataset(self, holder: ast.expr) -> bool:
+        module = self._module
+        name = module.full_name(holder)
+        if not isinstance(holder, ast.Name):
+            return "dataset" in name.lower()
+        sites = bindings(module, holder.id, owner(module, holder.id, scope_of(module, holder)))
+        values = [getattr(module.parent(site), "value", None) for site in sites]
+        calls = (value for value in values if isinstance(value, ast.Call))
+        return "dataset" in name.lower() or Callee.KEEPS in map(self._sinks.classify, calls)
 
     def _calls_of(self, name: str) -> list[ast.Call]:
         calls = (node for node in self._module.near(name) if isinstance(node, ast.Call))
@@ -238,7 +255,7 @@ class Flow:
         ]
 
     def _initialises_data(self, call: ast.Call) -> bool:
-        if getattr(call.func, "attr", "") != "__init__":
+        if not self._module.full_name(call.func).endswith(("__init__", "setattr")):
             return False
         cls = enclosing(self._module, call, ast.ClassDef)
         return cls is not None and self._sinks.is_on_data_path(cls)

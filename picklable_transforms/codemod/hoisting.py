@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -10,12 +11,9 @@ from .additions import Additions
 from .captures import Captures, captures_of, is_private
 from .catalogue import catalogue_call
 from .findings import Declined, Edit, Fix, Options
-from .module import Def, Module
-from .scopes import bindings, owner, parameters, reads, scope_of
+from .module import Comprehension, Def, Module
+from .scopes import bindings, defaults, owner, parameters, reads, scope_of
 from .writing import Writer
-
-# Parameters that pipelines fill by position, which a keyword in a partial would clash with.
-_POSITIONAL = {"boxes", "bboxes", "label", "labels", "target", "targets", "mask"}
 
 
 class Hoist:
@@ -30,8 +28,11 @@ class Hoist:
 
     def fix(self) -> Fix:
         closure = self._closure
-        if getattr(closure, "type_params", None):
-            raise Declined("it has type parameters")
+        if any(
+            getattr(node, "type_params", None)
+            for node in [closure, *self._module.ancestors(closure)]
+        ):
+            raise Declined("it is within reach of type parameters")
         if isinstance(closure, ast.Lambda):
             return self._fix_lambda()
         return self._fix_class() if isinstance(closure, ast.ClassDef) else self._fix_def()
@@ -45,9 +46,7 @@ class Hoist:
         closure, parent = self._closure, self._module.parent(self._closure)
         if in_place := self._as_def_in_place():
             return in_place
-        if isinstance(self._scope, ast.ClassDef) and isinstance(parent, ast.Assign | ast.AnnAssign):
-            raise Declined("it is a method, which a callable object would not be")
-        replaced, risk = closure, self._risk()
+        replaced, risk = closure, self._function_risk()
         if self._picky_calls and not self._is_plain:
             in_list = isinstance(self._module.parent(parent), ast.List)
             if (
@@ -60,9 +59,8 @@ class Hoist:
                 parent,
                 "the project's own Lambda may accept only real functions, so it would be dropped",
             )
-        may_be_object = not self._options.standalone and not (
-            self._picky_calls and replaced is closure
-        )
+        must_be_function = self._is_method() or (self._picky_calls and replaced is closure)
+        may_be_object = not (self._options.standalone or must_be_function)
         call = may_be_object and catalogue_call(self._module, closure, self._captures)
 
         def write(additions: Additions) -> list[Edit]:
@@ -90,7 +88,9 @@ class Hoist:
             and site.lineno < module.host(self._closure).lineno
             for site in sites
         ] == [True]
-        is_steady = is_defined_above or self._captures.values == [name]
+        # A variable may hold None, which only a step of a pipeline is not tested for.
+        is_step = isinstance(module.parent(self._closure), ast.List | ast.Call)
+        is_steady = is_defined_above or (is_step and self._captures.values == [name])
         return (
             name
             if is_verbatim and is_steady and "#" not in self._source.of(self._closure)
@@ -122,7 +122,21 @@ class Hoist:
         ):
             return None
         code = self._writer.as_function(name, source.indent(statement.lineno))
-        return Fix(statement, lambda _: [Edit(start, end, source.with_newlines(code))])
+        gap = 1 if is_method else 2 if statement in module.tree.body else 0
+        first, after = statement.lineno, source.last_line(statement) + 1
+        above = (
+            "\n" * gap
+            if first > 1
+            and source.lines[first - 2].strip()[-1:] not in ("", ":")
+            and source.first_line(statement) == first
+            else ""
+        )
+        below = "\n" * gap if after <= len(source.lines) and source.lines[after - 1].strip() else ""
+        edits = [Edit(start, end, source.with_newlines(above + code))]
+        edits.append(
+            Edit(source.line_start(after), source.line_start(after), source.with_newlines(below))
+        )
+        return Fix(statement, lambda _: edits)
 
     def _fix_def(self) -> Fix:
         closure = self._closure
@@ -132,9 +146,7 @@ class Hoist:
             raise Declined("the project's own Lambda may accept only real functions")
         if self._captures.is_recursive and not (self._is_plain or self._writer.suits_class()):
             raise Declined("it calls itself, and cannot become a class")
-        risk = self._risk()
-        if any(isinstance(self._module.parent(use), ast.Attribute) for use in self._uses()):
-            risk = risk or "the attributes of the function are used"
+        risk = self._function_risk()
         if self._is_plain:
             return self._move(
                 naming.function_name(self._module, closure), self._writer.as_function, risk
@@ -150,8 +162,10 @@ class Hoist:
         closure, captures = self._closure, self._captures
         if captures.values or captures.imports:
             needed = ", ".join(f"`{name}`" for name in captures.values or captures.imports)
-            raise Declined(f"it uses {needed} from around it")
-        if not self._can_keep_name() and ".__" in self._source.of(closure).replace(".__init__", ""):
+            raise Declined(f"it uses {needed}, which the top of the module lacks")
+        if not self._can_keep_name() and any(
+            map(is_private, re.findall(r"\w+", self._source.of(closure)))
+        ):
             raise Declined("its name is taken, and its private attributes depend on that name")
         return self._move(
             f"_{closure.name.lstrip('_')}", self._writer.as_moved_class, self._class_risk()
@@ -188,23 +202,46 @@ class Hoist:
         partial = additions.imported(closure, "functools", "partial")
         return f"{partial}({', '.join([name, *self._captures.values, *keywords])})"
 
-    def _risk(self) -> str | None:
-        args, bound = self._closure.args, [arg for arg, _ in self._writer.bound_defaults]
-        if any(arg in args.posonlyargs for arg in bound):
-            raise Declined("a positional-only parameter has a computed default")
-        uses = self._uses() if isinstance(self._closure, Def) else []
-        counts = [
-            len(call.args)
-            for call in map(self._module.parent, uses)
-            if isinstance(call, ast.Call) and call.func in uses
-        ]
-        filled = parameters(self._closure)[: max([1, *counts])]
-        for arg in bound:
-            if arg in args.args and (arg in filled or args.vararg or arg.arg in _POSITIONAL):
+    def _function_risk(self) -> str | None:
+        module, closure, uses = self._module, self._closure, self._uses()
+        if not self._is_plain and self._is_method():
+            raise Declined("it is a method, which a callable object would not be")
+        if any(isinstance(module.parent(use), ast.Attribute) for use in uses):
+            return "the attributes of the function are used"
+        calls = [call for call in map(module.parent, uses) if getattr(call, "func", None) in uses]
+        filled = parameters(closure)[: max([1, *(len(call.args) for call in calls)])]
+        for arg, value in self._writer.bound_defaults:
+            if arg in closure.args.posonlyargs:
+                raise Declined("a positional-only parameter has a computed default")
+            # `k=k` is the idiom for binding a value, and no caller is meant to pass it.
+            is_binding = ast.unparse(value).rpartition(".")[2] == arg.arg
+            may_be_passed = closure.args.vararg or not (is_binding or self._gets_one_argument())
+            if arg in closure.args.args and (arg in filled or may_be_passed):
                 return (
                     f"`{arg.arg}` has a computed default, and could no longer be passed by position"
                 )
         return self._captures.risk
+
+    def _is_method(self) -> bool:
+        """Whether it becomes an attribute of a class, and so binds `self`."""
+        for value in [self._closure, *self._uses()]:
+            while isinstance(parent := self._module.parent(value), ast.IfExp | ast.BoolOp):
+                value = parent
+            match parent:
+                case ast.Assign([ast.Attribute(ast.Name(holder))]) if holder[0].isupper():
+                    return True
+                case ast.Assign() | ast.AnnAssign() if isinstance(self._scope, ast.ClassDef):
+                    return True
+        return False
+
+    def _gets_one_argument(self) -> bool:
+        calls = [
+            node for node in self._module.ancestors(self._closure) if isinstance(node, ast.Call)
+        ]
+        if calls and self._module.full_name(calls[0].func).startswith("torchvision."):
+            return True
+        given_to = naming.role(self._module, self._closure) or getattr(self._closure, "name", "")
+        return any(word in given_to for word in ("target_transform", "collate", "worker_init"))
 
     def _class_risk(self) -> str | None:
         """A local class is made anew on each call, and a moved one is made once."""
@@ -214,18 +251,19 @@ class Hoist:
         ]
         if closure.keywords or any(name != "dataclasses.dataclass" for name in decorators):
             return "its decorator or metaclass would run once, at import"
-        computed = ast.Call | ast.List | ast.Dict | ast.Set | ast.ListComp | ast.DictComp
-        statements = [*closure.bases, *(node for node in closure.body if not isinstance(node, Def))]
-        statements += [
-            value
-            for method in closure.body
-            if isinstance(method, Def)
-            for value in method.args.defaults
-        ]
-        if any(
-            isinstance(node, computed) for statement in statements for node in ast.walk(statement)
-        ):
+        computed = (
+            ast.Call | ast.Attribute | ast.Subscript | ast.List | ast.Dict | ast.Set | Comprehension
+        )
+        parts: list[Any] = [base for base in closure.bases if isinstance(base, ast.Call)]
+        for member in closure.body:
+            if isinstance(member, Def):
+                parts += [value for _, value in defaults(member)]
+            else:
+                parts.append(getattr(member, "value", member) or ast.Pass())
+        if any(isinstance(node, computed) for part in parts for node in ast.walk(part)):
             return "values in its body would be computed once, at import, and shared"
+        if f"setattr({closure.name}" in self._source.of(module.host(closure)):
+            return "its class attributes are assigned, and would be shared"
         holders = {closure.name, "cls", "type(self)", "self.__class__"}
         for node in module.walk(self._scope):
             if (
@@ -237,6 +275,12 @@ class Hoist:
         return None
 
     def _uses(self) -> list[ast.Name]:
+        """The reads of its name, or of the variable that a lambda is assigned to."""
+        match self._closure, self._module.parent(self._closure):
+            case ast.Lambda(), ast.Assign([ast.Name(name)]):
+                return reads(self._module, name, self._scope)
+            case ast.Lambda(), _:
+                return []
         return reads(self._module, self._closure.name, self._scope)
 
     def _can_keep_name(self) -> bool:
@@ -264,7 +308,7 @@ class Hoist:
         )
 
     def _span(self) -> tuple[int, int]:
-        return self._source.first_line(self._closure), self._closure.end_lineno + 1
+        return self._source.first_line(self._closure), self._source.last_line(self._closure) + 1
 
     def _removal(self) -> Edit:
         lines, (first, after) = self._source.lines, self._span()

@@ -134,8 +134,18 @@ class Module:
         return sorted(found, key=lambda node: node.lineno)
 
     @cached_property
+    def star_imports(self) -> list[ast.ImportFrom]:
+        imports = (node for node in self.declarations if isinstance(node, ast.ImportFrom))
+        return [node for node in imports if node.names[0].name == "*"]
+
+    @cached_property
     def _imports(self) -> dict[str, str]:
         names = {}
+        if self.star_imports and self.star_imports[-1].module == "picklable_transforms":
+            ours = ("Compose", "Lambda", "PerProcess", "from_lambda")
+            names = {
+                name: f"picklable_transforms.{name}" for name in ours if not self.definitions(name)
+            }
         for node in self.declarations:
             if isinstance(node, ast.Import):
                 names.update({alias.asname: alias.name for alias in node.names if alias.asname})

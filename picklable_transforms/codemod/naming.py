@@ -6,8 +6,20 @@ from typing import Any
 
 from .module import Module
 
-_OPERATORS = {ast.Add: "shift", ast.Sub: "shift", ast.Mult: "scale", ast.Div: "scale"}
-_SHAPES = {ast.Subscript: "select", ast.Compare: "compare", ast.Dict: "to_dict"}
+_OPERATORS = {
+    ast.Add: "shift",
+    ast.Sub: "shift",
+    ast.Mult: "scale",
+    ast.Div: "scale",
+    ast.Pow: "power",
+    ast.Mod: "wrap",
+}
+_SHAPES = {
+    ast.Subscript: "select",
+    ast.Compare: "compare",
+    ast.Dict: "to_dict",
+    ast.UnaryOp: "negate",
+}
 
 
 def function_name(module: Module, function: Any) -> str:
@@ -51,6 +63,10 @@ def _action(body: ast.expr) -> str:
             return "identity"
         case ast.Call(ast.Name(name) | ast.Attribute(_, name)):
             return name if len(name) > 2 else f"apply_{name}"
+        case ast.Attribute(_, name):
+            return f"get_{name}"
+        case ast.BinOp(ast.Constant(), ast.Sub()):
+            return "invert"
         case ast.BinOp(left, operator) if type(operator) in _OPERATORS:
             if re.search(r"\brand|normal\(", ast.unparse(body)):
                 return "add_noise"

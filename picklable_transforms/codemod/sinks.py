@@ -13,7 +13,7 @@ _SINK_NAME = re.compile(
 )
 _FACTORY_NAME = re.compile(r"transform(?!er)|augment|collat|worker_init|seed_worker", re.IGNORECASE)
 _CONTAINER_NAME = re.compile(
-    r"\w*Compose\w*|\w*Lambda[dD]?|Random(Apply|Choice|Order)|(One|Some)Of|OneOrOther"
+    r"\w*Compose\w*|(Rand|Random|Group|Video|Image)?Lambda[dD]?|Random(Apply|Choice|Order)|(One|Some)Of|OneOrOther"
 )
 _DATASET_NAME = re.compile(r"Data[sS]et|DataPipe|ImageFolder|^Subset$|^(Fashion)?MNIST$|^CIFAR\d+$")
 _TRANSFORM_NAME = re.compile(r"Transform(?!er)|Augment|Collat|Compose")
@@ -99,6 +99,8 @@ class Sinks:
             return Callee.IS_SAFE
         if name in _WRAPPERS:
             return Callee.WRAPS
+        if name in ("with_transform", "set_transform") or self._is_pipeline_method(call.func):
+            return Callee.KEEPS
         if not name.lstrip("_")[:1].isupper():
             return Callee.UNKNOWN
         if name.endswith(("Sampler", "LR")):
@@ -135,6 +137,8 @@ class Sinks:
         if any(name.endswith(("Sampler", "Module", "Mapping", "Dict", "dict")) for name in names):
             return False
         methods = {getattr(member, "name", None) for each in lineage for member in each.body}
+        if "__getitem__" in methods and any("Data" in name for name in names):
+            return True
         return {"__getitem__", "__len__"} <= methods or any(
             _DATASET_NAME.search(name.rpartition(".")[2]) or name.startswith(_DATASET_LIBRARIES)
             for name in names[0 if "__getitem__" in methods or "__iter__" in methods else 1 :]
@@ -156,8 +160,18 @@ class Sinks:
             base.rpartition(".")[2] in ("Module", "Sequential") for base in bases
         ) and not self.is_on_data_path(cls)
 
+    def _is_pipeline_method(self, function: ast.expr) -> bool:
+        """`WebDataset(...).decode().map`: these keep a function, where others' `map` runs it."""
+        while isinstance(function, ast.Attribute) and isinstance(function.value, ast.Call):
+            function = function.value.func
+            if self._module.full_name(function).endswith(("WebDataset", "IterableWrapper")):
+                return True
+        return False
+
     def _is_layer(self, call: ast.Call, classes: list[ast.ClassDef]) -> bool:
         """Networks have Lambda layers too."""
+        if any("keras" in (node.module or "") for node in self._module.star_imports):
+            return True
         outer, inside = self._module.parent(call), enclosing(self._module, call, ast.ClassDef)
         if isinstance(outer, ast.Call) and self._module.full_name(outer.func).endswith(
             "Sequential"

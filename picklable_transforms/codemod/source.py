@@ -13,6 +13,7 @@ from .findings import Edit
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # Not splitlines, which also splits at \f.
 _WORD = re.compile(r"\w")
 _NOQA = re.compile(r"#\s*noqa(?::\s*(?P<codes>\w+(?:[,\s]+\w+)*))?", re.IGNORECASE)
+_LICENCE = re.compile(r"copyright|licen[cs]e|author", re.IGNORECASE)
 _HEADER = re.compile(r"#!|\s*#.*coding[:=]")
 
 
@@ -43,9 +44,15 @@ class Source:
     def line_start(self, line: int) -> int:
         return self._starts[line - 1]
 
-    def line_end(self, node: Any) -> int:
-        """Just past the last line of `node`."""
-        return self._starts[node.end_lineno]
+    def last_line(self, statement: Any) -> int:
+        """Where `statement` ends, counting the comments that are indented under it."""
+        line, inner = statement.end_lineno, re.escape(self.indent(statement.lineno)) + r"[ \t]+#"
+        while line < len(self.lines) and re.match(inner, self.lines[line]):
+            line += 1
+        return line
+
+    def line_end(self, statement: Any) -> int:
+        return self._starts[self.last_line(statement)]
 
     def column(self, line: int, utf8_offset: int) -> int:
         return len(self.lines[line - 1].encode()[:utf8_offset].decode())
@@ -78,12 +85,14 @@ class Source:
             line = decorators[0].lineno
             while not self.lines[line - 1].lstrip().startswith("@"):
                 line -= 1
+        start = line
         while line > 1 and (above := self.lines[line - 2]).lstrip().startswith("#"):
             # With quotes in it, the line may be the end of a string.
             if (line <= 3 and _HEADER.match(above)) or '"""' in above or "'''" in above:
                 break
             line -= 1
-        return line
+        comments = "".join(self.lines[line - 1 : start - 1])
+        return start if line <= 3 and _LICENCE.search(comments) else line
 
     def is_silenced(self, line: int, code: str) -> bool:
         noqa = _NOQA.search(self.lines[line - 1])
@@ -101,7 +110,7 @@ class Source:
 
     def reindent(self, node: Any, first: int, old: str, new: str) -> list[Edit]:
         """Edits that move the lines of `node` from `first` on, but not those inside a string."""
-        lines = set(range(first, node.end_lineno + 1))
+        lines = set(range(first, self.last_line(node) + 1))
         docstrings = {part.value for part in ast.walk(node) if isinstance(part, ast.Expr)}
         for part in ast.walk(node):
             is_string = isinstance(part, ast.Constant | ast.JoinedStr) and part not in docstrings

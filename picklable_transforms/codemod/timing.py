@@ -9,25 +9,22 @@ from .module import Comprehension, Def, Module
 from .scopes import bindings, scope_of
 
 _LOOPS = ast.For | ast.AsyncFor | ast.While | Comprehension
+_HEADED = _LOOPS | ast.With | ast.AsyncWith | ast.Try | ast.Match
 _EXITS = ast.Return | ast.Raise | ast.Continue | ast.Break
 
 
 def risk_of_reading_early(module: Module, name: str, scope: Any, closure: Any) -> str | None:
     """How the meaning could change, or None if it cannot. `scope` owns the variable."""
     every = bindings(module, name, scope)
-    if scope is module.tree and (homes := {scope_of(module, node) for node in every}) != {scope}:
-        scope = homes.pop() if len(homes) == 1 else None  # A function declares it global.
-        if scope not in module.ancestors(closure):
-            return f"the global `{name}` is set at run time, and would be read once"
     assignments = [node for node in every if not isinstance(node, ast.arg)]
     if any(scope_of(module, node) is not scope for node in assignments):
-        return f"`{name}` is rebound by another function, and would be read once"
+        return f"`{name}` is rebound through `global` or `nonlocal`, and would be read once"
     if (
         scope is module.tree
         and not module.is_guarded(closure)
         and scope_of(module, closure) is not scope
     ):
-        return _risk_in_function(module, name, assignments)
+        return _risk_in_function(module, name, assignments, closure)
 
     path = [closure, *module.ancestors(closure)]
     path = path[: path.index(scope) + 1]
@@ -53,8 +50,14 @@ def risk_of_reading_early(module: Module, name: str, scope: Any, closure: Any) -
     return None
 
 
-def _risk_in_function(module: Module, name: str, assignments: list[Any]) -> str | None:
+def _risk_in_function(
+    module: Module, name: str, assignments: list[Any], closure: Any
+) -> str | None:
     """For a name set under the guard: it must be set once, before the function can have run."""
+    if any(
+        isinstance(node, ast.If | ast.IfExp | ast.BoolOp | ast.Try) for node in ast.walk(closure)
+    ):
+        return f"the global `{name}` would be needed even where this module is only imported"
     statement = _statement(module, assignments[0])
     if len(assignments) > 1 or module.parent(statement) is not module.host(statement):
         return f"the global `{name}` is set more than once or not always, and would be read once"
@@ -83,7 +86,7 @@ def _statement(module: Module, node: Any) -> Any:
 
 def _takes_effect(module: Module, binding: Any) -> int:
     statement = _statement(module, binding)
-    is_header = hasattr(statement, "body") and statement is not binding
+    is_header = isinstance(statement, _HEADED) and statement is not binding
     if isinstance(parent := module.parent(binding), ast.NamedExpr):
         return module.source.end(parent)
     return module.source.start(binding) if is_header else module.source.end(statement)
@@ -105,7 +108,8 @@ def _is_surely_bound(module: Module, assignments: set[Any], path: list[Any]) -> 
             case ast.If(_, body, orelse):
                 return any(map(binds, body)) and any(map(binds, orelse))
             case ast.With(items, body):
-                return any(map(binds, items + body))
+                may_stop = any("suppress" in ast.unparse(item) for item in items)
+                return any(map(binds, items if may_stop else items + body))
             case ast.Try(body, handlers, orelse):
                 return all(
                     any(map(binds, block)) for block in [body + orelse, *(h.body for h in handlers)]
@@ -128,6 +132,10 @@ def _is_surely_bound(module: Module, assignments: set[Any], path: list[Any]) -> 
                 and any(map(binds, block[: block.index(child)]))
             ):
                 return True
+        if isinstance(parent, ast.match_case) and not assignments.isdisjoint(
+            module.walk(parent.pattern)
+        ):
+            return True
         if isinstance(parent, ast.With) and child in parent.body and any(map(binds, parent.items)):
             return True
     return False

@@ -15,8 +15,9 @@ class Writer:
     def __init__(self, module: Module, closure: Any, captures: Captures) -> None:
         self._source, self._closure, self._captures = module.source, closure, captures
         self._nodes = list(module.walk(closure))
-        block = next((n.body[0] for n in module.tree.body if hasattr(n, "body")), None)
-        self._step = (block and self._source.indent(block.lineno)) or "    "
+        starts = (node.body[0] for node in module.tree.body if hasattr(node, "body"))
+        indents = ((self._source.indent(node.lineno), node.col_offset) for node in starts)
+        self._step = next((indent for indent, column in indents if len(indent) == column), "    ")
         self._mangling = _mangling(module, closure, self._nodes, captures)
         is_class = isinstance(closure, ast.ClassDef)
         # Defaults that are not constants were evaluated where the closure stood.
@@ -181,7 +182,7 @@ def _identifiers(nodes: Iterable[ast.AST]) -> list[str]:
 
 
 def _names_in_f_strings(nodes: list[Any]) -> list[str]:
-    strings = (node for node in nodes if isinstance(node, ast.JoinedStr))
+    strings = (node for node in nodes if type(node).__name__ in ("JoinedStr", "TemplateStr"))
     return _identifiers(part for string in strings for part in ast.walk(string))
 
 

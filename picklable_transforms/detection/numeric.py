@@ -7,7 +7,7 @@ import numpy as np
 from ..core.randomness import Rng
 from ..core.values import describe, is_tensor
 from .channel_values import ChannelValues, check_channel_values, check_std, for_channels
-from .sample import Sample
+from .sample import Sample, as_annotations
 from .step import Step
 
 
@@ -53,8 +53,10 @@ class ScaleStd(Step):
         check_std(self.std)
 
     def _run(self, sample: Sample, rng: Rng) -> None:
-        # The codemod puts this in place of a lambda, so it converts nothing that it passes on.
-        Sample(None, sample.boxes, sample.labels).check_annotations()
+        # The codemod puts this in place of a lambda, so it converts nothing that it passes on,
+        # and checks only what is meant as corners.
+        if np.asarray(sample.boxes, object).shape[1:] == (4,):
+            as_annotations(sample.boxes, sample.labels)
         std: Any = self.std
         if not (is_tensor(sample.image) and (np.ndim(std) == 0 or is_tensor(std))):
             image = sample.pixels()

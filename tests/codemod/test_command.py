@@ -6,13 +6,12 @@ import sys
 from pathlib import Path
 
 import pytest
-
 from picklable_transforms.cli import main
 
 from ..helpers import run_python, write
 
 BROKEN = "steps = Compose([lambda x: -x])\n"
-FIXED = "def _transform(x):\n    return -x\n\n\nsteps = Compose([_transform])\n"
+FIXED = "def _negate(x):\n    return -x\n\n\nsteps = Compose([_negate])\n"
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX file names and modes")
 
 
@@ -35,7 +34,7 @@ def test_report_diff_fix_and_again(capfd):
     assert run(".") == 1
     assert capfd.readouterr().out.startswith("train me.py:1:18: PKL001 lambda")
     assert run(".", "--diff", "--fix") == 1
-    assert "+steps = Compose([_transform])" in capfd.readouterr().out
+    assert "+steps = Compose([_negate])" in capfd.readouterr().out
     assert path.read_text() == BROKEN
     assert run(".", "--fix") == run(".") == 0
     assert path.read_text() == FIXED

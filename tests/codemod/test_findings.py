@@ -48,6 +48,9 @@ def in_dataset(body, method="__init__"):
         "import picklable_transforms as pt\nDataLoader(collate_fn=pt.from_lambda(lambda b: b))",
         "steps = Compose([lambda x: x])  # noqa: E731, PKL001",
         "steps = Compose([lambda x: x])  # noqa",
+        "from picklable_transforms import *\nsteps = Compose([lambda *sample: sample])",
+        in_function("@from_lambda\ndef f(x): return x\nreturn Compose([f])"),
+        "chain = RunnableLambda(lambda data: data)",
         "if __name__ == '__main__':\n    def report(data): pass\n    report(1)",
         "import h5py\n" + in_dataset("self.file = h5py.File(path)", "__getitem__"),
         "import h5py\n" + in_dataset("file = h5py.File(path)\nself.x = file['x'][:]"),
@@ -73,6 +76,11 @@ def test_harmless_code_is_left_alone(source):
             "PKL001",
         ),
         ("d = ImageFolder('.', loader=lambda path: path)", "PKL001"),
+        ("d = d.with_transform(lambda x: x)", "PKL001"),
+        ("d = wds.WebDataset(url).decode().map(lambda x: x)", "PKL001"),
+        ("d = MyDataset()\nd.post = lambda x: x", "PKL001"),
+        (in_dataset("setattr(self, path, lambda x: x)"), "PKL001"),
+        ("def loader(): return DataLoader(d, num_workers=2)\nlist(tqdm.tqdm(loader()))", "PKL007"),
         ("d = make(target_transform=lambda y: y)", "PKL001"),
         ("train.dataset.prepare = lambda x: x", "PKL001"),
         ("steps = Compose([lambda x: x])  # noqa: PKL002", "PKL001"),
@@ -104,19 +112,28 @@ def test_own_sinks(source):
 @pytest.mark.parametrize(
     ("body", "fixability", "reason"),
     [
-        ("t = Compose([lambda x: x * k])\nk = 2", "unsafe", "`k` is rebound on line 3"),
+        ("t = Compose([lambda x: x * k])\nk = 2", "unsafe", "`k` is rebound on line 6"),
         ("return Compose([lambda x: x * i for i in k])", "unsafe", "loop"),
         ("while flag:\n    k += 1\n    flag.transform = lambda x: k", "unsafe", "loop"),
         ("if flag:\n    j = 1\nreturn Compose([lambda x: j])", "unsafe", "may have no value"),
         (
             "def bump():\n    nonlocal k\n    k += 1\nreturn Compose([lambda x: k])",
             "unsafe",
-            "another function",
+            "`nonlocal`",
         ),
         ("return Compose([lambda x, boxes=k: x])", "unsafe", "by position"),
         ("return Compose([Lambda(lambda x: x * k)])", "unsafe", "real functions"),
         ("def f(x): return x\nf.calls = 0\nreturn Compose([f])", "unsafe", "attributes"),
         ("class Data(Dataset):\n    cache = {}", "unsafe", "shared"),
+        ("class Data(Dataset):\n    size = CONFIG['size']", "unsafe", "computed once"),
+        ("class Data(Dataset):\n    def f(self, *, seen=[]): pass", "unsafe", "shared"),
+        ("f = lambda x, k=k: x\nf(1, 2)\nreturn Compose([f])", "unsafe", "by position"),
+        ("f = lambda x: k\nprint(f.__name__)\nreturn Compose([f])", "unsafe", "attributes"),
+        ("global g\ng = k\nreturn Compose([lambda x: g])", "unsafe", "`global`"),
+        ("with suppress(E):\n    j = k()\nreturn Compose([lambda x: j])", "unsafe", "no value"),
+        ("Data.transform = lambda self, x: k", "none", "method"),
+        ("if k:\n    import a\nreturn Compose([lambda x: k and a.f(x)])", "none", "sometimes"),
+        ("class Data(optional.Dataset): pass", "none", "needs `optional`"),
         ("return Lambda(lambda x: x * k)", "none", "real functions"),
         ("t = Compose([lambda x: x * j])\nj = 2", "none", "no value yet"),
         ("def f(x):\n    nonlocal k\n    k += 1\nreturn Compose([f])", "none", "nonlocal"),
@@ -128,7 +145,8 @@ def test_own_sinks(source):
     ],
 )
 def test_what_could_change_behaviour_is_not_fixed_unasked(body, fixability, reason):
-    source = in_function(body)
+    header = "from data import CONFIG, Dataset\ntry: import optional\nexcept: pass\n"
+    source = header + in_function(body)
     (found,) = findings(source)
     assert found.fixability == fixability
     assert reason in found.message and "worker_context()" in found.message
@@ -141,6 +159,7 @@ def test_what_could_change_behaviour_is_not_fixed_unasked(body, fixability, reas
     [
         ("lambda img, boxes=None, labels=None: (img / k, boxes, labels)", "ScaleStd(k)"),
         ("lambda img, boxes=None, labels=None: (img / k, labels, boxes)", "_Scale(k)"),
+        ("lambda wav, rate, name: (wav / k, rate, name)", "_Scale(k)"),
         ("lambda t: k(t)", "k"),
         ("lambda t: k(t, 1)", "_ApplyK(k)"),
         ("lambda t: t*2 - 1", "vision.MultiplyAdd(2, -1)"),
@@ -192,6 +211,12 @@ def test_the_result_is_tidy():
         \treturn Compose([_Crop(size), vision.Divide(2)])
     '''
     assert rewrite_source(textwrap.dedent(before)) == textwrap.dedent(after)
+
+
+def test_an_import_goes_below_a_licence_and_a_star_import():
+    step = "steps = Compose([lambda x: x / 2])\n"
+    for head in ("# Copyright 2026.\n", "import os\nfrom .steps import *\n"):
+        assert rewrite_source(head + step).startswith(f"{head}from picklable_transforms import")
 
 
 def test_renaming_a_shadowed_class_keeps_each_use_on_its_class():

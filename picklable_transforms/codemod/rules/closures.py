@@ -40,6 +40,8 @@ def find(module: Module, options: Options) -> Iterator[Finding]:
 def _problem(module: Module, closure: Any) -> tuple[str, str] | None:
     if isinstance(closure, ast.Lambda):
         return "PKL001", "lambda cannot be pickled for DataLoader workers"
+    if any(module.full_name(node).endswith("from_lambda") for node in closure.decorator_list):
+        return None
     parent = module.parent(closure)
     if parent is module.tree or isinstance(parent, ast.ClassDef):
         return None

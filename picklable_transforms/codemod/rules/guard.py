@@ -66,8 +66,21 @@ def _holds_loader(module: Module, value: ast.expr, loaders: set[str]) -> bool:
             return _holds_loader(module, inner, loaders)
         case ast.Dict(values=parts) | ast.Call(ast.Name("enumerate" | "zip" | "tqdm"), parts):
             return any(_holds_loader(module, part, loaders) for part in parts)
-        case ast.Call(function, _, keywords) if module.full_name(function).endswith("DataLoader"):
-            return any(
-                k.arg in ("num_workers", None) and ast.unparse(k.value) != "0" for k in keywords
+        case ast.Call(ast.Attribute(_, "tqdm"), [inner, *_]):
+            return _holds_loader(module, inner, loaders)
+        case ast.Call(ast.Name(name)) if makers := module.definitions(name):
+            calls = (
+                n
+                for maker in makers
+                if isinstance(maker, Def)
+                for n in ast.walk(maker)
+                if isinstance(n, ast.Call)
             )
-    return False
+            return "loader" in name.lower() and any(_has_workers(module, call) for call in calls)
+    return isinstance(value, ast.Call) and _has_workers(module, value)
+
+
+def _has_workers(module: Module, call: ast.Call) -> bool:
+    counts = (keyword.value for keyword in call.keywords if keyword.arg in ("num_workers", None))
+    is_loader = module.full_name(call.func).endswith("DataLoader")
+    return is_loader and any(ast.unparse(count) != "0" for count in counts)

@@ -16,7 +16,7 @@ _OPENERS = {
     ),
     "sqlite3": {"sqlite3.connect": "PerProcess(sqlite3.connect, path)"},
     "createCLAHE": {"cv2.createCLAHE": "PerProcess(cv2.createCLAHE, ...)"},
-    "= open(": {"open": "PerProcess(open, path)"},
+    "open(": {"open": "PerProcess(open, path)"},
 }
 
 
