@@ -13,6 +13,9 @@ from .diagnosis.report import Report
 from .diagnosis.search import find_culprits
 from .workers.transport import BatchPickler, Parcel, WorkerPickler
 
+# Each tensor takes a file descriptor, and Linux passes at most 253 to the fork server.
+_MAX_DESCRIPTORS = 240
+
 
 def worker_context(
     method: str | None = None, preload: Sequence[str] = ("torch",)
@@ -32,6 +35,10 @@ def worker_context(
     return _CONTEXTS[method]()
 
 
+class _TooManyDescriptors(Exception):
+    """This worker is spawned instead."""
+
+
 class _ByValueProcess(multiprocessing.process.BaseProcess):
     def start(self) -> None:
         if sys.platform == "win32":  # There the worker is started before anything is pickled.
@@ -43,13 +50,23 @@ class _ByValueProcess(multiprocessing.process.BaseProcess):
             raise
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return object.__new__, (type(self),), Parcel(vars(self), WorkerPickler)
+        parts = Parcel(vars(self), WorkerPickler).__reduce__()
+        popen: Any = multiprocessing.context.get_spawning_popen()
+        if getattr(popen, "method", "") == "forkserver" and len(popen._fds) > _MAX_DESCRIPTORS:
+            raise _TooManyDescriptors
+        return _rebuild, (type(self), *parts)
 
     def _explain(self) -> None:
         culprits = find_culprits(_named(vars(self)), by_value=True)
         report = Report(tuple(found for found, _ in culprits if found.severity == "error"))
         if not report.ok:
             raise pickle.PicklingError(f"cannot send this to a worker:\n\n{report}") from None
+
+
+def _rebuild(cls: type, open_parcel: Any, arguments: tuple[Any, ...]) -> Any:
+    process: Any = object.__new__(cls)
+    vars(process).update(open_parcel(*arguments))
+    return process
 
 
 def _named(process: dict[str, Any]) -> dict[str, Any]:
@@ -91,7 +108,12 @@ _CONTEXTS: dict[str, type[_ByValueContext]] = {"spawn": _SpawnContext}
 if sys.platform != "win32":
 
     class _ForkServerProcess(_ByValueProcess, multiprocessing.context.ForkServerProcess):
-        pass
+        @staticmethod
+        def _Popen(process: Any) -> Any:
+            try:
+                return multiprocessing.context.ForkServerProcess._Popen(process)
+            except _TooManyDescriptors:
+                return multiprocessing.context.SpawnProcess._Popen(process)
 
     class _ForkServerContext(_ByValueContext, multiprocessing.context.ForkServerContext):
         Process = _ForkServerProcess

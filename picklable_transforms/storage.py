@@ -33,7 +33,11 @@ def from_config(config: Mapping[str, Any], classes: Iterable[type[Transform]] = 
         raise ValueError(f"from_config: expected format version {CONFIG_VERSION}, got {version!r}")
     if "transform" not in body:
         raise ValueError(f"from_config: expected the key 'transform', got {list(body)}")
-    return _decode(body, {_config_name(cls): cls for cls in (*catalogue(), *classes)})
+    known: dict[str, type[Transform]] = {}
+    for cls in (*catalogue(), *classes):
+        if known.setdefault(_config_name(cls), cls) is not cls:
+            raise ValueError(f"from_config: expected distinct names, got two of {cls.__name__}")
+    return _decode(body, known)
 
 
 def safe_globals() -> list[type[Transform]]:

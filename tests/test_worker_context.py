@@ -124,6 +124,31 @@ def test_what_cannot_go_is_diagnosed_before_any_worker_starts(tmp_path, capfd):
     assert "EOFError" not in capfd.readouterr().err
 
 
+def test_a_wrapped_lambda_keeps_its_local_owner_among_many_tensors(tmp_path):
+    class Local(Holder):
+        def __getitem__(self, index):
+            return self.transform(index), int(self.tensors[-1]), self.attrs["unit"]
+
+    with h5py.File(tmp_path / "data.h5", "w") as file:
+        file.attrs["unit"] = "m"
+    with h5py.File(tmp_path / "data.h5") as file:
+        dataset = Local(tensors=[torch.tensor(index) for index in range(300)], attrs=file.attrs)
+        dataset.transform = pt.points.Compose([lambda x: x + dataset.k])
+        samples = load(dataset, worker_init_fn=lambda _: setattr(dataset, "k", 7))
+    assert samples == [[7, 299, "m"], [8, 299, "m"]]
+
+
+def test_a_namesake_of_an_open_file_is_not_opened_instead(tmp_path, monkeypatch):
+    for name in ("train", "val"):
+        (tmp_path / name).mkdir()
+        make_stores(tmp_path / name)
+    monkeypatch.chdir(tmp_path / "train")
+    with h5py.File("data.h5") as file:
+        monkeypatch.chdir(tmp_path / "val")
+        with pytest.raises(pickle.PicklingError, match=r"dataset\.file"):
+            load(Holder(file=file))
+
+
 def test_fork_is_refused():
     with pytest.raises(ValueError, match="got 'fork'"):
         pt.worker_context("fork")

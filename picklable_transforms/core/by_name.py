@@ -10,10 +10,12 @@ from typing import Any
 
 from .main_guard import names_a_worker_sees
 
+CachedFunction = type(functools.cache(len))
+
 
 def is_definition(obj: object) -> bool:
     """Whether pickle sends `obj` as a name, instead of as contents."""
-    return issubclass(type(obj), type | FunctionType)
+    return issubclass(type(obj), (type, FunctionType, CachedFunction))
 
 
 def look_up(definition: Any) -> object:

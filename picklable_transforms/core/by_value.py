@@ -1,22 +1,32 @@
 """Sending functions and classes by value, where a worker cannot find them by name."""
 
+import copyreg
 import functools
 import io
+import logging
 import pickle
 import pkgutil
 import sys
 from collections.abc import Callable
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType
 from typing import Any, TypeVar, cast
 
 import cloudpickle
 
-from .by_name import goes_by_name, is_definition
+from .by_name import CachedFunction, goes_by_name, is_definition
 from .values import describe, is_tensor
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_DICT_VIEWS = [type(getattr({}, view)()) for view in ("keys", "values", "items")]
+# What only cloudpickle can send. It has rules for some others too, which can go without it.
+_CODE_TYPES = {*cloudpickle.Pickler.dispatch_table, functools.cached_property}
+_CODE_TYPES -= {
+    *copyreg.dispatch_table,
+    MethodType,
+    io.TextIOWrapper,
+    logging.Logger,
+    logging.RootLogger,
+}
 _HEAP_TYPE = (
     1 << 9
 )  # In __flags__, for all classes but those that an extension declares statically.
@@ -45,6 +55,12 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, obj: Any) -> Any:
         if is_definition(obj) and goes_by_name(obj):
             return NotImplemented
+        if type(obj) is PicklableFunction:  # Here it needs no pickler of its own.
+            return object.__new__, (PicklableFunction,), [obj.__wrapped__]
+        if type(obj) is CachedFunction:
+            return _cached, (obj.__wrapped__, obj.cache_parameters())
+        if type(obj) is functools.cached_property:  # It holds a lock before Python 3.12.
+            return functools.cached_property, (obj.func,), {"attrname": obj.attrname}
         if issubclass(type(obj), type) and not obj.__flags__ & _HEAP_TYPE:
             # It cannot go by value, but may just misname its module, as lmdb.open does.
             for name, module in list(sys.modules.items()):
@@ -52,6 +68,10 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
                 if name != "__main__" and id(exported.get(obj.__name__)) == id(obj):
                     return pkgutil.resolve_name, (f"{name}:{obj.__name__}",)
         return super().reducer_override(obj)
+
+
+def _cached(fn: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(fn)
 
 
 class PicklableFunction:
@@ -85,8 +105,9 @@ class PicklableFunction:
         pickler.dump(self.__wrapped__)
         return code.getvalue(), pickler.captured
 
-    def __setstate__(self, state: tuple[bytes, list[Any]]) -> None:
-        PicklableFunction.__init__(self, _CodeUnpickler(*state).load())
+    def __setstate__(self, state: Any) -> None:
+        fn = state[0] if isinstance(state, list) else _CodeUnpickler(*state).load()
+        PicklableFunction.__init__(self, fn)
 
 
 class _CodePickler(ByValuePickler):
@@ -100,13 +121,15 @@ class _CodePickler(ByValuePickler):
 
     def reducer_override(self, obj: Any) -> Any:
         reduced = super().reducer_override(obj)
-        if reduced is not NotImplemented:
-            # The dicts and lists that cloudpickle takes a definition apart into are read while
-            # it is rebuilt, so they must be whole by then.
-            pending = list(reduced[1:3])
-            for _ in range(2):
-                self._scaffolding.update((id(part), part) for part in pending)
-                pending = [item for part in pending if type(part) is tuple for item in part]
+        if reduced is NotImplemented and not is_definition(obj):
+            rule = self.dispatch_table.get(type(obj))
+            reduced = rule(obj) if rule else obj.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+        if isinstance(reduced, tuple):
+            # The dicts that an object is taken apart into are read while it is rebuilt, so they
+            # must be whole by then. Set aside, they might still be loading, as part of a cycle.
+            for part in reduced[1 if is_definition(obj) else 2 : 3]:
+                for piece in part if type(part) is tuple else [part]:
+                    self._scaffolding[id(piece)] = piece
         return reduced
 
     def persistent_id(self, obj: Any) -> int | None:
@@ -140,10 +163,8 @@ class _CodeFound(Exception):
 
 
 class _CodeFinder(pickle.Pickler):
-    _CODE = (ModuleType, CodeType, CellType, property, classmethod, staticmethod, *_DICT_VIEWS)
-
     def reducer_override(self, obj: Any) -> Any:
-        if not goes_by_name(obj) if is_definition(obj) else issubclass(type(obj), self._CODE):
+        if not goes_by_name(obj) if is_definition(obj) else type(obj) in _CODE_TYPES:
             raise _CodeFound
         if type(obj) is PicklableFunction or is_tensor(obj):
             return tuple, ()

@@ -19,8 +19,12 @@ def is_numeric_array(value: Any) -> bool:
 
 def freeze(value: Any) -> Any:
     """A copy that later changes to `value` cannot reach."""
-    if type(value) in (list, tuple):
+    if type(value) in (list, tuple, range):
         return tuple(map(freeze, value))
+    if type(value) is dict:
+        return {key: freeze(item) for key, item in value.items()}
+    if isinstance(value, np.str_):
+        return str(value)
     if isinstance(value, np.ndarray):
         value = value.copy()
         value.flags.writeable = False

@@ -35,6 +35,9 @@ class ColorMap:
         return origin
 
     def __call__(self, pixels: Array) -> Array:
+        if len(self._channels) > 4:
+            sources, scales, shifts = zip(*self._channels, strict=True)
+            return pixels.take(sources, axis=2) * np.array(scales, "f4") + np.array(shifts, "f4")
         matrix = np.zeros((len(self._channels), len(self._channels) + 1), np.float32)
         for row, (source, scale, shift) in enumerate(self._channels):
             matrix[row, source], matrix[row, -1] = scale, shift

@@ -166,7 +166,7 @@ class LazyImage:
         pixels = self._pixels
         if not self._mirrored:
             return pixels
-        if pixels.dtype in (np.uint8, _FLOAT32):  # OpenCV is faster, but lacks other dtypes.
+        if pixels.dtype in (np.uint8, _FLOAT32) and self.channels <= 4:  # What OpenCV is sure of.
             return cv2.flip(pixels, 1).reshape(pixels.shape)
         return pixels[:, ::-1].copy()
 

@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 Array: TypeAlias = NDArray[Any]
 Color: TypeAlias = Sequence[float]
 
-# Before version 5, remap and warpAffine round each position to 1/32 of a pixel.
+# Before version 5, and since then for two channels, remap and warpAffine round each position to
+# 1/32 of a pixel.
 _WARPS_ARE_EXACT = int(cv2.__version__.partition(".")[0]) >= 5
 
 # The shrink factor from which it pays to pick out the pixels that are read. It must exceed 2.
@@ -60,7 +61,8 @@ def resample(
     recolor: Callable[[Array], Array],
 ) -> Array:
     """The outputs that see any pixel. `recolor` gives float32, and gets only what is read."""
-    if _WARPS_ARE_EXACT and rows.suits_warp() and columns.suits_warp():
+    can_warp = _WARPS_ARE_EXACT and len(fill) != 2
+    if can_warp and rows.suits_warp() and columns.suits_warp():
         return _warp(recolor(pixels), rows, columns, mirrored, fill)
     (ys, picked_rows), (xs, picked_columns) = rows.taps(), columns.taps()
     if picked_rows is not None:
@@ -69,7 +71,7 @@ def resample(
         pixels = _pick_columns(pixels, picked_columns)
     if not pixels.size:  # Rounding put the only output just past the pixels.
         return np.full((rows.count, columns.count, len(fill)), fill, np.float32)
-    interpolate = _remap if _WARPS_ARE_EXACT else _blend
+    interpolate = _remap if can_warp else _blend
     return interpolate(recolor(pixels), ys, xs[::-1] if mirrored else xs, fill)
 
 

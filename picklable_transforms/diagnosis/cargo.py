@@ -5,12 +5,13 @@ import copy
 import itertools
 import random
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..workers.reopening import is_instance
+from .locations import LIBRARIES
 
 
 class Cargo(NamedTuple):
@@ -28,24 +29,26 @@ def cargo_of(obj: Any) -> Cargo:
     if is_instance(obj, "torch.utils.data", "IterableDataset"):
         return Cargo({"dataset": obj}, [None], is_iterable=True)
     if is_instance(obj, "torch.utils.data", "Dataset") or _looks_like_dataset(obj):
-        is_empty = hasattr(type(obj), "__len__") and not len(obj)
-        return Cargo({"dataset": obj}, [] if is_empty else [0])
+        return Cargo({"dataset": obj}, [] if _is_empty(obj) else [0])
     return Cargo({"obj": obj}, [])
 
 
 def _looks_like_dataset(obj: Any) -> bool:
     """Sequences of the user's own. Containers from libraries are not indexed as datasets are."""
     cls = type(obj)
-    package = cls.__module__.partition(".")[0]
-    is_library = package in (
-        *sys.stdlib_module_names,
-        "numpy",
-        "torch",
-        "h5py",
-        "picklable_transforms",
+    home = sys.modules.get(cls.__module__)
+    is_own = cls.__module__ == "__main__" or not getattr(home, "__file__", "<frozen").startswith(
+        LIBRARIES
     )
     is_sequence = hasattr(cls, "__getitem__") and hasattr(cls, "__len__")
-    return is_sequence and not is_library and not isinstance(obj, Mapping | tuple)
+    return is_own and is_sequence and not hasattr(cls, "keys") and not isinstance(obj, tuple)
+
+
+def _is_empty(dataset: Any) -> bool:
+    try:
+        return not len(dataset)
+    except Exception:  # A dataset need not know its length.
+        return False
 
 
 def _loader_cargo(loader: Any) -> Cargo:
@@ -53,7 +56,7 @@ def _loader_cargo(loader: Any) -> Cargo:
     sampler = loader.batch_sampler if is_batched else loader.sampler
     return Cargo(
         {name: getattr(loader, name) for name in ("dataset", "collate_fn", "worker_init_fn")},
-        _first_request(sampler, loader.dataset),
+        _first_request(sampler, loader.dataset, [0] if is_batched else 0),
         getattr(loader.multiprocessing_context, "sends_by_value", False),
         is_batched,
         is_instance(loader.dataset, "torch.utils.data", "IterableDataset"),
@@ -61,11 +64,11 @@ def _loader_cargo(loader: Any) -> Cargo:
     )
 
 
-def _first_request(sampler: Any, dataset: Any) -> list[Any]:
+def _first_request(sampler: Any, dataset: Any, guess: Any) -> list[Any]:
     try:
         sampler = copy.deepcopy(sampler, {id(dataset): dataset})
     except Exception:  # A generator, say, whose first index would be lost to the user.
-        return []
+        return [guess]
     with _random_state_kept():
         return list(itertools.islice(sampler, 1))
 

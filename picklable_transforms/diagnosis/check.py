@@ -1,10 +1,10 @@
 """`picklable-transforms check`: run a script up to its first batch, and diagnose its loaders."""
 
-import atexit
 import dataclasses
 import functools
 import io
 import json
+import multiprocessing.util
 import os
 import sys
 import traceback
@@ -100,8 +100,11 @@ class _Check:
             print(f"error: {error}", file=sys.stderr)
         self._output.flush()
         sys.stderr.flush()
-        # An exception would run the script's `finally` blocks, which may save over a checkpoint.
-        atexit._run_exitfuncs()
+        # The script's `finally` blocks and atexit handlers might save over a checkpoint. Only
+        # multiprocessing's own clean-up runs, so that no process or semaphore is left.
+        for child in multiprocessing.active_children():
+            child.terminate()
+        multiprocessing.util._exit_function()  # type: ignore[attr-defined]
         os._exit(2 if error else int(not is_ok))
 
 

@@ -2,6 +2,7 @@
 
 import ast
 import dis
+import inspect
 import linecache
 import os
 import sys
@@ -14,7 +15,7 @@ from typing import Any
 
 from .report import Location
 
-_LIBRARIES = (
+LIBRARIES = (
     *map(sysconfig.get_path, ("stdlib", "purelib")),
     os.path.dirname(os.path.dirname(__file__)),
     "<frozen",
@@ -23,7 +24,8 @@ _LIBRARIES = (
 
 def of_definition(definition: Any) -> Location | None:
     if not isinstance(definition, type):
-        return Location(definition.__code__.co_filename, definition.__code__.co_firstlineno)
+        code = getattr(inspect.unwrap(definition), "__code__", None)
+        return code and Location(code.co_filename, code.co_firstlineno)
     # inspect would give the first class of that name, which is wrong for one of a shadowed pair.
     code = next(_methods(definition), None)
     file = (
@@ -55,7 +57,7 @@ def of_attribute(cls: type, name: str) -> Location | None:
 def of_error(error: BaseException) -> Location | None:
     """The innermost frame that is the user's own."""
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if frame.lineno and not frame.filename.startswith(_LIBRARIES):
+        if frame.lineno and not frame.filename.startswith(LIBRARIES):
             return Location(frame.filename, frame.lineno)
     return None
 

@@ -59,6 +59,7 @@ FIXES = {
         "Fix the error. A worker has none of the globals that are set under the `__main__` guard "
         "or at run time: pass those to the dataset."
     ),
+    "sampler-failed": "Fix the error, which would stop the loader even without workers.",
     "timeout": "Look for a lock or a wait that never ends. If it is only slow, raise the timeout.",
     "crash": "Look above for the worker's own output, and for native code or sys.exit.",
     "memmap": (
@@ -69,8 +70,8 @@ FIXES = {
         "Store torch.from_numpy(array), which workers share, or memory-map it with PerProcess."
     ),
     "stored-rng": (
-        "Draw from np.random, random or torch, which are seeded in each worker, or reseed it in "
-        "worker_init_fn."
+        "Call np.random, random or torch in __getitem__, instead of storing a generator or one of "
+        "its methods. Or reseed it in worker_init_fn."
     ),
 }
 

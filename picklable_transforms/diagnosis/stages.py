@@ -15,6 +15,7 @@ from .cargo import cargo_of
 from .report import Finding, Location, Report
 from .search import find_culprits
 from .trial import run_trial
+from .trial_worker import failure
 
 
 def diagnose(obj: Any, *, timeout: float = 120) -> Report:
@@ -38,7 +39,10 @@ def assert_picklable(obj: Any, *, timeout: float = 120) -> None:
 
 
 def examine(obj: Any, timeout: float, unguarded: Location | None) -> Report:
-    cargo = cargo_of(obj)
+    try:
+        cargo = cargo_of(obj)
+    except Exception as error:
+        return Report((failure("sampler", "sampler-failed", "drawing the first indices", error),))
     findings = [finding for finding, _ in find_culprits(cargo.roots, cargo.by_value)]
     if _will_fork(obj):  # Elsewhere the default context makes them, and makes them right.
         findings = [

@@ -29,6 +29,8 @@ class _ByValueCopier(WorkerPickler):
 
 
 def _stand_in(obj: Any) -> Any:
+    if is_tensor(obj) and type(obj).__name__ == "Tensor":  # Workers do not get its attributes.
+        obj = obj.detach().requires_grad_(obj.requires_grad)
     if is_tensor(obj) or any(
         is_instance(obj, "torch", f"{kind}Storage") for kind in ("Typed", "Untyped")
     ):

@@ -1,5 +1,6 @@
 """A stand-in for an open file, which each process opens for itself."""
 
+import functools
 import inspect
 import os
 import re
@@ -13,7 +14,7 @@ from ..core.values import describe
 from .reopening import is_instance
 
 _MODE_PARAMETERS = ("mode", "mmap_mode", "flag")
-_WRITE_MODE = re.compile(r"([bt]?[wax][bt+-]*|r[bt]?\+[bt]?)([:|]\w*)?|n[fsu]*|(read)?write")
+_WRITE_MODE = re.compile(r"([bt+]*[wax][bt+-]*|[rbt]*\+[rbt]*)([:|]\w*)?|n[fsu]*|(read)?write")
 
 
 class PerProcess:
@@ -86,6 +87,15 @@ class PerProcess:
     def __contains__(self, item: object) -> bool:
         return item in self.unwrap()
 
+    def __eq__(self, other: object) -> Any:
+        # Or `labels == 3` on a wrapped array would be False, in silence.
+        return self is other if isinstance(other, PerProcess) else self.unwrap() == other
+
+    def __ne__(self, other: object) -> Any:
+        return self is not other if isinstance(other, PerProcess) else self.unwrap() != other
+
+    __hash__ = object.__hash__
+
     def __bool__(self) -> bool:
         return bool(self.unwrap())
 
@@ -147,11 +157,13 @@ def _slot_for(factory: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _S
 
 
 def _refuse_writing(factory: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    while isinstance(factory, functools.partial):
+        args, kwargs, factory = factory.args + args, factory.keywords | kwargs, factory.func
     try:
         positional = inspect.signature(factory).bind_partial(*args).arguments
     except (TypeError, ValueError):  # Many extension types have no signature.
         positional = {}
-    given = {**getattr(factory, "keywords", {}), **positional, **kwargs}
+    given = {**positional, **kwargs}
     for name in _MODE_PARAMETERS:
         if isinstance(mode := given.get(name), str) and _WRITE_MODE.fullmatch(mode):
             raise ValueError(

@@ -24,11 +24,14 @@ def reopening(obj: Any) -> Any:
     if issubclass(kind, np.ndarray):
         return remapping(obj)
     if kind in (io.BufferedReader, io.TextIOWrapper) and _is_read_only_file(obj):
-        return _open_at, (os.path.abspath(obj.name), getattr(obj, "encoding", None), obj.tell())
+        options = {"encoding": obj.encoding, "errors": obj.errors} if "b" not in obj.mode else {}
+        return _open_at, (os.path.abspath(obj.name), obj.mode, options, obj.tell())
     if kind is np.lib.npyio.NpzFile and obj.zip and _is_read_only_file(obj.fid):
         return partial(np.load, allow_pickle=obj.allow_pickle), (os.path.abspath(obj.fid.name),)
     if is_instance(obj, "h5py", "HLObject") and obj and obj.name and obj.file.mode == "r":
         return _h5py_reopening(obj)
+    if is_instance(obj, "h5py", "AttributeManager"):
+        return getattr, (_h5py_owner(obj), "attrs")
     if is_instance(obj, "lmdb", "Environment") and (flags := obj.flags())["readonly"]:
         options = {name: flags[name] for name in _LMDB_FLAGS}
         return _open_lmdb, (os.path.abspath(obj.path()), options, obj.max_readers())
@@ -61,12 +64,17 @@ def _is_read_only_file(file: Any) -> bool:
         getattr(file, "mode", None) in ("r", "rt", "rb")
         and not file.closed
         and isinstance(file.name, str | bytes)
-        and os.path.isfile(file.name)
+        and _is_still_at(file.name, file.fileno())
     )
 
 
-def _open_at(path: str, encoding: str | None, position: int) -> Any:
-    file = open(path, "r" if encoding else "rb", encoding=encoding)  # noqa: SIM115
+def _is_still_at(path: Any, descriptor: int) -> bool:
+    """A relative path may lead elsewhere since the working directory changed."""
+    return os.path.isfile(path) and os.path.samestat(os.stat(path), os.fstat(descriptor))
+
+
+def _open_at(path: str, mode: str, options: dict[str, Any], position: int) -> Any:
+    file = open(path, mode, **options)  # noqa: SIM115
     file.seek(position)
     return file
 
@@ -76,9 +84,17 @@ def _h5py_reopening(obj: Any) -> Any:
 
     if not isinstance(obj, h5py.File):
         return operator.getitem, (obj.file, obj.name)
+    if obj.driver == "sec2" and not _is_still_at(obj.filename, obj.id.get_vfd_handle()):
+        return NotImplemented
     if not os.path.isfile(obj.filename):
         return NotImplemented
     return partial(h5py.File, swmr=obj.swmr_mode), (os.path.abspath(obj.filename), "r")
+
+
+def _h5py_owner(attributes: Any) -> Any:
+    import h5py
+
+    return h5py.File(h5py.h5i.get_file_id(attributes._id))[h5py.h5i.get_name(attributes._id)]
 
 
 def _open_lmdb(path: str, flags: dict[str, bool], max_readers: int) -> Any:

@@ -30,11 +30,10 @@ class WorkerPickler(ByValuePickler):
         self._by_value: dict[int, Any] = {}
 
     def reducer_override(self, obj: Any) -> Any:
-        if not is_definition(obj):
-            return reopening(obj)
-        if not goes_by_name(obj):
+        if is_definition(obj) and not goes_by_name(obj):
             self._by_value[id(obj)] = obj
-        return super().reducer_override(obj)
+        parts = reopening(obj)
+        return super().reducer_override(obj) if parts is NotImplemented else parts
 
     def receipt(self) -> "_Receipt":
         """To be pickled last, so that the worker knows which definitions came by value."""

@@ -1,4 +1,5 @@
 import copy
+import dataclasses
 import functools
 import inspect
 import math
@@ -72,6 +73,24 @@ def test_recursion_and_captured_code():
         pt.from_lambda(lambda x: ([f(x) for f in steps["all"]], is_even(x), offset.value))
     )
     assert fn(4) == ([5, 12], True, 10)
+
+
+def test_local_classes_with_the_usual_decorators():
+    @functools.cache
+    def triangle(n):
+        return n and n + triangle(n - 1)
+
+    @dataclasses.dataclass
+    class Config:
+        n: int = 1
+
+        @functools.cached_property
+        def total(self):
+            return triangle(self.n)
+
+    config = Config(3)
+    config.fn = pt.from_lambda(lambda: (config.total, dataclasses.asdict(config)))
+    assert round_trip(config.fn)() == (6, {"n": 3})
 
 
 def test_a_value_that_cannot_travel_is_still_an_error():

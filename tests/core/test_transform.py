@@ -24,7 +24,7 @@ class Cutout(pt.Transform):
 
 
 def test_a_subclass_gets_every_promise():
-    cutout = Cutout(3, {"fill": (1, 2)})
+    cutout = Cutout(3, {"fill": [1, 2]})
     config = json.loads(json.dumps(pt.to_config(pt.Compose([cutout]))))
     assert pt.from_config(config, classes=[Cutout]).transforms == (cutout,)
     assert cutout == eval(repr(cutout)) == pickle.loads(pickle.dumps(cutout)) == copy.copy(cutout)

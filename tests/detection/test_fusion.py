@@ -46,7 +46,7 @@ def one_by_one(steps, sample):
     return sample
 
 
-@pytest.mark.parametrize("channels", [0, 1, 3, 4])
+@pytest.mark.parametrize("channels", [0, 1, 2, 3, 4])
 @pytest.mark.parametrize("dtype", [np.uint8, np.float32])
 def test_fused_equals_unfused_for_random_chains(channels, dtype):
     for seed in range(250):
@@ -93,6 +93,12 @@ def test_many_channels():
         unfused = pt.Compose(steps, fuse=False)(noise(channels=6), rng=seeded(seed))[0]
         assert fused.shape == (20, 20, 6)
         assert_allclose(fused, unfused, atol=1e-3)
+
+
+def test_a_hyperspectral_image():
+    image = noise(channels=200)
+    out = pt.Compose([pt.SubtractMeans(range(200)), pt.RandomMirror()])(image, rng=seeded(2))[0]
+    assert_same(out, image[:, ::-1] - np.arange(200, dtype=np.float32))
 
 
 def test_boxes_still_enclose_their_object():

@@ -5,7 +5,7 @@ import pytest
 from ..helpers import run_python, write
 
 SCRIPT = """
-    import sys
+    import atexit, sys
     from torch.utils.data import DataLoader
     from sibling import SIZE
 
@@ -17,7 +17,7 @@ SCRIPT = """
         def __getitem__(self, index): return Sample()
 
     def main():
-        print("the script's own output")
+        atexit.register(open, "checkpoint", "w"), print("the script's own output")
         train = DataLoader(Data(), None)
         if sys.argv[1:] == ["--format", "broken"]:
             val = DataLoader(Data(), collate_fn=lambda batch: batch)

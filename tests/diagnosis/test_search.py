@@ -81,7 +81,7 @@ def test_one_call_lists_every_kind(tmp_path):
                 collections.defaultdict(lambda: 0),
                 v2.SanitizeBoundingBoxes(labels_getter=None),
             ],
-            "local-function": [nested],
+            "local-function": [functools.cache(nested)],
             "local-class": [Local()],
             "shadowed": [FIRST()],
             "runtime-class": [collections.namedtuple("Unnamed", "a")(1)],
@@ -166,6 +166,11 @@ def test_cycles_depth_and_many_culprits():
     assert "RecursionError" in str(pt.diagnose(deep))
     with pytest.raises(pickle.PicklingError, match="95 more like these"):
         pt.assert_picklable([lambda: 0 for _ in range(100)])
+
+
+def test_a_sampler_that_raises_is_a_finding():
+    (found,) = pt.diagnose(DataLoader([1], sampler=Slotted(0))).findings
+    assert (found.path, found.kind) == ("sampler", "sampler-failed")
 
 
 def test_all_that_a_loader_sends_is_checked_but_not_its_sampler():

@@ -21,6 +21,7 @@ class Healthy:
         context = multiprocessing.get_context("spawn")
         self.counter, self.event = context.Value("i"), context.Event()
         self.tensor, self.shared = torch.zeros(4), torch.zeros(4).share_memory_()
+        self.tensor.note = lambda: 0
         self.rng, self.lazy = np.random.default_rng(), None
         self.transform = pt.points.Compose([lambda xyz: xyz])
 

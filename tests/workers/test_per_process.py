@@ -76,6 +76,11 @@ def test_stands_in_and_closes(tmp_path):
         file.mode = "w"
 
 
+def test_comparisons_reach_the_object():
+    labels = PerProcess(np.arange, 3)
+    assert (labels[labels == 1].tolist(), labels[labels != 1].tolist()) == ([1], [0, 2])
+
+
 def test_nothing_opens_before_it_is_used():
     missing = PerProcess(open, "missing.txt")
     assert repr(copy.deepcopy(missing)) == "PerProcess(open, 'missing.txt')"
@@ -94,7 +99,8 @@ def test_write_modes_are_refused(tmp_path):
         (zipfile.ZipFile, [path, "x"], {}),
         (h5py.File, [path, "w-"], {}),
         (np.memmap, [path, "u1", "w+"], {}),
-        (functools.partial(open, mode="w"), [path], {}),
+        (functools.partial(open, mode="+w"), [path], {}),
+        (functools.partial(h5py.File, path, "w"), [], {}),
     ]:
         with pytest.raises(ValueError, match="read-only mode"):
             PerProcess(factory, *args, **kwargs)
