@@ -76,12 +76,10 @@ class Additions:
         for package, names in sorted(self._imports.items()):
             yield self._import_edit(package, f"from {package} import {', '.join(sorted(names))}\n")
         for line, blocks in self._definitions.items():
-            start = line
-            while start > 1 and not self._source.lines[start - 2].strip(" \t\r\n"):
-                start -= 1
+            start = self._source.blank_lines_above(line)
             lead = "\n\n" if start > 1 or self._imports else ""
             text = lead + "".join(f"{block.rstrip()}\n\n\n" for block in blocks)
-            yield self._edit(start, line, text)
+            yield self._source.replace_lines(start, line, text)
 
     def _import_edit(self, package: str, statement: str) -> Edit:
         before = [
@@ -106,12 +104,11 @@ class Additions:
             first = self._module.tree.body[len(preamble)]
             line = min(self._line_before(first), self._first_use)
             if line in self._definitions:  # They take the place of the blank lines above.
-                while line > 1 and not self._source.lines[line - 2].strip(" \t\r\n"):
-                    line -= 1
+                line = self._source.blank_lines_above(line)
                 statement = f"\n{statement}" if line > 1 else statement
             else:
                 statement += "\n\n" if hasattr(first, "decorator_list") else "\n"
-        return self._edit(line, line, statement)
+        return self._source.replace_lines(line, line, statement)
 
     def _line_before(self, node: ast.AST, with_comments: bool = True) -> int:
         body: list[Any] = self._module.tree.body
@@ -126,12 +123,6 @@ class Additions:
             if other.lineno == line:
                 line = other.end_lineno
         return line + 1
-
-    def _edit(self, first_line: int, next_line: int, text: str) -> Edit:
-        source = self._source
-        return Edit(
-            source.line_start(first_line), source.line_start(next_line), source.with_newlines(text)
-        )
 
 
 def _is_preamble(node: ast.stmt) -> bool:

@@ -24,6 +24,8 @@ class Captures:
 
 
 def captures_of(module: Module, closure: Any) -> Captures:
+    if any(getattr(node, "type_params", None) for node in [closure, *module.ancestors(closure)]):
+        raise Declined("it is within reach of type parameters")
     nodes = list(module.walk(closure))
     if any(isinstance(node, ast.Nonlocal) for node in nodes) and not _compiles(closure):
         raise Declined("it rebinds a `nonlocal` variable")

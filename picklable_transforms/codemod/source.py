@@ -69,6 +69,15 @@ class Source:
     def replace(self, node: ast.AST, text: str) -> Edit:
         return Edit(self.start(node), self.end(node), text)
 
+    def replace_lines(self, first: int, after: int, text: str) -> Edit:
+        return Edit(self.line_start(first), self.line_start(after), self.with_newlines(text))
+
+    def blank_lines_above(self, line: int) -> int:
+        """The first of them, or `line` if there are none."""
+        while line > 1 and not self.lines[line - 2].strip(" \t\r\n"):
+            line -= 1
+        return line
+
     def find(self, punctuation: str, start: int) -> int:
         """The next `punctuation` that is not in a comment. No string may come before it."""
         tokens = re.compile(rf"#[^\r\n]*|{re.escape(punctuation)}").finditer(self.text, start)

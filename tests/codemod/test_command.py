@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from picklable_transforms.cli import main
 
 from ..helpers import run_python, write

@@ -1,12 +1,12 @@
-"""Lambdas that are exactly a class of the catalogue."""
+"""Lambdas that need no new definition: they are a catalogue class, or just call a function."""
 
 import ast
 import re
 
 from .captures import Captures
-from .module import Module
+from .module import Def, Module
 from .naming import role
-from .scopes import owner, parameters, reads, scope_of
+from .scopes import bindings, owner, parameters, reads, scope_of
 
 _FRAGMENTS = {
     "NUMBER": r"((?=[\d.]*[1-9])[\d.]+(?:e[-+]\d\d?)?)",  # Not zero: x - 0 keeps the sign of -0.0.
@@ -74,6 +74,24 @@ def catalogue_call(
     for template, cls in _COLLATION.items():
         if "collate" in role(module, function) and _matches(template, names[0], body):
             return cls, "()"
+    return None
+
+
+def forwarded_to(module: Module, function: ast.Lambda, captures: Captures) -> str | None:
+    """The `f` of `lambda x: f(x)`, if `f` itself will do."""
+    match function.body:
+        case ast.Call(ast.Name(name), given, []) if "#" not in module.source.of(function):
+            if ast.unparse(function.args) != ", ".join(map(ast.unparse, given)):
+                return None
+        case _:
+            return None
+    if captures.values == [name]:
+        # The variable may hold None, which only a step of a pipeline is not tested for.
+        return name if isinstance(module.parent(function), ast.List | ast.Call) else None
+    match bindings(module, name, owner(module, name, function)):
+        case [site] if isinstance(site, Def) and not site.decorator_list:
+            is_above = site in module.tree.body and site.lineno < module.host(function).lineno
+            return name if is_above else None
     return None
 
 
