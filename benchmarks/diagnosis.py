@@ -3,6 +3,7 @@
 import pickle
 from dataclasses import dataclass
 
+import numpy as np
 from timing import race, report
 
 from picklable_transforms.diagnosis.search import find_culprits
@@ -32,3 +33,4 @@ def compare(title, make):
 if __name__ == "__main__":
     compare("tuples", lambda path, label: (path, label))
     compare("instances", Entry)
+    compare("arrays", lambda path, label: np.full(4, label))

@@ -11,7 +11,8 @@ from functools import cached_property
 from typing import Any
 
 from .findings import Edit
-from .module import Module, bound_names
+from .module import Module
+from .scopes import reads
 
 
 class Additions:
@@ -50,26 +51,23 @@ class Additions:
 
     def imported(self, user: ast.AST, package: str, name: str) -> str:
         """The name by which `user` can refer to `name` of `package`."""
-        module, line = self._module, self._line_before(user)
+        line = self._line_before(user)
         self._first_use = min(self._first_use, line)
         if (key := f"{package}.{name}") not in self._known:
-            mentions = [
-                n for n in module.near(name) if name in (getattr(n, "id", ""), *bound_names(n))
-            ]
-            sites = [node for node in mentions if bound_names(node)]
-            is_imported = module.full_name(ast.Name(name)) == key and len(sites) == 1
-            if (
-                is_imported
-                and module.parent(sites[0]) in module.tree.body
-                and sites[0].lineno < line
-            ):
-                return name
-            local = name if not mentions and self.claim(name) else self.fresh_name(f"_{name}")
-            self._imports.setdefault(package, []).append(
-                name if local == name else f"{name} as {local}"
-            )
-            self._known[key] = local
+            self._known[key] = self._import(package, name, line)
         return self._known[key]
+
+    def _import(self, package: str, name: str, line: int) -> str:
+        module = self._module
+        match module.binders(name, module.tree):
+            case [site] if module.parent(site) in module.tree.body and site.lineno < line:
+                if module.full_name(ast.Name(name)) == f"{package}.{name}":
+                    return name
+        is_taken = module.binders(name, module.tree) or reads(module, name, module.tree)
+        local = self.fresh_name(f"_{name}") if is_taken or not self.claim(name) else name
+        alias = name if local == name else f"{name} as {local}"
+        self._imports.setdefault(package, []).append(alias)
+        return local
 
     def edits(self) -> Iterator[Edit]:
         """Imports come first, in case a definition goes to the same place."""
@@ -82,9 +80,8 @@ class Additions:
             yield self._source.replace_lines(start, line, text)
 
     def _import_edit(self, package: str, statement: str) -> Edit:
-        before = [
-            node for node in self._module.tree.body if (node.end_lineno or 0) < self._first_use
-        ]
+        body: list[Any] = self._module.tree.body
+        before = [node for node in body if node.end_lineno < self._first_use]
         imports = [node for node in before if isinstance(node, ast.Import | ast.ImportFrom)]
         imports = [node for node in imports if getattr(node, "module", "") != "__future__"]
         absolute = [node for node in imports if not getattr(node, "level", 0)]
@@ -94,14 +91,11 @@ class Additions:
             line = self._line_after(absolute[-1])
         elif imports:
             line = self._line_before(imports[0], with_comments=False)
-            is_same_group = (
-                absolute
-                and ast.unparse(absolute[0]).split()[1].partition(".")[0] in sys.stdlib_module_names
-            )
-            statement += "" if is_same_group else "\n"
+            first_package = re.split(r"[ .]", ast.unparse(imports[0]))[1]
+            statement += "" if first_package in sys.stdlib_module_names else "\n"
         else:
             preamble = list(itertools.takewhile(_is_preamble, before))
-            first = self._module.tree.body[len(preamble)]
+            first = body[len(preamble)]
             line = min(self._line_before(first), self._first_use)
             if line in self._definitions:  # They take the place of the blank lines above.
                 line = self._source.blank_lines_above(line)

@@ -97,9 +97,7 @@ def _check_available(module: Module, names: set[str], closure: Any, scope: Any) 
     stars = module.star_imports
 
     def has_surely_run(node: Any) -> bool:
-        statement = next(
-            each for each in [node, *module.ancestors(node)] if isinstance(each, ast.stmt)
-        )
+        statement = module.statement(node)
         return statement in module.tree.body and statement.lineno < host.lineno
 
     for name in sorted(names):

@@ -40,6 +40,9 @@ _VISION = {
     "X if X.mode == 'RGB' else X.convert('RGB')": 'ConvertMode("RGB", copy=False)',
     "Image.open(X).convert(MODE)": 'OpenImage("{0}")',
 }
+_SCALE_STD = re.compile(
+    r"lambda (\w+), (\w*boxes)(?:=None)?, (\w*labels)(?:=None)?: \(\1 / (?P<std>[\w.]+), \2, \3\)"
+)
 _COLLATION = {"X[0]": "CollateFirst", "tuple(zip(*X))": "CollateZip"}
 _GLOBALS = {"Image": "PIL.Image", "tuple": "tuple", "zip": "zip"}
 
@@ -51,22 +54,17 @@ def catalogue_call(
     names = [parameter.arg for parameter in parameters(function)]
     if "#" in module.source.of(function) or len(names) != len(function.args.args):
         return None
-    if any(
-        isinstance(node, ast.keyword) and node.arg == name
-        for name in names[:1]
-        for node in module.near(name)
-    ):
+    keywords = (n for name in names[:1] for n in module.near(name) if isinstance(n, ast.keyword))
+    if any(keyword.arg == names[0] for keyword in keywords):
         return None  # It may be called by keyword, as in transform(image=...).
     if len(names) == 3:
-        return _scale_std(module, function, names, captures)
+        return _scale_std(module, function, captures)
     others = {n.id for n in ast.walk(function.body) if isinstance(n, ast.Name)} - set(names)
     if len(names) != 1 or function.args.defaults or captures.values:
         return None
-    if any(
-        module.full_name(ast.Name(name)) != _GLOBALS.get(name) or module.definitions(name)
-        for name in others
-    ):
-        return None
+    for name in others:
+        if module.full_name(ast.Name(name)) != _GLOBALS.get(name) or module.definitions(name):
+            return None
     body = ast.unparse(function.body)
     for template, call in _VISION.items():
         if match := _matches(template, names[0], body):
@@ -97,33 +95,19 @@ def forwarded_to(module: Module, function: ast.Lambda, captures: Captures) -> st
 
 def _matches(template: str, parameter: str, body: str) -> re.Match[str] | None:
     fragments = {**_FRAGMENTS, "X": parameter}
-    return re.fullmatch(
-        re.sub(r"\w+", lambda word: fragments.get(word[0], word[0]), re.escape(template)), body
-    )
+    pattern = re.sub(r"\w+", lambda word: fragments.get(word[0], word[0]), re.escape(template))
+    return re.fullmatch(pattern, body)
 
 
-def _scale_std(
-    module: Module, function: ast.Lambda, names: list[str], captures: Captures
-) -> tuple[str, str] | None:
-    match function.body:
-        case ast.Tuple(
-            [ast.BinOp(ast.Name(image), ast.Div(), std), ast.Name(boxes), ast.Name(labels)]
-        ):
-            text = ast.unparse(std)
-        case _:
-            return None
-    if not (boxes.endswith("boxes") and labels.endswith("labels")):
+def _scale_std(module: Module, function: ast.Lambda, captures: Captures) -> tuple[str, str] | None:
+    if not (match := _SCALE_STD.fullmatch(ast.unparse(function))):
         return None
-    if [image, boxes, labels] != names or any(
-        ast.unparse(d) != "None" for d in function.args.defaults
-    ):
+    std = match["std"]
+    is_steady = captures.values == [std] and not _may_change_in_place(module, std, function)
+    is_known = is_steady or re.fullmatch(_FRAGMENTS["NUMBER"], std)
+    if not is_known or _follows_to_tensor(module, function):
         return None
-    is_steady = captures.values == [text] and not _may_change_in_place(module, text, function)
-    if not (is_steady or re.fullmatch(_FRAGMENTS["NUMBER"], text)) or _follows_to_tensor(
-        module, function
-    ):
-        return None
-    return "ScaleStd", f"({text})"
+    return "ScaleStd", f"({std})"
 
 
 def _may_change_in_place(module: Module, name: str, function: ast.Lambda) -> bool:
@@ -135,8 +119,5 @@ def _may_change_in_place(module: Module, name: str, function: ast.Lambda) -> boo
 def _follows_to_tensor(module: Module, function: ast.Lambda) -> bool:
     """ScaleStd reads a std per channel as H x W x C."""
     steps = next((node for node in module.ancestors(function) if isinstance(node, ast.List)), None)
-    return (
-        steps is not None
-        and "ToTensor"
-        in module.source.text[module.source.start(steps) : module.source.start(function)]
-    )
+    source = module.source
+    return bool(steps) and "ToTensor" in source.text[source.start(steps) : source.start(function)]

@@ -69,6 +69,10 @@ class Module:
         """The top-level statement that is or contains `node`."""
         return [node, *self.ancestors(node)][-2]
 
+    def statement(self, node: ast.AST) -> Any:
+        """The innermost statement that is or contains `node`."""
+        return next(each for each in [node, *self.ancestors(node)] if isinstance(each, ast.stmt))
+
     def children(self, node: ast.AST) -> list[Any]:
         children = list(ast.iter_child_nodes(node))
         self._parents.update(dict.fromkeys(children, node))

@@ -10,6 +10,10 @@ from .scopes import bindings, scope_of
 
 _LOOPS = ast.For | ast.AsyncFor | ast.While | Comprehension
 _HEADED = _LOOPS | ast.With | ast.AsyncWith | ast.Try | ast.Match
+_BRANCHES = ast.If | ast.IfExp | ast.BoolOp | ast.Try
+_SURE_BINDERS = (
+    ast.Assign | ast.AnnAssign | ast.Import | ast.ImportFrom | ast.withitem | ast.pattern
+)
 _EXITS = ast.Return | ast.Raise | ast.Continue | ast.Break
 
 
@@ -19,32 +23,25 @@ def risk_of_reading_early(module: Module, name: str, scope: Any, closure: Any) -
     assignments = [node for node in every if not isinstance(node, ast.arg)]
     if any(scope_of(module, node) is not scope for node in assignments):
         return f"`{name}` is rebound through `global` or `nonlocal`, and would be read once"
-    if (
-        scope is module.tree
-        and not module.is_guarded(closure)
-        and scope_of(module, closure) is not scope
-    ):
+    is_in_function = scope_of(module, closure) is not scope and not module.is_guarded(closure)
+    if scope is module.tree and is_in_function:
         return _risk_in_function(module, name, assignments, closure)
 
     path = [closure, *module.ancestors(closure)]
     path = path[: path.index(scope) + 1]
     loops = [node for node in path if isinstance(node, _LOOPS)]
     if any(loop in module.ancestors(node) for loop in loops for node in assignments):
-        return (
-            f"`{name}` changes in a loop, and each turn's value would be kept instead of the last"
-        )
+        return f"`{name}` changes in a loop, and each turn's value would be kept, not the last"
     possible = [node for node in assignments if not _are_alternatives(module, node, path)]
-    later = [
-        node for node in possible if _takes_effect(module, node) > module.source.start(closure)
-    ]
+    start = module.source.start(closure)
+    later = [node for node in possible if _takes_effect(module, node) > start]
     is_parameter = len(every) > len(assignments)
     if len(later) == len(possible) and not is_parameter:
         raise Declined(f"`{name}` has no value yet at this point")
     if later:
         return f"`{name}` is rebound on line {later[0].lineno}, and would keep its earlier value"
-    is_deleted = any(
-        isinstance(getattr(node, "ctx", node), ast.Del | ast.ExceptHandler) for node in possible
-    )
+    uses = (getattr(node, "ctx", node) for node in possible)
+    is_deleted = any(isinstance(use, ast.Del | ast.ExceptHandler) for use in uses)
     if is_deleted or not (is_parameter or _is_surely_bound(module, set(possible), path)):
         return f"`{name}` may have no value at this point"
     return None
@@ -54,38 +51,24 @@ def _risk_in_function(
     module: Module, name: str, assignments: list[Any], closure: Any
 ) -> str | None:
     """For a name set under the guard: it must be set once, before the function can have run."""
-    if any(
-        isinstance(node, ast.If | ast.IfExp | ast.BoolOp | ast.Try) for node in ast.walk(closure)
-    ):
+    if any(isinstance(node, _BRANCHES) for node in ast.walk(closure)):
         return f"the global `{name}` would be needed even where this module is only imported"
-    statement = _statement(module, assignments[0])
-    if len(assignments) > 1 or module.parent(statement) is not module.host(statement):
+    statement = module.statement(assignments[0])
+    guard = module.host(statement)
+    if len(assignments) > 1 or module.parent(statement) is not guard:
         return f"the global `{name}` is set more than once or not always, and would be read once"
-    pending = [
-        node
-        for node in module.tree.body + module.host(statement).body
-        if node.end_lineno <= statement.end_lineno
-    ]
-    pending = [node for node in pending if not isinstance(node, Def | ast.ClassDef)]
-    for code in pending:
-        for node in ast.walk(code):
-            if isinstance(node, ast.Name):
-                if (
-                    node.id == name
-                    and isinstance(code, Def | ast.ClassDef)
-                    and "lambda" in module.source.of(code)
-                ):
-                    return f"the global `{name}` may have no value yet when this runs"
-                pending += [found for found in module.definitions(node.id) if found not in pending]
+    earlier = (n for n in module.tree.body + guard.body if n.end_lineno <= statement.end_lineno)
+    reached = [node for node in earlier if not isinstance(node, Def | ast.ClassDef)]
+    for code in reached:
+        names = {node.id for node in ast.walk(code) if isinstance(node, ast.Name)}
+        reached += [d for each in names for d in module.definitions(each) if d not in reached]
+    if module.host(closure) in reached:
+        return f"the global `{name}` may have no value yet when this runs"
     return None
 
 
-def _statement(module: Module, node: Any) -> Any:
-    return next(each for each in [node, *module.ancestors(node)] if isinstance(each, ast.stmt))
-
-
 def _takes_effect(module: Module, binding: Any) -> int:
-    statement = _statement(module, binding)
+    statement = module.statement(binding)
     is_header = isinstance(statement, _HEADED) and statement is not binding
     if isinstance(parent := module.parent(binding), ast.NamedExpr):
         return module.source.end(parent)
@@ -111,31 +94,19 @@ def _is_surely_bound(module: Module, assignments: set[Any], path: list[Any]) -> 
                 may_stop = any("suppress" in ast.unparse(item) for item in items)
                 return any(map(binds, items if may_stop else items + body))
             case ast.Try(body, handlers, orelse):
-                return all(
-                    any(map(binds, block)) for block in [body + orelse, *(h.body for h in handlers)]
-                )
-            case (
-                ast.Assign()
-                | ast.Import()
-                | ast.ImportFrom()
-                | ast.withitem()
-                | ast.AnnAssign(value=ast.expr())
-            ):
-                return not assignments.isdisjoint(module.walk(node))
+                outcomes = [body + orelse, *(handler.body for handler in handlers)]
+                return all(any(map(binds, block)) for block in outcomes)
+        if isinstance(node, _SURE_BINDERS) and getattr(node, "value", True) is not None:
+            return not assignments.isdisjoint(module.walk(node))
         return node in assignments or isinstance(node, _EXITS)
 
     for child, parent in itertools.pairwise(path):
-        for _, block in ast.iter_fields(parent):
-            if (
-                isinstance(block, list)
-                and child in block
-                and any(map(binds, block[: block.index(child)]))
-            ):
-                return True
-        if isinstance(parent, ast.match_case) and not assignments.isdisjoint(
-            module.walk(parent.pattern)
-        ):
-            return True
-        if isinstance(parent, ast.With) and child in parent.body and any(map(binds, parent.items)):
+        blocks = (block for _, block in ast.iter_fields(parent) if isinstance(block, list))
+        earlier = next((block[: block.index(child)] for block in blocks if child in block), [])
+        if isinstance(parent, ast.With) and child in parent.body:
+            earlier += parent.items
+        if isinstance(parent, ast.match_case):
+            earlier.append(parent.pattern)
+        if any(map(binds, earlier)):
             return True
     return False

@@ -1,6 +1,7 @@
 """A closure's own text, laid out again as a function, a callable class or a moved class."""
 
 import ast
+import itertools
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -19,13 +20,9 @@ class Writer:
         indents = ((self._source.indent(node.lineno), node.col_offset) for node in starts)
         self._step = next((indent for indent, column in indents if len(indent) == column), "    ")
         self._mangling = _mangling(module, closure, self._nodes, captures)
-        is_class = isinstance(closure, ast.ClassDef)
+        given = [] if isinstance(closure, ast.ClassDef) else defaults(closure)
         # Defaults that are not constants were evaluated where the closure stood.
-        self.bound_defaults = (
-            []
-            if is_class
-            else [(arg, value) for arg, value in defaults(closure) if not _is_constant(value)]
-        )
+        self.bound_defaults = [(arg, value) for arg, value in given if not _is_constant(value)]
 
     def can_rename(self, names: Iterable[str]) -> bool:
         """Not if one is also bound inside, or is in an f-string, where positions are unreliable."""
@@ -35,13 +32,12 @@ class Writer:
     def suits_class(self) -> bool:
         """Whether a callable class keeps the meaning."""
         own = [self._closure.name] if self._captures.is_recursive else []
-        takes_self = "self" not in self._captures.values and any(
-            getattr(n, "id", "") == "self" for n in self._nodes
-        )
-        would_be_mangled = not self._mangling and any(map(is_private, _identifiers(self._nodes)))
-        return not (self.bound_defaults or takes_self or would_be_mangled) and self.can_rename(
-            ["self", *own, *self._captures.values]
-        )
+        values, identifiers = self._captures.values, _identifiers(self._nodes)
+        has_other_self = "self" in identifiers and "self" not in values
+        would_be_mangled = not self._mangling and any(map(is_private, identifiers))
+        if self.bound_defaults or has_other_self or would_be_mangled:
+            return False
+        return self.can_rename(["self", *own, *values])
 
     def as_function(self, name: str, indent: str = "") -> str:
         """Captured values become the first parameters."""
@@ -53,12 +49,10 @@ class Writer:
     def as_class(self, name: str) -> str:
         fields = {value: value for value in self._captures.values}
         if "self" in fields:
-            fields["self"] = next(
-                f"owner{'_' * n}" for n in range(len(fields) + 1) if f"owner{'_' * n}" not in fields
-            )
-        renames = {value: f"self.{field}" for value, field in fields.items()} | self._own_name(
-            "self"
-        )
+            candidates = ("owner" + "_" * count for count in itertools.count())
+            fields["self"] = next(field for field in candidates if field not in fields)
+        renames = {value: f"self.{field}" for value, field in fields.items()}
+        renames |= self._own_name("self")
         step = self._step
         lines = [f"class {name}:", f"{step}def __init__(self, {', '.join(fields.values())}):"]
         lines += [f"{step * 2}self.{field} = {field}" for field in fields.values()]
@@ -68,11 +62,8 @@ class Writer:
         return self._statement([self._name_edit(name), *self._renaming(self._own_name(name))], "")
 
     def _own_name(self, name: str) -> dict[str, str]:
-        return (
-            {self._closure.name: name}
-            if self._captures.is_recursive and name != self._closure.name
-            else {}
-        )
+        is_renamed = self._captures.is_recursive and name != self._closure.name
+        return {self._closure.name: name} if is_renamed else {}
 
     def _def(self, name: str, leading: list[str], renames: Mapping[str, str], indent: str) -> str:
         closure, source = self._closure, self._source
@@ -85,12 +76,8 @@ class Writer:
         if leading and has_parameters and (first := parameters(closure)[0].lineno) > closure.lineno:
             inner = source.indent(first).removeprefix(source.indent(closure.lineno))
             prefix = f"\n{indent}{inner}{prefix.rstrip()}"
-        edits += [
-            self._name_edit(name),
-            Edit(opening, opening, prefix),
-            *self._import_edits(indent),
-        ]
-        return self._statement(edits, indent)
+        edits += [self._name_edit(name), Edit(opening, opening, prefix)]
+        return self._statement(edits + self._import_edits(indent), indent)
 
     def _lambda_as_def(self, header: str, edits: list[Edit], indent: str) -> str:
         closure, source = self._closure, self._source
@@ -133,10 +120,8 @@ class Writer:
         return [Edit(start, start, separator.join([*statements, ""]))]
 
     def _renaming(self, renames: Mapping[str, str]) -> list[Edit]:
-        names = (node for node in self._nodes if isinstance(node, ast.Name))
-        return [
-            self._source.replace(node, renames[node.id]) for node in names if node.id in renames
-        ]
+        names = (node for node in self._nodes if getattr(node, "id", "") in renames)
+        return [self._source.replace(node, renames[node.id]) for node in names]
 
     def _default_removals(self) -> list[Edit]:
         source, edits, follows_default = self._source, [], False
@@ -174,11 +159,8 @@ def _mangling(module: Module, closure: Any, nodes: list[Any], captures: Captures
 
 
 def _identifiers(nodes: Iterable[ast.AST]) -> list[str]:
-    return [
-        n.id if isinstance(n, ast.Name) else n.attr
-        for n in nodes
-        if isinstance(n, ast.Name | ast.Attribute)
-    ]
+    named = (node for node in nodes if isinstance(node, ast.Name | ast.Attribute))
+    return [node.id if isinstance(node, ast.Name) else node.attr for node in named]
 
 
 def _names_in_f_strings(nodes: list[Any]) -> list[str]:

@@ -13,6 +13,11 @@ def is_tensor(value: object) -> bool:
     return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
+def is_storage(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and torch.is_storage(value)
+
+
 def is_numeric_array(value: Any) -> bool:
     return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in NUMERIC_KINDS
 

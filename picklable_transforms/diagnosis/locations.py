@@ -28,11 +28,8 @@ def of_definition(definition: Any) -> Location | None:
         return code and Location(code.co_filename, code.co_firstlineno)
     # inspect would give the first class of that name, which is wrong for one of a shadowed pair.
     code = next(_methods(definition), None)
-    file = (
-        code.co_filename
-        if code
-        else getattr(sys.modules.get(definition.__module__), "__file__", "")
-    )
+    home = getattr(sys.modules.get(definition.__module__), "__file__", "")
+    file = code.co_filename if code else home
     lines = [
         start
         for name, start, end in _classes_in(file or "")
@@ -64,10 +61,11 @@ def of_error(error: BaseException) -> Location | None:
 
 def _methods(cls: type) -> Iterator[CodeType]:
     for member in vars(cls).values():
-        code = getattr(member, "__code__", None)
+        code: Any = getattr(member, "__code__", None)
         # dataclass and namedtuple add methods from elsewhere.
-        if isinstance(code, CodeType) and member.__module__ == cls.__module__:
-            yield from [code] if linecache.getline(code.co_filename, code.co_firstlineno) else []
+        is_own = isinstance(code, CodeType) and member.__module__ == cls.__module__
+        if is_own and linecache.getline(code.co_filename, code.co_firstlineno):
+            yield code
 
 
 @lru_cache(maxsize=16)
@@ -76,6 +74,5 @@ def _classes_in(file: str) -> list[tuple[str, int, int]]:
         nodes = ast.walk(ast.parse("".join(linecache.getlines(file))))
     except (SyntaxError, ValueError):
         return []
-    return [
-        (n.name, n.lineno, n.end_lineno or n.lineno) for n in nodes if isinstance(n, ast.ClassDef)
-    ]
+    classes = (node for node in nodes if isinstance(node, ast.ClassDef))
+    return [(cls.name, cls.lineno, cls.end_lineno or cls.lineno) for cls in classes]

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..core.by_name import goes_by_name, is_definition, look_up, main_script
-from ..core.values import is_tensor
+from ..core.values import is_storage, is_tensor
 from ..workers.reopening import is_instance, mapped_file
 from ..workers.transport import WorkerPickler
 from . import locations
@@ -21,24 +21,19 @@ from .report import Location, Severity
 
 _LARGE_ARRAY_BYTES = 256 << 20
 
-_KIND_BY_PACKAGE = {
-    "h5py": "hdf5",
-    "lmdb": "lmdb",
-    "sqlite3": "sqlite",
-    "cv2": "opencv",
-    "_thread": "lock",
-    "_io": "open-file",
-    "mmap": "open-file",
-}
-_KIND_BY_NAME = {
-    **dict.fromkeys(
-        ["dict_keys", "dict_values", "dict_items", "odict_keys", "odict_values", "odict_items"],
-        "dict-view",
-    ),
-    **dict.fromkeys(["Environment", "Transaction", "Cursor", "_Database"], "lmdb"),
+# By package, or by name for the classes that claim to be built in.
+_ORIGINS = {
+    "hdf5": "h5py",
+    "lmdb": "lmdb Environment Transaction Cursor _Database",
+    "sqlite": "sqlite3",
+    "opencv": "cv2",
+    "lock": "_thread",
+    "open-file": "_io mmap",
+    "dict-view": "dict_keys dict_values dict_items odict_keys odict_values odict_items",
     "module": "module",
     "generator": "generator",
 }
+_KIND_BY_ORIGIN = {origin: kind for kind, names in _ORIGINS.items() for origin in names.split()}
 _FILE_HOLDERS = [("numpy.lib.npyio", "NpzFile"), ("zipfile", "ZipFile"), ("tarfile", "TarFile")]
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
@@ -67,6 +62,8 @@ class Rules:
         try:
             if self._is_ordinary.get(cls):
                 return obj.__reduce_ex__(DEFAULT_PROTOCOL), None
+            if cls is np.ndarray and obj.base is None and not obj.dtype.hasobject:
+                return None, _copied(obj) if obj.nbytes >= _LARGE_ARRAY_BYTES else None
             return self._examine_closely(obj)
         except Exception as error:
             return None, _refusal(obj, error)
@@ -76,16 +73,14 @@ class Rules:
             is_refused = obj.requires_grad and not obj.is_leaf
             message = "a tensor that is part of an autograd graph"
             return None, Problem("requires-grad", message) if is_refused else None
-        if any(is_instance(obj, "torch", name) for name in ("UntypedStorage", "TypedStorage")):
+        if is_storage(obj):
             return None, None
         if is_instance(obj, "multiprocessing.synchronize", "SemLock"):
             is_forks = obj._semlock.name is None and hasattr(os, "fork")
             message = "a lock that was made for the fork start method"
             return None, Problem("start-method", message) if is_forks else None
-        if (
-            self._extension
-            and (parts := self._extension.reducer_override(obj)) is not NotImplemented
-        ):
+        parts = self._extension.reducer_override(obj) if self._extension else NotImplemented
+        if parts is not NotImplemented:
             return parts, None
         if is_definition(obj):
             return None, None if goes_by_name(obj) else _unnamed(obj)
@@ -140,10 +135,7 @@ def _unnamed(definition: Any) -> Problem:
     elif main_script():
         kind, message = "under-guard", f"{name} is defined under the `__main__` guard"
     else:
-        kind, message = (
-            "notebook",
-            f"{name} is defined in a notebook or other main module that workers do not import",
-        )
+        kind, message = "notebook", f"{name} is defined in a notebook, or at a prompt"
     return Problem(kind, message, locations.of_definition(definition))
 
 
@@ -154,18 +146,14 @@ def _copied(array: Any) -> Problem | None:
         kind, what = "large-array", "an array"
     else:
         return None
-    return Problem(
-        kind, f"{what} of {array.nbytes / 1e6:.3g} MB, copied into every worker", severity="warning"
-    )
+    message = f"{what} of {array.nbytes / 1e6:.3g} MB, copied into every worker"
+    return Problem(kind, message, severity="warning")
 
 
 def _refusal(obj: Any, error: Exception) -> Problem:
     cls = type(obj)
     package = str(cls.__module__).partition(".")[0]
-    kind = (
-        _KIND_BY_NAME.get(cls.__name__) if package == "builtins" else _KIND_BY_PACKAGE.get(package)
-    )
-    if kind:
+    if kind := _KIND_BY_ORIGIN.get(cls.__name__ if package == "builtins" else package):
         return Problem(kind, f"{cls.__name__} objects cannot be pickled")
     message = f"pickling this {cls.__name__} raised {type(error).__name__}: {error}"
     return Problem("unpicklable", message, locations.of_error(error))
@@ -173,9 +161,8 @@ def _refusal(obj: Any, error: Exception) -> Problem:
 
 def _getattr_problem(cls: Any, parts: Any) -> Problem | None:
     """Loading looks for `__setstate__` on an empty instance, and `__getattr__` may not cope."""
-    is_blank_with_state = (
-        len(parts) > 2 and len(parts[1]) == 1 and parts[1][0] is cls and parts[2] is not None
-    )
+    has_state = len(parts) > 2 and parts[2] is not None
+    is_blank_with_state = has_state and len(parts[1]) == 1 and parts[1][0] is cls
     if not is_blank_with_state or not hasattr(cls, "__getattr__") or hasattr(cls, "__del__"):
         return None
     try:

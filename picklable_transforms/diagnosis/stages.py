@@ -6,6 +6,7 @@ import linecache
 import multiprocessing
 import pickle
 import sys
+from collections.abc import Iterator
 from typing import Any
 
 from ..core.by_name import main_script
@@ -25,11 +26,10 @@ def diagnose(obj: Any, *, timeout: float = 120) -> Report:
     `timeout` seconds. That process works on copies, so `obj` stays as it was.
     """
     check_number("timeout", timeout, 0)
-    # A script that has a guard may still call this outside it, to no harm.
     unguarded = unguarded_line()
-    return examine(
-        obj, timeout, None if unguarded and _mentions_main(unguarded.file) else unguarded
-    )
+    if unguarded and _mentions_main(unguarded.file):
+        unguarded = None  # A script that has a guard may call this outside it, to no harm.
+    return examine(obj, timeout, unguarded)
 
 
 def assert_picklable(obj: Any, *, timeout: float = 120) -> None:
@@ -45,12 +45,9 @@ def examine(obj: Any, timeout: float, unguarded: Location | None) -> Report:
         return Report((failure("sampler", "sampler-failed", "drawing the first indices", error),))
     findings = [finding for finding, _ in find_culprits(cargo.roots, cargo.by_value)]
     if _will_fork(obj):  # Elsewhere the default context makes them, and makes them right.
-        findings = [
-            dataclasses.replace(found, severity="warning")
-            if found.kind == "start-method"
-            else found
-            for found in findings
-        ]
+        for index, found in enumerate(findings):
+            if found.kind == "start-method":
+                findings[index] = dataclasses.replace(found, severity="warning")
     if unguarded:
         message = "each worker runs the script again, and would reach this line"
         findings.append(Finding("__main__", "no-guard", message, unguarded))
@@ -72,25 +69,18 @@ def unguarded_line() -> Location | None:
         frame = frame.f_back
     if script is None:
         return None
-    guards = (
-        node
-        for node in ast.walk(_parse(script))
-        if isinstance(node, ast.If) and is_main_guard(node)
-    )
-    if any(node.lineno <= frame.f_lineno <= (node.body[-1].end_lineno or 0) for node in guards):
+    guards: list[Any] = list(filter(is_main_guard, _nodes(script)))
+    if any(guard.lineno <= frame.f_lineno <= guard.body[-1].end_lineno for guard in guards):
         return None
     return Location(script, frame.f_lineno)
 
 
 def _mentions_main(script: str) -> bool:
-    return any(
-        isinstance(node, ast.Constant) and node.value == "__main__"
-        for node in ast.walk(_parse(script))
-    )
+    return any(getattr(node, "value", None) == "__main__" for node in _nodes(script))
 
 
-def _parse(script: str) -> ast.Module:
-    return ast.parse("".join(linecache.getlines(script)))
+def _nodes(script: str) -> Iterator[ast.AST]:
+    return ast.walk(ast.parse("".join(linecache.getlines(script))))
 
 
 def _will_fork(loader: Any) -> bool:

@@ -8,9 +8,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from ..core.values import is_tensor
+from ..core.values import is_storage, is_tensor
 from ..workers.reopening import is_instance, remapping
 from ..workers.transport import WorkerPickler
+
+_C_DATA = (ctypes.Array, ctypes._SimpleCData, ctypes.Structure)
 
 
 def trial_pickler(file: IO[bytes], by_value: bool) -> Any:
@@ -31,24 +33,18 @@ class _ByValueCopier(WorkerPickler):
 def _stand_in(obj: Any) -> Any:
     if is_tensor(obj) and type(obj).__name__ == "Tensor":  # Workers do not get its attributes.
         obj = obj.detach().requires_grad_(obj.requires_grad)
-    if is_tensor(obj) or any(
-        is_instance(obj, "torch", f"{kind}Storage") for kind in ("Typed", "Untyped")
-    ):
+    if is_tensor(obj) or is_storage(obj):
         return obj.__reduce_ex__(DEFAULT_PROTOCOL)
     if issubclass(type(obj), np.ndarray):
         return remapping(obj, mode="c")
     if is_instance(obj, "multiprocessing.synchronize", "SemLock"):
         name = type(obj).__name__
         return _new_lock, (name, (obj._semlock.maxvalue,) if "Semaphore" in name else ())
-    if issubclass(type(obj), ctypes.Array | ctypes._SimpleCData | ctypes.Structure) and hasattr(
-        obj, "_wrapper"
-    ):
-        is_array = isinstance(obj, ctypes.Array)
-        return _new_shared, (
-            obj._type_ if is_array else type(obj),
-            is_array and len(obj),
-            bytes(obj),
+    if issubclass(type(obj), _C_DATA) and hasattr(obj, "_wrapper"):  # In shared memory.
+        element, length = (
+            (obj._type_, len(obj)) if isinstance(obj, ctypes.Array) else (type(obj), 0)
         )
+        return _new_shared, (element, length, bytes(obj))
     return NotImplemented
 
 
