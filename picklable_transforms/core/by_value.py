@@ -20,16 +20,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # What only cloudpickle can send. It has rules for some others too, which can go without it.
 _CODE_TYPES = {*cloudpickle.Pickler.dispatch_table, functools.cached_property}
-_CODE_TYPES -= {
-    *copyreg.dispatch_table,
-    MethodType,
-    io.TextIOWrapper,
-    logging.Logger,
-    logging.RootLogger,
-}
-_HEAP_TYPE = (
-    1 << 9
-)  # In __flags__, for all classes but those that an extension declares statically.
+_CODE_TYPES -= {*copyreg.dispatch_table, MethodType, io.TextIOWrapper}
+_CODE_TYPES -= {logging.Logger, logging.RootLogger}
+
+# In __flags__, for all classes but those that an extension declares statically.
+_HEAP_TYPE = 1 << 9
 
 
 def from_lambda(fn: Function) -> Function:
@@ -61,13 +56,18 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
             return _cached, (obj.__wrapped__, obj.cache_parameters())
         if type(obj) is functools.cached_property:  # It holds a lock before Python 3.12.
             return functools.cached_property, (obj.func,), {"attrname": obj.attrname}
-        if issubclass(type(obj), type) and not obj.__flags__ & _HEAP_TYPE:
-            # It cannot go by value, but may just misname its module, as lmdb.open does.
-            for name, module in list(sys.modules.items()):
-                exported = getattr(module, "__dict__", {})
-                if name != "__main__" and id(exported.get(obj.__name__)) == id(obj):
-                    return pkgutil.resolve_name, (f"{name}:{obj.__name__}",)
+        is_static_type = issubclass(type(obj), type) and not obj.__flags__ & _HEAP_TYPE
+        if is_static_type and (name := _importable_name(obj)):
+            return pkgutil.resolve_name, (name,)
         return super().reducer_override(obj)
+
+
+def _importable_name(cls: type) -> str | None:
+    """For a type that cannot go by value, and misnames its module, as lmdb.open does."""
+    for name, module in list(sys.modules.items()):
+        if name != "__main__" and getattr(module, "__dict__", {}).get(cls.__name__) is cls:
+            return f"{name}:{cls.__name__}"
+    return None
 
 
 def _cached(fn: Callable[..., Any], parameters: dict[str, Any]) -> Any:

@@ -22,9 +22,9 @@ class LazyImage:
     """
 
     def __init__(self, image: Array) -> None:
-        self.is_flat = image.ndim == 2
+        self._is_flat = image.ndim == 2
         self._untouched: Array | None = image
-        self._start_from(image[..., None] if self.is_flat else image)
+        self._start_from(image[..., None] if self._is_flat else image)
         self._is_borrowed = True
 
     def _start_from(self, pixels: Array) -> None:
@@ -121,11 +121,10 @@ class LazyImage:
         fill, mirrored = self._fill or [0.0] * self.channels, self._mirrored
         if rows.count and columns.count:
             border = self._before_map(fill)
-            self._resume_from(
-                resample(self._pixels, rows, columns, mirrored, border, self._recolor)
-            )
+            pixels = resample(self._pixels, rows, columns, mirrored, border, self._recolor)
         else:
-            self._resume_from(np.empty((0, 0), np.float32))
+            pixels = np.empty((0, 0), np.float32)
+        self._resume_from(pixels)
         left = width - columns.first - columns.count if mirrored else columns.first
         self.place(rows.first, left, height, width, fill)
 
@@ -157,7 +156,7 @@ class LazyImage:
         if self._untouched is not None:
             return self._untouched
         self.flush()
-        return self._pixels[..., 0] if self.is_flat else self._pixels
+        return self._pixels[..., 0] if self._is_flat else self._pixels
 
     def _has_margins(self) -> bool:
         return self._pixels.shape[:2] != (self.height, self.width)

@@ -111,6 +111,7 @@ def as_arrays(points: Any, labels: Any) -> tuple[Array, Array | None]:
             f"expected one point per row, got the channels-first shape {array.shape}; "
             "use points.swapaxes(-1, -2)"
         )
+    array = np.ascontiguousarray(array)  # Or a matrix product would round by the layout.
     if labels is None:
         return array, None
     labels = _as_array(labels)

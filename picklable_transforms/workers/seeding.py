@@ -17,7 +17,8 @@ class SeedWorker(Transform):
 
     Streams differ by worker, epoch and distributed rank, and repeat for the same
     `torch.manual_seed` or `DataLoader(generator=...)`. The rank is that of torch.distributed, or
-    the variable RANK, unless you give one. `opencv_threads=None` leaves OpenCV alone.
+    the variable RANK, unless you give one. `opencv_threads=None` leaves OpenCV alone, and so
+    does a dataset that imports cv2 only after this has run, except on Linux.
     """
 
     rank: int | None = None

@@ -76,6 +76,7 @@ def test_streams_differ_by_rank(tmp_path):
     assert (one[0] == one[1]).all()
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other builds ignore the variable")
 def test_opencv_is_limited_even_if_imported_later():
     seed = "import picklable_transforms as pt; pt.SeedWorker()(0)"
     assert run_python("-c", f"{seed}; import cv2; print(cv2.getNumThreads())").stdout.strip() == "1"
