@@ -84,7 +84,9 @@ def _h5py_reopening(obj: Any) -> Any:
 
     if not isinstance(obj, h5py.File):
         return operator.getitem, (obj.file, obj.name)
-    if obj.driver == "sec2" and not _is_still_at(obj.filename, obj.id.get_vfd_handle()):
+    if obj.driver in ("sec2", "windows") and not _is_still_at(
+        obj.filename, obj.id.get_vfd_handle()
+    ):
         return NotImplemented
     if not os.path.isfile(obj.filename):
         return NotImplemented
