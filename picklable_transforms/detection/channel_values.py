@@ -30,9 +30,10 @@ def check_std(std: Any) -> None:
 
 def for_channels(name: str, values: Any, image: LazyImage) -> Color:
     """One of `values` for each channel of `image`."""
-    if isinstance(values, int | float):
-        return [values] * image.channels
-    floats = np.asarray(values, np.float64).ravel().tolist()
+    if type(values) is tuple and type(values[0]) in (int, float):
+        floats = list(values)
+    else:
+        floats = [values] if type(values) in (int, float) else np.ravel(values).tolist()
     if len(floats) not in (1, image.channels):
         raise ValueError(
             f"expected {name} to have one value, or {image.channels} (one per channel of the "

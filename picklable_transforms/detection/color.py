@@ -36,7 +36,7 @@ class RandomBrightness(Step):
         image = sample.pixels()
         image.to_float()
         if shift := _draw_shift(rng, self.delta):
-            image.scale_and_shift(shift=shift)
+            image.shift([shift] * image.channels)
 
 
 class _RandomFactor(Step):
@@ -55,7 +55,7 @@ class RandomContrast(_RandomFactor):
         image = sample.pixels()
         image.to_float()
         if (factor := _draw_factor(rng, self.lower, self.upper)) != 1:
-            image.scale_and_shift(factor)
+            image.scale([factor] * image.channels)
 
 
 class RandomSaturation(_RandomFactor):
@@ -65,7 +65,7 @@ class RandomSaturation(_RandomFactor):
         image = sample.pixels(channels=3)
         image.to_float()
         if (factor := _draw_factor(rng, self.lower, self.upper)) != 1:
-            image.scale_and_shift((1, factor, 1))
+            image.scale((1, factor, 1))
 
 
 class RandomHue(Step):
@@ -146,7 +146,8 @@ class PhotometricDistort(Step):
         elif saturation != 1:
             image.recolor(partial(_saturate, saturation), casts=True)
         # Brightness and contrast commute with all the rest, so they can wait for the last pass.
-        image.scale_and_shift(contrast, contrast * brightness)
+        image.shift([brightness] * 3)
+        image.scale([contrast] * 3)
         if not hue:
             image.reorder_channels(order)
 

@@ -1,6 +1,7 @@
 """Channel orders, factors and offsets, gathered up for one pass over the pixels."""
 
 from collections.abc import Sequence
+from operator import add, mul
 
 import cv2
 import numpy as np
@@ -12,33 +13,36 @@ class ColorMap:
     """Each channel is `scale * source + shift`. For so few numbers, Python outruns NumPy."""
 
     def __init__(self, channels: int) -> None:
-        self._channels = [(source, 1.0, 0.0) for source in range(channels)]
+        self._sources: Sequence[int] = range(channels)
+        self._scales, self._shifts = [1.0] * channels, [0.0] * channels
 
-    def scale_and_shift(self, scales: Color, shifts: Color) -> None:
-        self._channels = [
-            (source, scale * times, shift * times + plus)
-            for (source, scale, shift), times, plus in zip(
-                self._channels, scales, shifts, strict=True
-            )
-        ]
+    def scale(self, factors: Color) -> None:
+        self._scales = [*map(mul, self._scales, factors)]
+        self._shifts = [*map(mul, self._shifts, factors)]
+
+    def shift(self, offsets: Color) -> None:
+        self._shifts = [*map(add, self._shifts, offsets)]
 
     def reorder(self, order: Sequence[int]) -> None:
-        self._channels = [self._channels[index] for index in order]
+        self._sources = [self._sources[index] for index in order]
+        self._scales = [self._scales[index] for index in order]
+        self._shifts = [self._shifts[index] for index in order]
 
     def origin_of(self, color: Color) -> Color | None:
         """The colour that is mapped to `color`, or None if a scale is too near 0 to tell."""
+        if min(map(abs, self._scales)) < 1e-6:
+            return None
         origin = list(color)
-        for (source, scale, shift), value in zip(self._channels, color, strict=True):
-            if abs(scale) < 1e-6:
-                return None
-            origin[source] = (value - shift) / scale
+        for index, source in enumerate(self._sources):
+            origin[source] = (color[index] - self._shifts[index]) / self._scales[index]
         return origin
 
     def __call__(self, pixels: Array) -> Array:
-        if len(self._channels) > 4:
-            sources, scales, shifts = zip(*self._channels, strict=True)
-            return pixels.take(sources, axis=2) * np.array(scales, "f4") + np.array(shifts, "f4")
-        matrix = np.zeros((len(self._channels), len(self._channels) + 1), np.float32)
-        for row, (source, scale, shift) in enumerate(self._channels):
-            matrix[row, source], matrix[row, -1] = scale, shift
-        return cv2.transform(pixels, matrix).reshape(pixels.shape)
+        count = len(self._sources)
+        if count > 4:
+            scales, shifts = np.array([self._scales, self._shifts], np.float32)
+            return pixels.take(self._sources, axis=2) * scales + shifts
+        matrix = [[0.0] * count + [shift] for shift in self._shifts]
+        for index, source in enumerate(self._sources):
+            matrix[index][source] = self._scales[index]
+        return cv2.transform(pixels, np.array(matrix, np.float32)).reshape(pixels.shape)

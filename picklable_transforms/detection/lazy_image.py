@@ -1,6 +1,7 @@
 """An image whose edits are queued, so that each pixel is touched as seldom as possible."""
 
 from collections.abc import Callable, Sequence
+from operator import add, mul
 
 import cv2
 import numpy as np
@@ -58,20 +59,25 @@ class LazyImage:
         if self._fill is not None:
             self._fill = function(np.array([[self._fill]], self.dtype))[0, 0].tolist()
 
-    def scale_and_shift(self, scale: float | Color = 1.0, shift: float | Color = 0.0) -> None:
-        self.to_float()
-        scales = [scale] * self.channels if isinstance(scale, float) else scale
-        shifts = [shift] * self.channels if isinstance(shift, float) else shift
-        self._map = self._map or ColorMap(self.channels)
-        self._map.scale_and_shift(scales, shifts)
-        if self._fill is not None:
-            self._fill = [a * b + c for a, b, c in zip(self._fill, scales, shifts, strict=True)]
+    def scale(self, factors: Color) -> None:
+        self._color_map().scale(factors)
+        self._fill = self._fill and [*map(mul, self._fill, factors)]
+
+    def shift(self, offsets: Color) -> None:
+        self._color_map().shift(offsets)
+        self._fill = self._fill and [*map(add, self._fill, offsets)]
+
+    def _color_map(self) -> ColorMap:
+        if self._map is None:
+            self.to_float()
+            self._map = ColorMap(self.channels)
+        return self._map
 
     def divide(self, divisors: Color) -> None:
-        self.to_float()
         if self._map:
-            self.scale_and_shift([1 / divisor for divisor in divisors])
+            self.scale([1 / divisor for divisor in divisors])
         else:  # With nothing to share a pass with, be exact.
+            self.to_float()
             self.recolor(lambda pixels: pixels / np.array(divisors, np.float32))
 
     def reorder_channels(self, order: Sequence[int]) -> None:
@@ -140,14 +146,7 @@ class LazyImage:
         self._queue_map()
         pixels = self._recolor(self._oriented()) if self._pixels.size else self._pixels
         if self._fill is not None and self._has_margins():
-            height, width = pixels.shape[:2]
-            left = self.width - self._left - width if self._mirrored else self._left
-            canvas = np.empty((self.height, self.width, self.channels), self.dtype)
-            canvas[0] = self._fill
-            canvas[1:] = canvas[0]  # Row by row is far faster than colour by colour.
-            if pixels.size:
-                canvas[self._top : self._top + height, left : left + width] = pixels
-            pixels = canvas
+            pixels = self._on_canvas(pixels, self._fill)
         elif pixels is self._pixels and self._is_borrowed:
             pixels = pixels.copy()  # A later step may work in place.
         self._start_from(pixels)
@@ -157,6 +156,18 @@ class LazyImage:
             return self._untouched
         self.flush()
         return self._pixels[..., 0] if self._is_flat else self._pixels
+
+    def _on_canvas(self, pixels: Array, fill: Color) -> Array:
+        canvas = np.empty((self.height, self.width, self.channels), self.dtype)
+        # Row by row is far faster than colour by colour.
+        canvas.reshape(self.height, -1)[:] = (
+            np.array([fill], self.dtype).repeat(self.width, 0).ravel()
+        )
+        if pixels.size:
+            height, width = pixels.shape[:2]
+            left = self.width - self._left - width if self._mirrored else self._left
+            canvas[self._top : self._top + height, left : left + width] = pixels
+        return canvas
 
     def _has_margins(self) -> bool:
         return self._pixels.shape[:2] != (self.height, self.width)

@@ -28,7 +28,7 @@ class SubtractMeans(Step):
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
         image = sample.pixels()
-        image.scale_and_shift(shift=[-mean for mean in for_channels("mean", self.mean, image)])
+        image.shift([-mean for mean in for_channels("mean", self.mean, image)])
 
 
 class NormalizeStd(Step):

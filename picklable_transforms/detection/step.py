@@ -1,6 +1,7 @@
 """The base of the detection transforms, and the Compose that fuses them."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -48,12 +49,17 @@ class Compose(Pipeline, Step):
         super().validate()
         check_flag("fuse", self.fuse)
 
+    @cached_property
+    def _runs(self) -> list[Callable[[Sample, Rng], None] | None]:
+        """None for what must be called, such as a subclass with its own `__call__`."""
+        steps: Any = self.transforms
+        return [step._run if type(step).__call__ is Step.__call__ else None for step in steps]
+
     def _run(self, sample: Sample, rng: Rng) -> None:
-        for index, step in enumerate(self.transforms):
+        for index, run in enumerate(self._runs):
             try:
-                # A subclass with its own __call__ expects to be called.
-                if isinstance(step, Step) and type(step).__call__ is Step.__call__:
-                    step._run(sample, rng)
+                if run:
+                    run(sample, rng)
                 else:
                     sample.load(*_as_triple(self._call_step(index, sample.unload(), rng)))
             except Exception as error:
