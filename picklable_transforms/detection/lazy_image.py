@@ -14,6 +14,11 @@ Recolor = Callable[[Array], Array]
 _FLOAT32 = np.dtype(np.float32)
 _RESIZABLE = ("uint8", "uint16", "int16", "float32", "float64")
 
+# glibc gives freed memory back to the system once there is twice the largest block that it has
+# seen freed. A fresh worker would then fault its pages in again for every sample, which more than
+# doubles the time. Freeing one large block, never touched, raises that mark.
+np.empty(30 << 20, np.uint8)
+
 
 class LazyImage:
     """Stands for `pixels`, recoloured, placed on a canvas and perhaps mirrored, in that order.
