@@ -36,10 +36,8 @@ def cargo_of(obj: Any) -> Cargo:
 def _looks_like_dataset(obj: Any) -> bool:
     """Sequences of the user's own. Containers from libraries are not indexed as datasets are."""
     cls = type(obj)
-    home = sys.modules.get(cls.__module__)
-    is_own = cls.__module__ == "__main__" or not getattr(home, "__file__", "<frozen").startswith(
-        LIBRARIES
-    )
+    file = getattr(sys.modules.get(cls.__module__), "__file__", None)
+    is_own = cls.__module__ == "__main__" or (file is not None and not file.startswith(LIBRARIES))
     is_sequence = hasattr(cls, "__getitem__") and hasattr(cls, "__len__")
     return is_own and is_sequence and not hasattr(cls, "keys") and not isinstance(obj, tuple)
 

@@ -23,16 +23,17 @@ _CONTAINERS = frozenset([list, tuple, dict, set, frozenset])
 class _Node(NamedTuple):
     obj: Any
     parent: "_Node | None"
-    step: str  # A format string around the path of the parent, or the name of a root.
+    step: str  # The name of a root, or an expression with "{}" for the path of the parent.
 
     def path(self) -> str:
         steps, node = [], self
         while node.parent:
             steps.append(node.step)
             node = node.parent
-        return functools.reduce(
-            lambda path, step: step.replace("{}", path, 1), steps[::-1], node.step
-        )
+        path = node.step
+        for step in reversed(steps):
+            path = step.replace("{}", path, 1)
+        return path
 
 
 def find_culprits(roots: Mapping[str, Any], by_value: bool) -> list[tuple[Finding, Any]]:

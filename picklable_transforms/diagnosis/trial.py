@@ -24,7 +24,7 @@ def run_trial(cargo: Cargo, timeout: float) -> tuple[list[Finding], set[str]]:
     ours, theirs = context.Pipe()
     with ours, theirs, tempfile.TemporaryDirectory() as folder, _start_method_kept():
         shipment = _Shipment(cargo, os.path.join(folder, "cargo"))
-        worker = context.Process(target=work, args=(shipment, theirs), daemon=True)
+        worker: Any = context.Process(target=work, args=(shipment, theirs), daemon=True)
         try:
             worker.start()
         except Exception as error:
@@ -35,7 +35,7 @@ def run_trial(cargo: Cargo, timeout: float) -> tuple[list[Finding], set[str]]:
         finally:
             if sys.platform != "win32":
                 with contextlib.suppress(OSError):
-                    os.killpg(worker.pid or 0, signal.SIGKILL)
+                    os.killpg(worker.pid, signal.SIGKILL)
             worker.kill()
             worker.join()
 

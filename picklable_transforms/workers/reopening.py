@@ -68,9 +68,11 @@ def _is_read_only_file(file: Any) -> bool:
     )
 
 
-def _is_still_at(path: Any, descriptor: int) -> bool:
+def _is_still_at(path: Any, descriptor: int | None) -> bool:
     """A relative path may lead elsewhere since the working directory changed."""
-    return os.path.isfile(path) and os.path.samestat(os.stat(path), os.fstat(descriptor))
+    if not os.path.isfile(path):
+        return False
+    return descriptor is None or os.path.samestat(os.stat(path), os.fstat(descriptor))
 
 
 def _open_at(path: str, mode: str, options: dict[str, Any], position: int) -> Any:
@@ -84,11 +86,8 @@ def _h5py_reopening(obj: Any) -> Any:
 
     if not isinstance(obj, h5py.File):
         return operator.getitem, (obj.file, obj.name)
-    if obj.driver in ("sec2", "windows") and not _is_still_at(
-        obj.filename, obj.id.get_vfd_handle()
-    ):
-        return NotImplemented
-    if not os.path.isfile(obj.filename):
+    descriptor = obj.id.get_vfd_handle() if obj.driver in ("sec2", "windows") else None
+    if not _is_still_at(obj.filename, descriptor):
         return NotImplemented
     return partial(h5py.File, swmr=obj.swmr_mode), (os.path.abspath(obj.filename), "r")
 
