@@ -78,11 +78,8 @@ class Run:
 
     def _summary(self) -> str:
         counts = Counter(finding.fixability for _, finding in self._findings)
-        parts = (
-            [f"{self._fixed} {'to fix' if self._diff else 'fixed'}"]
-            if self._fix or self._diff
-            else []
-        )
+        verb = "to fix" if self._diff else "fixed"
+        parts = [f"{self._fixed} {verb}"] if self._fix or self._diff else []
         parts.append(f"{len(self._findings)} {'remaining' if parts else 'found'}")
         parts += [f"{counts['safe']} fixable with --fix"] if counts["safe"] else []
         parts += [f"{counts['unsafe']} with --unsafe-fixes"] if counts["unsafe"] else []

@@ -29,10 +29,8 @@ def rewrite_source(
     if isinstance(sinks, str):
         raise TypeError(f"expected sinks to be a list of names, got {sinks!r}")
     body = text.removeprefix(_BOM)
-    return (
-        text[: len(text) - len(body)]
-        + repair(body, Options(unsafe_fixes, standalone, frozenset(sinks))).text
-    )
+    outcome = repair(body, Options(unsafe_fixes, standalone, frozenset(sinks)))
+    return _BOM * text.startswith(_BOM) + outcome.text
 
 
 def inspect(module: Module, options: Options) -> list[Finding]:

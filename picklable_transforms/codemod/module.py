@@ -4,6 +4,7 @@ import ast
 import bisect
 import itertools
 import sys
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterator
 from functools import cached_property
@@ -18,6 +19,7 @@ Function = Def | ast.Lambda
 Closure = Function | ast.ClassDef
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
+_DECLARATIONS = Def | ast.ClassDef | ast.Import | ast.ImportFrom
 _BLOCKS = ("body", "orelse", "handlers", "finalbody", "cases")
 _BINDERS = {
     ast.Name,
@@ -84,9 +86,15 @@ class Module:
             yield (node := pending.pop())
             pending += reversed(self.children(node))
 
+    @cached_property
+    def _as_parsed(self) -> Source:
+        """Python normalises names, so that the micro sign, say, is a Greek mu in the tree."""
+        text = unicodedata.normalize("NFKC", self.source.text)
+        return self.source if text == self.source.text else Source(text)
+
     @_remembered
     def _lines_with(self, word: str) -> list[int]:
-        return self.source.lines_with(word)
+        return self._as_parsed.lines_with(word)
 
     @_remembered
     def near(self, word: str, root: ast.AST | None = None) -> list[Any]:
@@ -115,20 +123,12 @@ class Module:
 
     @cached_property
     def declarations(self) -> list[Any]:
-        """Every def, class, import and `global`, at any depth."""
-        kinds = (
-            ast.FunctionDef,
-            ast.AsyncFunctionDef,
-            ast.ClassDef,
-            ast.Import,
-            ast.ImportFrom,
-            ast.Global,
-        )
+        """Every def, class and import, at any depth."""
         found = []
         pending: list[Any] = [self.tree]
         while pending:
             node = pending.pop()
-            if isinstance(node, kinds):
+            if isinstance(node, _DECLARATIONS):
                 found.append(node)
             for block in _BLOCKS:
                 for child in getattr(node, block, ()):

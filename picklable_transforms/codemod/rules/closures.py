@@ -22,19 +22,19 @@ def find(module: Module, options: Options) -> Iterator[Finding]:
     lambdas = [node for node in module.near("lambda") if isinstance(node, ast.Lambda)]
     definitions = [node for node in module.declarations if isinstance(node, Closure)]
     for closure in lambdas + definitions:
-        if (problem := _problem(module, closure)) and (
-            flow := Flow(module, sinks, closure)
-        ).is_pickled:
-            code, message = problem
-            remedy = _CLASS_REMEDY if isinstance(closure, ast.ClassDef) else _FUNCTION_REMEDY
-            try:
-                fix = Hoist(module, closure, flow.picky_calls, options).fix()
-            except Declined as reason:
-                yield module.finding(closure, code, f"{message}; no fix, as {reason}. {remedy}")
-                continue
-            if fix.risk:
-                message += f"; the fix is unsafe, as {fix.risk}. {remedy}"
-            yield module.finding(closure, code, message, fix)
+        if not (problem := _problem(module, closure)):
+            continue
+        if not (flow := Flow(module, sinks, closure)).is_pickled:
+            continue
+        code, message = problem
+        remedy = _CLASS_REMEDY if isinstance(closure, ast.ClassDef) else _FUNCTION_REMEDY
+        try:
+            fix = Hoist(module, closure, flow.picky_calls, options).fix()
+        except Declined as reason:
+            yield module.finding(closure, code, f"{message}; no fix, as {reason}. {remedy}")
+        else:
+            warning = f"; the fix is unsafe, as {fix.risk}. {remedy}" if fix.risk else ""
+            yield module.finding(closure, code, message + warning, fix)
 
 
 def _problem(module: Module, closure: Any) -> tuple[str, str] | None:
@@ -47,10 +47,7 @@ def _problem(module: Module, closure: Any) -> tuple[str, str] | None:
         return None
     scope = scope_of(module, closure)
     if scope is module.tree and module.is_guarded(closure):
-        return (
-            "PKL004",
-            f"`{closure.name}` is defined under the `__main__` guard, where workers do not see it",
-        )
+        return "PKL004", f"`{closure.name}` is under the `__main__` guard, hidden from workers"
     if isinstance(scope, ast.Module | ast.ClassDef):
         return None
     if isinstance(closure, ast.ClassDef):

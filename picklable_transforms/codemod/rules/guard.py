@@ -69,13 +69,8 @@ def _holds_loader(module: Module, value: ast.expr, loaders: set[str]) -> bool:
         case ast.Call(ast.Attribute(_, "tqdm"), [inner, *_]):
             return _holds_loader(module, inner, loaders)
         case ast.Call(ast.Name(name)) if makers := module.definitions(name):
-            calls = (
-                n
-                for maker in makers
-                if isinstance(maker, Def)
-                for n in ast.walk(maker)
-                if isinstance(n, ast.Call)
-            )
+            bodies = (ast.walk(maker) for maker in makers if isinstance(maker, Def))
+            calls = (node for body in bodies for node in body if isinstance(node, ast.Call))
             return "loader" in name.lower() and any(_has_workers(module, call) for call in calls)
     return isinstance(value, ast.Call) and _has_workers(module, value)
 

@@ -9,35 +9,29 @@ from ..module import Def, Module
 from ..scopes import enclosing, reads
 from ..sinks import Sinks
 
-_OPENERS = {
-    "h5py": {"h5py.File": 'PerProcess(h5py.File, path, "r")'},
-    "lmdb": dict.fromkeys(
-        ["lmdb.open", "lmdb.Environment"], "PerProcess(lmdb.open, path, readonly=True, lock=False)"
-    ),
-    "sqlite3": {"sqlite3.connect": "PerProcess(sqlite3.connect, path)"},
-    "createCLAHE": {"cv2.createCLAHE": "PerProcess(cv2.createCLAHE, ...)"},
-    "open(": {"open": "PerProcess(open, path)"},
+_RECIPES = {
+    "h5py.File": 'PerProcess(h5py.File, path, "r")',
+    "lmdb.open": "PerProcess(lmdb.open, path, readonly=True, lock=False)",
+    "lmdb.Environment": "PerProcess(lmdb.open, path, readonly=True, lock=False)",
+    "sqlite3.connect": "PerProcess(sqlite3.connect, path)",
+    "cv2.createCLAHE": "PerProcess(cv2.createCLAHE, ...)",
+    "open": "PerProcess(open, path)",
 }
+_HINTS = ("h5py", "lmdb", "sqlite3", "createCLAHE", "open(")
 
 
 def find(module: Module, options: Options) -> Iterator[Finding]:
-    sinks = Sinks(module, options.sinks)
-    for hint, remedies in _OPENERS.items():
-        if hint not in module.source.text:
-            continue
-        for cls in module.declarations:
-            if not isinstance(cls, ast.ClassDef) or not sinks.is_on_data_path(cls):
-                continue
-            for call in (node for method in _setup_methods(cls) for node in module.walk(method)):
-                remedy = isinstance(call, ast.Call) and remedies.get(module.full_name(call.func))
-                if (
-                    remedy
-                    and (attribute := _kept_as(module, call))
-                    and not _is_dropped(cls, attribute)
-                ):
+    if not any(hint in module.source.text for hint in _HINTS):
+        return
+    classes = (node for node in module.declarations if isinstance(node, ast.ClassDef))
+    for cls in filter(Sinks(module, options.sinks).is_on_data_path, classes):
+        for method in _setup_methods(cls):
+            for call in (node for node in module.walk(method) if isinstance(node, ast.Call)):
+                recipe = _RECIPES.get(module.full_name(call.func))
+                if recipe and (kept := _kept_as(module, call)) and not _is_dropped(method, kept):
                     message = (
-                        f"`self.{attribute.attr}` keeps an open handle, which cannot be pickled; "
-                        f"no fix, as only you know how it is used. Store {remedy}"
+                        f"`self.{kept.attr}` keeps an open handle, which cannot be pickled; "
+                        f"no fix, as only you know how it is used. Store {recipe}"
                     )
                     yield module.finding(call, "PKL006", message)
 
@@ -78,13 +72,9 @@ def _kept_as(module: Module, handle: Any) -> ast.Attribute | None:
     return None
 
 
-def _is_dropped(cls: ast.ClassDef, attribute: ast.Attribute) -> bool:
-    """Whether a later line of the same method lets go of it, as after reading a length."""
+def _is_dropped(method: ast.AST, attribute: ast.Attribute) -> bool:
+    """Whether a later line of the method lets go of it, as after reading a length."""
     name = ast.unparse(attribute)
-    method = next(m for m in cls.body if m.lineno <= attribute.lineno <= (m.end_lineno or 0))
-    later = (
-        n
-        for n in ast.walk(method)
-        if isinstance(n, ast.Assign | ast.Delete) and n.lineno > attribute.lineno
-    )
-    return any(ast.unparse(node) in (f"{name} = None", f"del {name}") for node in later)
+    changes = (node for node in ast.walk(method) if isinstance(node, ast.Assign | ast.Delete))
+    later = {ast.unparse(node) for node in changes if node.lineno > attribute.lineno}
+    return f"{name} = None" in later or f"del {name}" in later
