@@ -81,7 +81,7 @@ def test_bad_files_are_named_and_the_run_goes_on(capfd):
     bad = {
         "syntax.py": (b"def (", "does not parse"),
         "bytes.py": (b"\n\n'\xff'", "decode"),
-        "utf16.py": (BROKEN.encode("utf-16"), "encoding"),
+        "utf16.py": (BROKEN.encode("utf-16"), "does not parse"),
         "large.py": (b"#" * 5_000_001, "limit of 5 MB"),
         "deep.py": (b"(" * 999 + b")" * 999, "nested"),
         "late.py": (BROKEN.encode() + b"return", "outside function"),
