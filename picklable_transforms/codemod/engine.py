@@ -1,5 +1,6 @@
 """Find, fix, and look again until nothing more can be fixed."""
 
+import ast
 import warnings
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -61,15 +62,14 @@ def repair(text: str, options: Options) -> Outcome:
 
 def _apply(module: Module, fixes: list[Fix]) -> tuple[str, int]:
     additions, edits = Additions(module), []
-    taken: list[Fix] = []
+    taken: set[ast.AST] = set()
+    around_taken: set[ast.AST] = set()
     for fix in fixes:
-        is_nested = any(
-            done.node in (fix.node, *module.ancestors(fix.node))
-            or fix.node in module.ancestors(done.node)
-            for done in taken
-        )
+        path = {fix.node, *module.ancestors(fix.node)}
+        is_nested = fix.node in around_taken or not taken.isdisjoint(path)
         if not is_nested and (own := list(fix.write(additions))):
-            taken.append(fix)
+            taken.add(fix.node)
+            around_taken |= path
             edits += own
     return module.source.edited([*additions.edits(), *edits]), len(taken)
 

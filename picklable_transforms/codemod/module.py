@@ -75,16 +75,13 @@ class Module:
         """The innermost statement that is or contains `node`."""
         return next(each for each in [node, *self.ancestors(node)] if isinstance(each, ast.stmt))
 
-    def children(self, node: ast.AST) -> list[Any]:
-        children = list(ast.iter_child_nodes(node))
-        self._parents.update(dict.fromkeys(children, node))
-        return children
-
     def walk(self, root: ast.AST) -> Iterator[Any]:
         pending = [root]
         while pending:
             yield (node := pending.pop())
-            pending += reversed(self.children(node))
+            children = list(ast.iter_child_nodes(node))
+            self._parents.update(dict.fromkeys(children, node))
+            pending += reversed(children)
 
     @cached_property
     def _as_parsed(self) -> Source:

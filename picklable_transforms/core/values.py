@@ -1,9 +1,12 @@
 """Constructor arguments as values: frozen, compared, printed and packed for a pickle."""
 
 import sys
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
 
 NUMERIC_KINDS = "biuf"
 
@@ -16,6 +19,10 @@ def is_tensor(value: object) -> bool:
 def is_storage(value: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and torch.is_storage(value)
+
+
+def is_pil_image(value: object) -> bool:
+    return type(value).__module__.startswith("PIL.")
 
 
 def is_numeric_array(value: Any) -> bool:
@@ -62,7 +69,7 @@ def describe(value: Any) -> str:
     if isinstance(value, np.ndarray) or is_tensor(value):
         kind = "tensor" if is_tensor(value) else "array"
         return f"{value.dtype} {kind} of shape {tuple(value.shape)}"
-    if type(value).__module__.startswith("PIL."):
+    if is_pil_image(value):
         return "a PIL image"
     return "None" if value is None else type(value).__name__
 

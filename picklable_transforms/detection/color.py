@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.checks import check_choice, check_integers, check_number
 from ..core.randomness import Rng, below, between, coin
-from .resample import Array
+from ..core.values import Array
 from .sample import Sample
 from .step import Step
 

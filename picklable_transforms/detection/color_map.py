@@ -6,7 +6,8 @@ from operator import add, mul
 import cv2
 import numpy as np
 
-from .resample import Array, Color
+from ..core.values import Array
+from .resample import Color
 
 
 class ColorMap:

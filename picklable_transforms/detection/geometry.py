@@ -7,8 +7,8 @@ import numpy as np
 
 from ..core.checks import check_integer, check_integers
 from ..core.randomness import Rng, between, coin
+from ..core.values import Array
 from .channel_values import ChannelValues, check_channel_values, for_channels
-from .resample import Array
 from .sample import Sample
 from .step import Step
 

@@ -6,8 +6,9 @@ from operator import add, mul
 import cv2
 import numpy as np
 
+from ..core.values import Array
 from .color_map import ColorMap
-from .resample import PICK_FROM, Array, Axis, Color, resample
+from .resample import PICK_FROM, Axis, Color, resample
 
 Recolor = Callable[[Array], Array]
 

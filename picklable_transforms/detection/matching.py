@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from ..core.checks import blame, check_number
 from ..core.randomness import Rng
 from ..core.transform import Transform
-from ..core.values import describe
-from .resample import Array
+from ..core.values import Array, describe
 from .sample import as_annotations
 
 

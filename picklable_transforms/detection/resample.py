@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+from ..core.values import Array
+
 Color: TypeAlias = Sequence[float]
 
 # Before version 5, and since then for two channels, remap and warpAffine round each position to

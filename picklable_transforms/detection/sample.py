@@ -4,9 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.values import NUMERIC_KINDS, describe, is_tensor
+from ..core.values import NUMERIC_KINDS, Array, describe, is_pil_image, is_tensor
 from .lazy_image import LazyImage
-from .resample import Array
 
 
 class Sample:
@@ -84,4 +83,4 @@ def _hint(image: Any) -> str:
         return "; cv2.imread returns None when it cannot read the file"
     if is_tensor(image):
         return "; put ToCV2Image() first for a channels-first tensor, and ToTensor() last"
-    return "; use np.asarray(image)" if type(image).__module__.startswith("PIL.") else ""
+    return "; use np.asarray(image)" if is_pil_image(image) else ""

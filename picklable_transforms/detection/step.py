@@ -77,8 +77,12 @@ class Lambda(Step):
     def validate(self) -> None:
         vars(self)["lambd"] = as_step("lambd", self.lambd)
 
+    @cached_property
+    def _takes_rng(self) -> bool:
+        return takes_rng(self.lambd)
+
     def _run(self, sample: Sample, rng: Rng) -> None:
-        forwards = isinstance(rng, np.random.Generator) and takes_rng(self.lambd)
+        forwards = isinstance(rng, np.random.Generator) and self._takes_rng
         options = {"rng": rng} if forwards else {}
         sample.load(*_as_triple(self.lambd(*sample.unload(), **options)))
 

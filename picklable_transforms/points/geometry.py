@@ -7,7 +7,8 @@ import numpy as np
 
 from ..core.checks import check_choice, check_flag, check_number
 from ..core.randomness import Rng
-from .step import Array, Clouds, Step
+from ..core.values import Array
+from .step import Clouds, Step
 
 _AXES = ("x", "y", "z")
 

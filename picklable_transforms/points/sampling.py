@@ -4,8 +4,9 @@ import numpy as np
 
 from ..core.checks import check_choice, check_integer, check_number
 from ..core.randomness import Rng
+from ..core.values import Array
 from .geometry import check_finite
-from .step import Array, Clouds, Step
+from .step import Clouds, Step
 
 # Clouds are sampled together for as long as their working arrays stay in the CPU's cache.
 _POINTS_AT_ONCE = 20_000

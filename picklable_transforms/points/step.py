@@ -1,18 +1,15 @@
 """The base of the point-cloud transforms, and their Compose."""
 
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ..core.checks import blame
 from ..core.pipeline import Pipeline
 from ..core.randomness import Rng, random_source
 from ..core.transform import Transform
-from ..core.values import NUMERIC_KINDS, describe, is_tensor
-
-Array: TypeAlias = NDArray[Any]
+from ..core.values import NUMERIC_KINDS, Array, describe, is_tensor
 
 
 @dataclass

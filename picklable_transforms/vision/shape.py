@@ -90,13 +90,17 @@ class StackCrops(Transform):
 
     def __call__(self, crops: Any, *, rng: Rng | None = None) -> Any:
         transform = self.transform
-        if rng is not None and takes_rng(transform):
+        if rng is not None and self._takes_rng:
             transform = partial(transform, rng=rng)
         try:
             return self._stack([*map(transform, crops)])
         except Exception as error:
             blame(error, f"StackCrops on {describe(crops)}")
             raise
+
+    @cached_property
+    def _takes_rng(self) -> bool:
+        return takes_rng(self.transform)
 
     @cached_property
     def _stack(self) -> Any:

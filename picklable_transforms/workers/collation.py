@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..core.transform import Transform
-from ..core.values import describe, is_tensor
+from ..core.values import NUMERIC_KINDS, describe, is_tensor
 
 
 class CollateFirst(Transform):
@@ -33,7 +33,7 @@ class CollateDetection(Transform):
         from torch.utils.data import default_collate
 
         for sample in batch:
-            if not isinstance(sample, tuple | list) or not is_tensor(_as_tensor(sample[0])):
+            if not isinstance(sample, tuple | list) or not _is_image(sample[0]):
                 raise TypeError(
                     "CollateDetection: expected samples of (image, boxes, labels), with the image "
                     f"a tensor or an array, got {describe(sample)}"
@@ -47,8 +47,17 @@ class CollateDetection(Transform):
         return default_collate(images), *others
 
 
+def _is_image(value: Any) -> bool:
+    return is_tensor(value) or _is_numbers(value)
+
+
+def _is_numbers(value: Any) -> bool:
+    return isinstance(value, np.ndarray) and value.dtype.kind in NUMERIC_KINDS
+
+
 def _as_tensor(value: Any) -> Any:
     import torch
 
-    is_numbers = isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
-    return torch.from_numpy(np.require(value, requirements=["C", "W"])) if is_numbers else value
+    if not _is_numbers(value):
+        return value
+    return torch.from_numpy(np.require(value, requirements=["C", "W"]))
