@@ -6,7 +6,7 @@ import copy
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..core.main_guard import is_main_guard
+from ..transport.main_guard import is_main_guard
 from .findings import Declined
 from .module import Module
 from .scopes import bindings, outside_names, owner, scope_of

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
-from ..core.main_guard import is_main_guard
+from ..transport.main_guard import is_main_guard
 from .findings import Finding, Fix
 from .source import Source
 

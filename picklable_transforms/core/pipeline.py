@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .by_value import wrap_function
+from ..transport.from_lambda import wrap_function
 from .randomness import Rng
 from .transform import Transform
 from .values import describe

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.by_name import goes_by_name, is_definition, look_up, main_script
 from ..core.values import is_storage, is_tensor
+from ..transport.by_name import goes_by_name, is_definition, look_up
+from ..transport.modules import main_script
 from ..workers.reopening import is_instance, mapped_file
 from ..workers.transport import WorkerPickler
 from . import locations

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from types import FunctionType, MemberDescriptorType
 from typing import Any, NamedTuple
 
-from ..core.by_name import is_definition
-from ..core.by_value import Discard, PicklableFunction
+from ..transport.by_name import is_definition
+from ..transport.from_lambda import Discard, PicklableFunction
 from . import locations
 from .report import Finding, Location
 from .rules import Rules, as_if_spawning

@@ -9,9 +9,9 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from ..core.by_name import main_script
 from ..core.checks import check_number
-from ..core.main_guard import is_main_guard
+from ..transport.main_guard import is_main_guard
+from ..transport.modules import main_script
 from .cargo import cargo_of
 from .report import Finding, Location, Report
 from .search import find_culprits

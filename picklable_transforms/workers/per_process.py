@@ -9,8 +9,8 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ..core.by_value import from_lambda
 from ..core.values import describe
+from ..transport.from_lambda import from_lambda
 from .reopening import is_instance
 
 _MODE_PARAMETERS = ("mode", "mmap_mode", "flag")

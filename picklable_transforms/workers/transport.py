@@ -3,14 +3,12 @@
 import io
 import pickle
 import weakref
-from collections import ChainMap
 from multiprocessing.reduction import ForkingPickler
 from typing import IO, Any
 
-import cloudpickle
-
-from ..core.by_name import goes_by_name, is_definition
-from ..core.by_value import ByValuePickler
+from ..transport.by_name import goes_by_name, is_definition
+from ..transport.by_value import ByValuePickler
+from ..transport.from_lambda import PicklableFunction
 from .reopening import reopening
 
 # Both by the id that a definition has in the parent.
@@ -22,18 +20,15 @@ class WorkerPickler(ByValuePickler):
     """multiprocessing's rules for tensors and locks, with code by value and files reopened."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        rules = ChainMap(ForkingPickler(file).dispatch_table, cloudpickle.Pickler.dispatch_table)
-        self.dispatch_table = dict(rules)
-        # cloudpickle would copy a whole text file into memory.
-        self.dispatch_table.pop(io.TextIOWrapper, None)
-        super().__init__(file)
+        rules = {**ForkingPickler(file).dispatch_table, PicklableFunction: PicklableFunction.parts}
+        super().__init__(file, rules)
         self._by_value: dict[int, Any] = {}
 
     def reducer_override(self, obj: Any) -> Any:
         if is_definition(obj) and not goes_by_name(obj):
             self._by_value[id(obj)] = obj
-        parts = reopening(obj)
-        return super().reducer_override(obj) if parts is NotImplemented else parts
+        parts = super().reducer_override(obj)
+        return reopening(obj) if parts is NotImplemented else parts
 
     def receipt(self) -> "_Receipt":
         """To be pickled last, so that the worker knows which definitions came by value."""

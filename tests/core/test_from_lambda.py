@@ -4,14 +4,17 @@ import functools
 import inspect
 import math
 import pickle
+import random
+import sys
 import threading
 
 import numpy as np
 import pytest
+from numpy.random import uniform
 
 import picklable_transforms as pt
 
-from ..helpers import assert_same, noise, run_python
+from ..helpers import ROOT, assert_same, noise, run_python
 
 
 def round_trip(obj):
@@ -118,3 +121,73 @@ with open("fns", "wb") as file:
 """
     run_python("-c", typed, cwd=tmp_path)
     assert [fn(4) for fn in pickle.loads((tmp_path / "fns").read_bytes())] == [6, 6]
+
+
+def test_what_belongs_to_a_library_stays_the_librarys():
+    from os import environ
+    from sys import modules, stderr
+
+    default_generator = np.random.random.__self__
+    owned = [environ, modules, stderr, default_generator]
+    fn = pt.from_lambda(lambda out=stderr: [environ, modules, out, default_generator])
+    assert all(ours is theirs for ours, theirs in zip(round_trip(fn)(), owned, strict=True))
+
+
+class Jitter:
+    def __init__(self, draw):
+        self.draw = draw
+
+    def __call__(self):
+        return self.draw()
+
+
+DRAWS = {"uniform": uniform}
+JITTER = Jitter(random.random)
+
+
+@pytest.mark.parametrize(
+    "fn",
+    [
+        lambda: uniform(),
+        lambda: DRAWS["uniform"](),
+        lambda: JITTER(),
+        lambda *, draw=random.random: draw(),
+        random.random,
+        functools.partial(np.random.normal, 0, 1),
+        JITTER,
+    ],
+)
+def test_draws_follow_the_seed_of_the_process_that_loads(fn):
+    def draw(fn):
+        random.seed(5), np.random.seed(5)
+        return fn()
+
+    random.seed(0), np.random.seed(0)
+    received = round_trip(pt.from_lambda(fn))
+    assert draw(received) == draw(fn)
+
+
+def test_a_step_that_is_a_method_of_the_global_generator():
+    received = round_trip(pt.points.Compose([np.random.permutation]))
+    np.random.seed(3)
+    expected = np.random.permutation(np.eye(30, 3))
+    np.random.seed(3)
+    assert_same(received(np.eye(30, 3)), expected)
+
+
+def test_tracebacks_keep_their_file():
+    assert round_trip(pt.from_lambda(lambda: 0)).__wrapped__.__code__.co_filename == __file__
+
+
+def test_a_submodule_is_imported_where_the_code_loads(tmp_path):
+    import xml.dom
+
+    (tmp_path / "fn").write_bytes(pickle.dumps(pt.from_lambda(lambda: xml.dom.Node.TEXT_NODE)))
+    code = "import pickle; print(pickle.load(open('fn', 'rb'))())"
+    assert run_python("-c", code, cwd=tmp_path).stdout.strip() == "3"
+
+
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="it holds Python 3.11's bytecode")
+def test_a_lambda_pickled_by_the_first_release_loads():
+    stored = pickle.loads((ROOT / "tests" / "fixtures" / "wrapped-lambda-1.pkl").read_bytes())
+    assert_same(stored(np.eye(3)), np.eye(3) * 3)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from ...core.main_guard import is_main_guard
+from ...transport.main_guard import is_main_guard
 from ..findings import Finding, Options
 from ..module import Def, Module
 from ..scopes import parameters

@@ -2,13 +2,13 @@
 
 import ast
 import functools
-import os
 import sys
 from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 from .main_guard import names_a_worker_sees
+from .modules import MAIN_NAMES, is_importable, main_script
 
 CachedFunction = type(functools.cache(len))
 
@@ -31,20 +31,10 @@ def goes_by_name(definition: Any) -> bool:
     if not is_found:
         # Pickle has its own names for the types of None, ... and NotImplemented.
         return any(definition is type(value) for value in (None, ..., NotImplemented))
-    if definition.__module__ != "__main__":
-        return True
+    if definition.__module__ not in MAIN_NAMES:
+        return is_importable(definition.__module__)
     script = main_script()
     return script is not None and definition.__qualname__.split(".")[0] in _script_names(script)
-
-
-def main_script() -> str | None:
-    """The file that workers import as their main module. A notebook or REPL has none."""
-    main = sys.modules["__main__"]
-    spec = getattr(main, "__spec__", None)
-    if spec and spec.name.rpartition(".")[2] == "__main__":
-        return None  # multiprocessing never runs the __main__.py of a package again.
-    path = getattr(main, "__file__", None)
-    return path if path and os.path.isfile(path) else None
 
 
 @functools.cache

@@ -1,0 +1,178 @@
+"""Sending functions and classes by value, where a worker cannot find them by name."""
+
+import contextlib
+import functools
+import importlib
+import io
+import marshal
+import pkgutil
+import sys
+from collections.abc import Callable, Mapping
+from types import CellType, CodeType, FunctionType, ModuleType
+from typing import IO, Any
+
+import cloudpickle
+
+from .by_name import CachedFunction, goes_by_name, is_definition
+from .bytecode import modules_along, uses_of
+from .library_objects import library_addresses, library_reference
+from .modules import is_importable, is_library, loaded_modules
+
+Items = tuple[tuple[Any, Any], ...]
+
+# In __flags__, for all classes but those that an extension declares statically.
+_HEAP_TYPE = 1 << 9
+_MODULE_ATTRIBUTES = ("__name__", "__package__", "__file__")
+_FUNCTION_ATTRIBUTES = ("__name__", "__qualname__", "__module__", "__doc__")
+
+
+class Call:
+    """Pickles as a call, so that it loads as the result."""
+
+    def __init__(self, function: Callable[..., Any], *args: Any) -> None:
+        self._parts = function, args
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._parts
+
+
+class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Sends by name what a worker can import, and all other code by value.
+
+    Classes are taken apart by cloudpickle. Functions are taken apart here, since cloudpickle gives
+    each its own copy of whatever it refers to, a library's random generator included.
+    """
+
+    def __init__(
+        self, file: IO[bytes], rules: Mapping[type, Any] | None = None, **options: Any
+    ) -> None:
+        self.dispatch_table = {**cloudpickle.Pickler.dispatch_table, **_RULES, **(rules or {})}
+        del self.dispatch_table[io.TextIOWrapper]  # cloudpickle would read the whole file.
+        super().__init__(file, **options)
+        self._namespaces: dict[int, Call] = {}
+
+    @functools.cached_property
+    def library_ids(self) -> Mapping[int, object]:
+        return library_addresses()
+
+    def reducer_override(self, obj: Any) -> Any:
+        if is_definition(obj):
+            return NotImplemented if goes_by_name(obj) else self.by_value(obj)
+        return (id(obj) in self.library_ids and library_reference(obj)) or NotImplemented
+
+    def by_value(self, definition: Any) -> Any:
+        if isinstance(definition, FunctionType):
+            return self._function_parts(definition)
+        if isinstance(definition, CachedFunction):
+            return cached_function, (definition.__wrapped__, definition.cache_parameters())
+        if not definition.__flags__ & _HEAP_TYPE and (name := _importable_name(definition)):
+            return pkgutil.resolve_name, (name,)
+        if not definition.__flags__ & _HEAP_TYPE:
+            return super().reducer_override(definition)
+        # No public function of cloudpickle sends by value a class that it finds by name.
+        return cloudpickle.cloudpickle._dynamic_class_reduce(definition)
+
+    def globals_of(self, fn: FunctionType) -> tuple[Any, Items]:
+        """What loads as the namespace of `fn`, and the items to put in it: here, copies."""
+        namespace = fn.__globals__
+        if id(namespace) not in self._namespaces:
+            basics = tuple((key, namespace[key]) for key in _MODULE_ATTRIBUTES if key in namespace)
+            self._namespaces[id(namespace)] = Call(dict, basics)
+        names = dict.fromkeys(chain[0] for chain in uses_of(fn.__code__).chains)
+        items = self._items({name: namespace[name] for name in names if name in namespace})
+        return self._namespaces[id(namespace)], items
+
+    def or_library_object(self, value: Any) -> Any:
+        """Pickle does not ask `reducer_override` about dicts and lists, and a library has those."""
+        is_candidate = type(value) in (dict, list, set) and id(value) in self.library_ids
+        reference = is_candidate and library_reference(value)
+        return Call(reference[0], *reference[1]) if reference else value
+
+    def _function_parts(self, fn: FunctionType) -> tuple[Any, ...]:
+        home = fn.__globals__.get("__name__")
+        if is_library(home) and getattr(sys.modules.get(home), "__dict__", 0) is fn.__globals__:
+            namespace, global_items = Call(vars, Call(importlib.import_module, home)), ()
+        else:
+            namespace, global_items = self.globals_of(fn)
+        cells, annotations = {}, {}
+        for index, cell in enumerate(fn.__closure__ or ()):
+            with contextlib.suppress(ValueError):  # The variable is not bound yet.
+                cells[index] = cell.cell_contents
+        with contextlib.suppress(NameError):  # From Python 3.14, they are evaluated on demand.
+            annotations = fn.__annotations__
+        # Only tuples, since from_lambda leaves dicts to another pickler, which may fill them late.
+        state = (
+            _submodules_used_by(fn),
+            global_items,
+            self._items(cells),
+            self._items({name: getattr(fn, name) for name in _FUNCTION_ATTRIBUTES} | vars(fn)),
+            tuple(map(self.or_library_object, fn.__defaults__ or ())),
+            self._items(fn.__kwdefaults__ or {}),
+            self._items(annotations),
+        )
+        return _new_function, (fn.__code__, namespace, fn.__closure__), state, None, None, _fill
+
+    def _items(self, mapping: Mapping[Any, Any]) -> Items:
+        return tuple((key, self.or_library_object(value)) for key, value in mapping.items())
+
+
+def _new_function(code: CodeType, namespace: dict[str, Any], cells: Any) -> FunctionType:
+    namespace.setdefault("__builtins__", __builtins__)
+    return FunctionType(code, namespace, closure=cells)
+
+
+def _fill(fn: Any, state: tuple[Any, ...]) -> None:
+    """A second step, since what a function refers to may refer back to the function."""
+    submodules, global_items, cells, attributes, defaults, keyword_defaults, annotations = state
+    for name in submodules:
+        importlib.import_module(name)
+    fn.__globals__.update(global_items)
+    for index, value in cells:
+        fn.__closure__[index].cell_contents = value
+    for name, value in attributes:
+        setattr(fn, name, value)
+    fn.__defaults__, fn.__kwdefaults__ = defaults or None, dict(keyword_defaults) or None
+    fn.__annotations__ = dict(annotations)
+
+
+def _submodules_used_by(fn: FunctionType) -> tuple[str, ...]:
+    """`xml.dom.Node` needs `xml.dom` imported, which importing the module `xml` does not do."""
+    uses, found = uses_of(fn.__code__), []
+    for chain in uses.chains:
+        found += modules_along(chain, fn.__globals__)
+    for cell in fn.__closure__ or ():
+        with contextlib.suppress(ValueError):
+            packages = [cell.cell_contents] if type(cell.cell_contents) is ModuleType else []
+            for package in packages:
+                for word in sorted(uses.words):
+                    if submodule := sys.modules.get(f"{package.__name__}.{word}"):
+                        packages.append(submodule)
+            found += packages
+    names = dict.fromkeys(module.__name__ for module in found if "." in module.__name__)
+    return tuple(name for name in names if name in sys.modules and is_importable(name))
+
+
+def _importable_name(cls: type) -> str | None:
+    """For a type that cannot go by value, and misnames its module, as lmdb.open does."""
+    for name, attributes in loaded_modules():
+        if attributes.get(cls.__name__) is cls and is_library(name):
+            return f"{name}:{cls.__name__}"
+    return None
+
+
+def cached_function(fn: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(fn)
+
+
+def _new_cell() -> CellType:
+    return CellType()
+
+
+_RULES: dict[type, Callable[[Any], Any]] = {
+    # Its function fills it. Closures that share a variable then still share it.
+    CellType: lambda cell: (_new_cell, ()),
+    # This keeps the file's name for tracebacks. Version 2 gives equal bytes for equal code.
+    CodeType: lambda code: (marshal.loads, (marshal.dumps(code, 2),)),
+    # It holds a lock before Python 3.12.
+    functools.cached_property: lambda it: (type(it), (it.func,), {"attrname": it.attrname}),
+}

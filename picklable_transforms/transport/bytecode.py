@@ -1,0 +1,58 @@
+"""Which globals a function reads, worked out from its bytecode."""
+
+import dis
+import functools
+from collections.abc import Iterator, Mapping
+from types import CodeType, ModuleType
+from typing import Any, NamedTuple
+
+_LOADS_GLOBAL = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
+_USES_ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR"}
+
+
+class Uses(NamedTuple):
+    chains: tuple[tuple[str, ...], ...]  # `np.random.rand` is ("np", "random", "rand").
+    imports: tuple[str, ...]  # A relative import keeps its leading dots.
+    words: frozenset[str]  # Every name, attribute and string.
+
+
+@functools.lru_cache(maxsize=4096)
+def uses_of(code: CodeType) -> Uses:
+    """This includes the functions, classes and comprehensions inside `code`."""
+    chains: list[tuple[str, ...]] = []
+    imports = []
+    words = {*code.co_names, *_strings(code.co_consts)}
+    steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    is_in_chain = False
+    for index, step in enumerate(steps):
+        if is_in_chain and step.opname in _USES_ATTRIBUTE:
+            chains[-1] += (step.argval,)
+            continue
+        is_in_chain = step.opname in _LOADS_GLOBAL
+        if is_in_chain:
+            chains.append((step.argval,))
+        elif step.opname == "IMPORT_NAME":
+            level = steps[index - 2].argval
+            imports.append("." * level + step.argval)
+    for inner in (uses_of(each) for each in code.co_consts if isinstance(each, CodeType)):
+        chains += inner.chains
+        imports += inner.imports
+        words |= inner.words
+    return Uses(tuple(dict.fromkeys(chains)), tuple(imports), frozenset(words))
+
+
+def modules_along(chain: tuple[str, ...], namespace: Mapping[str, Any]) -> Iterator[ModuleType]:
+    """The modules that `chain` passes through: `np` and `np.random` for `np.random.rand`."""
+    for name in chain:
+        if not issubclass(type(module := namespace.get(name)), ModuleType):
+            return
+        yield module  # type: ignore[misc]
+        namespace = vars(module)
+
+
+def _strings(constants: Any) -> Iterator[str]:
+    for constant in constants:
+        if isinstance(constant, str):
+            yield constant
+        elif isinstance(constant, tuple | frozenset):
+            yield from _strings(constant)

@@ -1,0 +1,178 @@
+"""`from_lambda`: code that travels by value through any pickler."""
+
+import copyreg
+import functools
+import io
+import logging
+import pickle
+import sys
+from collections.abc import Callable
+from types import BuiltinMethodType, FunctionType, MethodType
+from typing import Any, TypeVar, cast
+
+import cloudpickle
+
+from .by_name import goes_by_name, is_definition
+from .by_value import ByValuePickler, Call
+from .library_objects import address_of, is_generator, library_addresses
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# What only cloudpickle can send. It has rules for some others too, which can go without it.
+_CODE_TYPES = {*cloudpickle.Pickler.dispatch_table, functools.cached_property}
+_CODE_TYPES -= {*copyreg.dispatch_table, MethodType, io.TextIOWrapper}
+_CODE_TYPES -= {logging.Logger, logging.RootLogger}
+
+
+def from_lambda(fn: Function) -> Function:
+    """A picklable callable that behaves as `fn`, or `fn` itself if it can reach a worker as it is.
+
+    The code travels by value. What it captures is left to the pickler that sends it, so it is the
+    worker's own dataset that a captured dataset refers to, and shared tensors stay shared. What
+    belongs to a library, such as its global random generator, is the worker's own. The pickle is
+    for transport: it does not load under another version of Python.
+    """
+    if not callable(fn):
+        raise TypeError(f"from_lambda: expected a callable, got {type(fn).__name__}")
+    return cast(Function, PicklableFunction(fn)) if _needs_our_pickler(fn) else fn
+
+
+def wrap_function(step: Function) -> Function:
+    """`from_lambda` for functions alone: other callables keep their type and attributes."""
+    is_draw = isinstance(step, MethodType | BuiltinMethodType) and is_generator(step.__self__)
+    is_function = is_draw or isinstance(step, FunctionType | functools.partial)
+    return from_lambda(step) if is_function else step
+
+
+class PicklableFunction:
+    __wrapped__: Callable[..., Any]
+
+    def __init__(self, fn: Callable[..., Any]) -> None:
+        functools.update_wrapper(self, fn, updated=())
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.__wrapped__(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        binds = instance is not None and isinstance(self.__wrapped__, FunctionType)
+        return MethodType(self, instance) if binds else self
+
+    def __repr__(self) -> str:
+        return f"from_lambda({self.__wrapped__!r})"
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, PicklableFunction) and other.__wrapped__ == self.__wrapped__
+
+    def __hash__(self) -> int:
+        return hash(type(self))  # May be asked for before __setstate__, inside a cycle.
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "PicklableFunction":
+        return self  # As for any function.
+
+    def __getstate__(self) -> tuple[bytes, list[Any]]:
+        code = io.BytesIO()
+        pickler = _CodePickler(code)
+        pickler.dump(self.__wrapped__)
+        return code.getvalue(), pickler.captured
+
+    def __setstate__(self, state: Any) -> None:
+        fn = state[0] if isinstance(state, list) else _CodeUnpickler(*state).load()
+        PicklableFunction.__init__(self, fn)
+
+    def parts(self) -> tuple[Any, ...]:
+        """What to send to a pickler that handles code itself, in the form of `__reduce__`."""
+        return object.__new__, (PicklableFunction,), [self.__wrapped__]
+
+
+class _CodePickler(ByValuePickler):
+    """Pickles code and whatever holds code, and sets all other objects aside in `captured`."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        super().__init__(file, {PicklableFunction: PicklableFunction.parts})
+        self.captured: list[Any] = []
+        self._places: dict[int, int] = {}
+        self._scaffolding: dict[int, object] = {}
+
+    def reducer_override(self, obj: Any) -> Any:
+        reduced = super().reducer_override(obj)
+        if reduced is NotImplemented and not is_definition(obj):
+            rule = self.dispatch_table.get(type(obj))
+            reduced = rule(obj) if rule else obj.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+        if isinstance(reduced, tuple):
+            # The dicts that an object is taken apart into are read while it is rebuilt, so they
+            # must be whole by then. Set aside, they might still be loading, as part of a cycle.
+            for part in reduced[1 if is_definition(obj) else 2 : 3]:
+                for piece in part if type(part) is tuple else [part]:
+                    self._scaffolding[id(piece)] = piece
+        return reduced
+
+    def persistent_id(self, obj: Any) -> int | None:
+        if id(obj) not in self._places:
+            plain = obj is None or type(obj) in (bool, int, float, str, bytes, tuple)
+            is_ours = is_definition(obj) or type(obj) is Call or id(obj) in self._scaffolding
+            if plain or is_ours or _needs_our_pickler(obj):
+                return None
+            self._places[id(obj)] = len(self.captured)
+            self.captured.append(obj)
+        return self._places[id(obj)]
+
+
+class _CodeUnpickler(pickle.Unpickler):
+    def __init__(self, code: bytes, captured: list[Any]) -> None:
+        super().__init__(io.BytesIO(code))
+        self._captured = captured
+
+    def persistent_load(self, place: int) -> Any:
+        return self._captured[place]
+
+
+class Discard:
+    """A file for a pickler whose output is of no interest."""
+
+    def write(self, data: Any) -> None:
+        pass
+
+
+class _Found(Exception):
+    pass
+
+
+class _Finder(pickle.Pickler):
+    def __init__(self, root: object) -> None:
+        super().__init__(Discard(), pickle.HIGHEST_PROTOCOL)
+        self._tensor = getattr(sys.modules.get("torch"), "Tensor", ())
+        # A captured dataset must stay the worker's own dataset, whatever generator it holds.
+        is_dataset = hasattr(type(root), "__getitem__") or hasattr(type(root), "__iter__")
+        self._minds_generators = not is_dataset or type(root) in (dict, list, set)
+
+    def reducer_override(self, obj: Any) -> Any:
+        if not goes_by_name(obj) if is_definition(obj) else type(obj) in _CODE_TYPES:
+            raise _Found
+        if type(obj) is PicklableFunction or isinstance(obj, self._tensor):
+            return tuple, ()
+        if is_definition(obj):
+            return NotImplemented
+        is_librarys = address_of(obj) is not None
+        if is_librarys and self._minds_generators and is_generator(obj):
+            raise _Found
+        try:
+            return obj.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+        except Exception:
+            if is_librarys:  # A standard stream, say.
+                raise _Found from None
+            return tuple, ()  # A lock, say: the outer pickler has a rule for it, or will say so.
+
+
+def _needs_our_pickler(obj: object) -> bool:
+    """Whether `obj` is or holds code with no importable name, or what must stay a library's."""
+    if is_definition(obj):
+        return not goes_by_name(obj)
+    if id(obj) in library_addresses() and address_of(obj):
+        return True
+    try:
+        _Finder(obj).dump(obj)
+    except _Found:
+        return True
+    except (pickle.PicklingError, RecursionError):
+        pass
+    return False

@@ -1,0 +1,170 @@
+"""Objects that belong to a library, such as NumPy's global generator: a worker uses its own.
+
+A copy would not do: DataLoader reseeds the worker's own generator, and would never reach the copy.
+"""
+
+import contextlib
+import copyreg
+import importlib
+import io
+import logging
+import operator
+import pickle
+import random
+import sys
+from multiprocessing.context import get_spawning_popen
+from types import BuiltinMethodType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+import cloudpickle
+
+from .by_name import is_definition
+from .modules import is_library, loaded_modules
+
+_GENERATOR_CLASSES = [
+    ("numpy.random", "BitGenerator"),
+    ("numpy.random", "Generator"),
+    ("numpy.random", "RandomState"),
+    ("torch", "Generator"),
+]
+_STREAMS = ("stdin", "stdout", "stderr", "__stdin__", "__stdout__", "__stderr__")
+
+
+class Address(NamedTuple):
+    module: str
+    attribute: str
+
+    def resolve(self) -> Any:
+        """This process's object, or None if it has none."""
+        try:
+            return operator.attrgetter(self.attribute)(importlib.import_module(self.module))
+        except (AttributeError, ImportError):
+            return None
+
+
+# By id, since most of these objects are unhashable. An entry may be stale, so it is checked on use.
+_addresses: dict[int, Address] = {}
+_indexed_modules: set[str] = set()
+
+
+def library_addresses() -> dict[int, Address]:
+    """An object whose id is not in here is no library's. `address_of` has the last word."""
+    if len(_indexed_modules) != len(sys.modules):
+        modules = dict(loaded_modules())
+        for name, attributes in modules.items():
+            # Programs and the REPL put values of their own in builtins.
+            if name not in _indexed_modules and name != "builtins" and is_library(name):
+                _index(name, attributes.copy())
+        _indexed_modules.clear()
+        _indexed_modules.update(modules)
+    for name in reversed(_STREAMS):  # Programs replace these at any time.
+        _addresses[id(getattr(sys, name))] = Address("sys", name)
+    _addresses.pop(id(None), None)
+    return _addresses
+
+
+def _index(module: str, attributes: dict[str, Any]) -> None:
+    for name, value in attributes.items():
+        if type(value) in (MethodType, BuiltinMethodType):  # As `random.random` is.
+            name, value = f"{name}.__self__", value.__self__
+        if not is_plain_value(value) and not name.startswith("__"):
+            _addresses.setdefault(id(value), Address(module, name))
+
+
+def is_plain_value(obj: object) -> bool:
+    """Whether `obj` is a name, or a constant such as a number or a dtype, whose copy is as good."""
+    cls = type(obj)
+    if obj is None or is_definition(obj) or issubclass(cls, ModuleType | logging.Logger):
+        return True
+    return cls.__hash__ not in (None, object.__hash__)
+
+
+def address_of(obj: Any) -> Address | None:
+    """Where a library keeps `obj`, among those that `library_addresses` has seen."""
+    address = _addresses.get(id(obj))
+    if address is None or address.resolve() is not obj:
+        return None
+    if address.module == "sys" and address.attribute in _STREAMS:
+        return address
+    is_users = not is_library(type(obj).__module__)  # Only lent to the library.
+    return None if is_users or _pickles_as_name(obj) else address
+
+
+def is_generator(obj: object) -> bool:
+    classes = (getattr(sys.modules.get(module), name, ()) for module, name in _GENERATOR_CLASSES)
+    return issubclass(type(obj), (random.Random, *classes))
+
+
+def library_reference(obj: Any) -> tuple[Any, ...] | None:
+    """How to pickle `obj` as the worker's own, if it is a library's.
+
+    A copy goes along, because a program may have changed the object, as it would a global config.
+    """
+    address = address_of(obj)
+    if address is None:
+        return None
+    has_settings = not is_generator(obj) and (
+        address.module.partition(".")[0] not in sys.stdlib_module_names
+    )
+    is_for_new_process = get_spawning_popen() is not None
+    copy = None if address.module == "sys" else _copy_of(obj)
+    return _own_object, (address, copy, has_settings and is_for_new_process)
+
+
+def _own_object(address: Address, copy: bytes | None, is_refreshed: bool) -> Any:
+    own = address.resolve()
+    if own is None:  # The library made it later than at import.
+        if copy is None:
+            raise pickle.UnpicklingError(
+                f"{address.module}.{address.attribute} cannot be pickled, and importing "
+                f"{address.module} does not make it; look it up where it is used"
+            )
+        return pickle.loads(copy)
+    if is_refreshed and copy is not None and _copy_of(own) != copy:
+        with contextlib.suppress(Exception):  # Many objects pickle, and then do not load.
+            parents = pickle.loads(copy)
+            return own if update_in_place(own, parents) else parents
+    return own
+
+
+def update_in_place(target: Any, source: Any) -> bool:
+    """Give `target` the contents of `source`, as unpickling would. False if that cannot be done."""
+    if type(target) is not type(source) or is_plain_value(target):
+        return False
+    parts = source.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
+    state = parts[2] if len(parts) > 2 else None
+    if isinstance(target, dict | set | list):
+        target.clear()
+        (target.extend if isinstance(target, list) else target.update)(source)
+    if state is not None and hasattr(type(target), "__setstate__"):
+        target.__setstate__(state)
+    elif isinstance(state, dict):
+        vars(target).update(state)
+    else:
+        return isinstance(target, dict | set | list)
+    return True
+
+
+def _pickles_as_name(obj: Any) -> bool:
+    try:
+        return type(obj) in copyreg.dispatch_table or isinstance(obj.__reduce_ex__(4), str)
+    except Exception:
+        return False
+
+
+def _copy_of(obj: Any) -> bytes | None:
+    class Copier(cloudpickle.Pickler):  # type: ignore[misc]
+        def reducer_override(self, part: Any) -> Any:
+            # SciPy's distributions, for one, hold NumPy's global generator.
+            if part is not obj and (address := address_of(part)):
+                return _own_object, (address, None, False)
+            if isinstance(part, io.TextIOWrapper):  # cloudpickle would read all of it.
+                raise pickle.PicklingError
+            return super().reducer_override(part)
+
+    file = io.BytesIO()
+    try:
+        Copier(file).dump(obj)
+    except Exception:
+        return None
+    return file.getvalue()
