@@ -9,14 +9,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from . import points as points
     from . import vision as vision
-    from .context import worker_context as worker_context
     from .core.transform import Transform as Transform
     from .detection import *  # noqa: F403
     from .diagnosis import *  # noqa: F403
+    from .handles.table import register_handle as register_handle
     from .storage import from_config as from_config
     from .storage import safe_globals as safe_globals
     from .storage import to_config as to_config
     from .workers import *  # noqa: F403
+    from .workers.context import worker_context as worker_context
 else:
     _EXPORTS = {
         "core.transform": "Transform",
@@ -29,7 +30,8 @@ else:
             ToTensor TrainAugmentation preview
         """,
         "workers": "CollateDetection CollateFirst CollateZip PerProcess SeedWorker from_lambda",
-        "context": "worker_context",
+        "workers.context": "worker_context",
+        "handles.table": "register_handle",
         "diagnosis": "Finding Report assert_picklable diagnose",
     }
     _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..workers.reopening import is_instance
+from ..handles.row import is_instance
 from .locations import LIBRARIES
 
 

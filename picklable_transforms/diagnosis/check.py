@@ -111,7 +111,9 @@ class _Check:
 def _as_data(made: Location, report: Report) -> dict[str, Any]:
     findings = [
         {
-            **dataclasses.asdict(found),
+            **{
+                name: value for name, value in dataclasses.asdict(found).items() if name != "advice"
+            },
             "location": found.location and found.location._asdict(),
             "fix": found.fix,
         }

@@ -4,6 +4,8 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
+from ..handles.table import HANDLES
+
 Severity = Literal["error", "warning"]
 
 _CODEMOD = "`picklable-transforms from-lambda --fix` on its file"
@@ -22,24 +24,8 @@ FIXES = {
     "under-guard": f"Move it above the `__main__` guard, as {_CODEMOD} does, or {_CONTEXT}.",
     "notebook": f"Import it from a .py file, or {_CONTEXT}.",
     "no-guard": 'Put the code that builds and iterates loaders under `if __name__ == "__main__":`.',
-    "hdf5": (
-        'Store PerProcess(h5py.File, path, "r"), and PerProcess(operator.getitem, file, name) for '
-        "a dataset in it. worker_context() reopens a file that is read-only."
-    ),
-    "lmdb": (
-        "Store PerProcess(lmdb.open, path, readonly=True, lock=False), and begin transactions in "
-        "__getitem__. worker_context() reopens an environment that is read-only."
-    ),
-    "open-file": (
-        "Store its recipe, as in PerProcess(open, path) or PerProcess(np.load, path). To write, "
-        "open a file for each worker in worker_init_fn."
-    ),
-    "sqlite": "Store PerProcess(sqlite3.connect, path), and make cursors in __getitem__.",
-    "opencv": "Store its recipe, as in PerProcess(cv2.createCLAHE, clipLimit=2.0).",
     "dict-view": f"Store list(...) of it. If it is not your code, {_CONTEXT}.",
     "module": f"Import the module where it is used. If it is not your code, {_CONTEXT}.",
-    "generator": "Store a list, or create the generator in __iter__.",
-    "lock": 'Leave it out in __getstate__, or use multiprocessing.get_context("spawn").Lock().',
     "start-method": (
         'Create it from the workers\' context: multiprocessing.get_context("spawn").Value(...).'
     ),
@@ -59,13 +45,10 @@ FIXES = {
         "Fix the error. A worker has none of the globals that are set under the `__main__` guard "
         "or at run time: pass those to the dataset."
     ),
+    "global-not-sent": "Make it with PerProcess(factory, *args), or in worker_init_fn.",
     "sampler-failed": "Fix the error, which would stop the loader even without workers.",
     "timeout": "Look for a lock or a wait that never ends. If it is only slow, raise the timeout.",
     "crash": "Look above for the worker's own output, and for native code or sys.exit.",
-    "memmap": (
-        'Store PerProcess(np.load, path, mmap_mode="r") or PerProcess(np.memmap, ...), or '
-        f"{_CONTEXT}."
-    ),
     "large-array": (
         "Store torch.from_numpy(array), which workers share, or memory-map it with PerProcess."
     ),
@@ -76,6 +59,10 @@ FIXES = {
 }
 
 _REPEATS_SHOWN = 5
+
+
+def _advice_for(kind: str) -> str:
+    return {row.kind: row.advice for row in reversed(HANDLES)}[kind]
 
 
 class Location(NamedTuple):
@@ -95,10 +82,11 @@ class Finding:
     message: str
     location: Location | None = None
     severity: Severity = "error"
+    advice: str | None = None  # For a handle, from its row in the table.
 
     @property
     def fix(self) -> str:
-        return FIXES[self.kind]
+        return self.advice or FIXES.get(self.kind) or _advice_for(self.kind)
 
     def __str__(self) -> str:
         lines = [f"{self.severity} [{self.kind}] {self.path}: {self.message}"]

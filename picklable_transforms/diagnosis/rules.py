@@ -1,41 +1,42 @@
 """What a worker's pickler would do with one object, worked out without side effects."""
 
-import contextlib
 import io
 import os
+import pickle
 import random
-from collections.abc import Iterator
-from multiprocessing.context import get_spawning_popen, set_spawning_popen
+from collections import OrderedDict
 from multiprocessing.reduction import ForkingPickler
 from pickle import DEFAULT_PROTOCOL
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..core.values import is_storage, is_tensor
+from ..handles.arrays import mapped_file
+from ..handles.row import Handle, is_instance
+from ..handles.same_file import forget_open_files
+from ..handles.table import row_of, row_of_unpicklable
+from ..transport.batches import BatchPickler
 from ..transport.by_name import goes_by_name, is_definition, look_up
+from ..transport.from_lambda import Discard
+from ..transport.library_objects import address_of
 from ..transport.modules import main_script
-from ..workers.reopening import is_instance, mapped_file
-from ..workers.transport import WorkerPickler
+from ..transport.spawning import Descriptor
+from ..transport.worker_pickler import WorkerPickler
 from . import locations
 from .report import Location, Severity
 
 _LARGE_ARRAY_BYTES = 256 << 20
 
-# By package, or by name for the classes that claim to be built in.
-_ORIGINS = {
-    "hdf5": "h5py",
-    "lmdb": "lmdb Environment Transaction Cursor _Database",
-    "sqlite": "sqlite3",
-    "opencv": "cv2",
-    "lock": "_thread",
-    "open-file": "_io mmap",
-    "dict-view": "dict_keys dict_values dict_items odict_keys odict_values odict_items",
-    "module": "module",
-    "generator": "generator",
+_KIND_BY_TYPE = {
+    ModuleType: "module",
+    **{
+        type(view): "dict-view"
+        for mapping in ({}, OrderedDict())
+        for view in (mapping.keys(), mapping.values(), mapping.items())
+    },
 }
-_KIND_BY_ORIGIN = {origin: kind for kind, names in _ORIGINS.items() for origin in names.split()}
-_FILE_HOLDERS = [("numpy.lib.npyio", "NpzFile"), ("zipfile", "ZipFile"), ("tarfile", "TarFile")]
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
 
@@ -44,15 +45,19 @@ class Problem(NamedTuple):
     message: str
     location: Location | None = None
     severity: Severity = "error"
+    advice: str | None = None
 
 
 class Rules:
     """Those of a plain spawn, or with `by_value` those of `worker_context`."""
 
-    def __init__(self, by_value: bool) -> None:
-        self._extension = WorkerPickler(io.BytesIO()) if by_value else None
+    def __init__(self, by_value: bool, is_batch: bool = False) -> None:
+        extension = BatchPickler if is_batch else WorkerPickler
+        self._extension = extension(io.BytesIO()) if by_value else None
+        self._reopens = by_value and not is_batch
         self._table = (self._extension or ForkingPickler(io.BytesIO())).dispatch_table
         self._is_ordinary: dict[type, bool] = {}
+        forget_open_files()
 
     def examine(self, obj: Any) -> tuple[Any, Problem | None]:
         """The parts that `obj` is sent as, in the form of `__reduce__`, and what is wrong with it.
@@ -61,33 +66,35 @@ class Rules:
         """
         cls = type(obj)
         try:
-            if self._is_ordinary.get(cls):
+            if self._is_ordinary.get(cls) and not (self._reopens and address_of(obj)):
                 return obj.__reduce_ex__(DEFAULT_PROTOCOL), None
             if cls is np.ndarray and obj.base is None and not obj.dtype.hasobject:
                 return None, _copied(obj) if obj.nbytes >= _LARGE_ARRAY_BYTES else None
             return self._examine_closely(obj)
         except Exception as error:
-            return None, _refusal(obj, error)
+            return None, _refusal(obj, error, self._reopens)
 
     def _examine_closely(self, obj: Any) -> tuple[Any, Problem | None]:
         if is_tensor(obj):  # torch's own rule would move it into shared memory.
             is_refused = obj.requires_grad and not obj.is_leaf
             message = "a tensor that is part of an autograd graph"
             return None, Problem("requires-grad", message) if is_refused else None
-        if is_storage(obj):
+        if is_storage(obj) or type(obj) is Descriptor:
             return None, None
         if is_instance(obj, "multiprocessing.synchronize", "SemLock"):
             is_forks = obj._semlock.name is None and hasattr(os, "fork")
             message = "a lock that was made for the fork start method"
             return None, Problem("start-method", message) if is_forks else None
+        is_generator = isinstance(obj, _GENERATORS) or is_instance(obj, "torch", "Generator")
+        is_stored = is_generator and not (self._reopens and address_of(obj))
         parts = self._extension.reducer_override(obj) if self._extension else NotImplemented
-        if parts is not NotImplemented:
+        if parts is not NotImplemented and not is_stored:
             return parts, None
         if is_definition(obj):
             return None, None if goes_by_name(obj) else _unnamed(obj)
         if isinstance(obj, np.ndarray) and not obj.dtype.hasobject:
             return None, _copied(obj)  # Its __reduce__ would copy it.
-        if isinstance(obj, _GENERATORS) or is_instance(obj, "torch", "Generator"):
+        if is_stored:
             obj.__reduce_ex__(DEFAULT_PROTOCOL)
             message = "a random generator, whose draws repeat in every worker and epoch"
             return None, Problem("stored-rng", message, severity="warning")
@@ -95,30 +102,12 @@ class Rules:
         if reducer := self._table.get(cls):
             return reducer(obj), None
         parts = obj.__reduce_ex__(DEFAULT_PROTOCOL)
-        if any(is_instance(obj, *holder) for holder in _FILE_HOLDERS):
-            return None, Problem("open-file", f"an open {cls.__name__}")
+        if row_of(cls) and not issubclass(cls, np.ndarray):
+            pickle.dumps(obj)  # If a part of a handle fails, the finding is about the handle.
         if problem := _getattr_problem(cls, parts):
             return parts, problem
-        self._is_ordinary[cls] = not issubclass(cls, np.ndarray)
+        self._is_ordinary[cls] = not row_of(cls)
         return parts, None
-
-
-@contextlib.contextmanager
-def as_if_spawning() -> Iterator[None]:
-    """Queues and shared values refuse to pickle unless a process is being started."""
-    previous = get_spawning_popen()
-    set_spawning_popen(_NoProcess())  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        set_spawning_popen(previous)
-
-
-class _NoProcess:
-    def duplicate_for_child(self, handle: int) -> int:
-        return handle
-
-    DupFd = duplicate_for_child
 
 
 def _unnamed(definition: Any) -> Problem:
@@ -148,16 +137,31 @@ def _copied(array: Any) -> Problem | None:
     else:
         return None
     message = f"{what} of {array.nbytes / 1e6:.3g} MB, copied into every worker"
-    return Problem(kind, message, severity="warning")
+    row = row_of(np.ndarray) if kind == "memmap" else None
+    return Problem(kind, message, None, "warning", row and _advice(row, array))
 
 
-def _refusal(obj: Any, error: Exception) -> Problem:
+def _refusal(obj: Any, error: Exception, is_reopening: bool) -> Problem:
     cls = type(obj)
-    package = str(cls.__module__).partition(".")[0]
-    if kind := _KIND_BY_ORIGIN.get(cls.__name__ if package == "builtins" else package):
-        return Problem(kind, f"{cls.__name__} objects cannot be pickled")
-    message = f"pickling this {cls.__name__} raised {type(error).__name__}: {error}"
-    return Problem("unpicklable", message, locations.of_error(error))
+    message = f"{cls.__name__} objects cannot be pickled"
+    if kind := _KIND_BY_TYPE.get(cls):
+        return Problem(kind, message)
+    row = row_of_unpicklable(cls)
+    if row is None or issubclass(cls, np.ndarray):
+        message = f"pickling this {cls.__name__} raised {type(error).__name__}: {error}"
+        return Problem("unpicklable", message, locations.of_error(error))
+    if is_reopening and row.reopen:
+        message = f"this {cls.__name__} cannot be opened again in a worker: {error}"
+    return Problem(row.kind, message, advice=_advice(row, obj))
+
+
+def _advice(row: Handle, obj: Any) -> str:
+    """`worker_context` is offered only if it would work."""
+    try:
+        WorkerPickler(Discard()).dump(obj)
+    except Exception:
+        return row.advice
+    return f"{row.advice} Or pass DataLoader multiprocessing_context=worker_context()."
 
 
 def _getattr_problem(cls: Any, parts: Any) -> Problem | None:

@@ -12,9 +12,10 @@ from typing import Any, NamedTuple
 
 from ..transport.by_name import is_definition
 from ..transport.from_lambda import Discard, PicklableFunction
+from ..transport.spawning import as_if_spawning
 from . import locations
-from .report import Finding, Location
-from .rules import Rules, as_if_spawning
+from .report import Finding, Location, Report
+from .rules import Rules
 
 _ATOMS = frozenset([type(None), bool, int, float, str, bytes, bytearray])
 _CONTAINERS = frozenset([list, tuple, dict, set, frozenset])
@@ -36,9 +37,18 @@ class _Node(NamedTuple):
         return path
 
 
-def find_culprits(roots: Mapping[str, Any], by_value: bool) -> list[tuple[Finding, Any]]:
+def explain_failure(roots: Mapping[str, Any], is_batch: bool = False) -> str | None:
+    """A report of what `worker_context` cannot send, if the search finds any."""
+    culprits = find_culprits(roots, by_value=True, is_batch=is_batch)
+    report = Report(tuple(found for found, _ in culprits if found.severity == "error"))
+    return None if report.ok else str(report)
+
+
+def find_culprits(
+    roots: Mapping[str, Any], by_value: bool, is_batch: bool = False
+) -> list[tuple[Finding, Any]]:
     """Each finding, with the object that it is about."""
-    rules = Rules(by_value)
+    rules = Rules(by_value, is_batch)
     with as_if_spawning(), _collector_paused():
         try:
             _Screener(rules).dump(list(roots.values()))

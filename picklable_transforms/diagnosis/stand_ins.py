@@ -4,39 +4,29 @@ import ctypes
 import multiprocessing
 from multiprocessing.reduction import ForkingPickler
 from pickle import DEFAULT_PROTOCOL
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 
 from ..core.values import is_storage, is_tensor
-from ..workers.reopening import is_instance, remapping
-from ..workers.transport import WorkerPickler
+from ..handles.arrays import remap
+from ..handles.row import is_instance
 
 _C_DATA = (ctypes.Array, ctypes._SimpleCData, ctypes.Structure)
 
 
-def trial_pickler(file: IO[bytes], by_value: bool) -> Any:
-    return _ByValueCopier(file) if by_value else _PlainCopier(file)
-
-
-class _PlainCopier(ForkingPickler):
+class PlainCopier(ForkingPickler):
     def reducer_override(self, obj: Any) -> Any:
-        return _stand_in(obj)
+        return stand_in(obj)
 
 
-class _ByValueCopier(WorkerPickler):
-    def reducer_override(self, obj: Any) -> Any:
-        parts = _stand_in(obj)
-        return super().reducer_override(obj) if parts is NotImplemented else parts
-
-
-def _stand_in(obj: Any) -> Any:
+def stand_in(obj: Any) -> Any:
     if is_tensor(obj) and type(obj).__name__ == "Tensor":  # Workers do not get its attributes.
         obj = obj.detach().requires_grad_(obj.requires_grad)
     if is_tensor(obj) or is_storage(obj):
         return obj.__reduce_ex__(DEFAULT_PROTOCOL)
     if issubclass(type(obj), np.ndarray):
-        return remapping(obj, mode="c")
+        return remap(obj, mode="c")
     if is_instance(obj, "multiprocessing.synchronize", "SemLock"):
         name = type(obj).__name__
         return _new_lock, (name, (obj._semlock.maxvalue,) if "Semaphore" in name else ())

@@ -12,9 +12,10 @@ from collections.abc import Iterator
 from multiprocessing.connection import wait
 from typing import Any
 
+from ..transport.payload import WorkerPayload
 from .cargo import Cargo
 from .report import Finding
-from .stand_ins import trial_pickler
+from .stand_ins import PlainCopier, stand_in
 from .trial_worker import failure, work
 
 
@@ -29,6 +30,8 @@ def run_trial(cargo: Cargo, timeout: float) -> tuple[list[Finding], set[str]]:
             worker.start()
         except Exception as error:
             return [failure(next(iter(cargo.roots)), "unpicklable", "pickling", error)], set()
+        finally:
+            shipment.close()
         try:
             theirs.close()
             return _listen(worker, ours, next(iter(cargo.roots)), timeout)
@@ -55,16 +58,23 @@ class _Shipment:
 
     def __init__(self, cargo: Cargo, path: str) -> None:
         self._cargo, self._path = cargo, path
+        self._payload: WorkerPayload | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         cargo = self._cargo
+        self._payload = (
+            WorkerPayload((cargo.requests, cargo.roots), stand_in) if cargo.by_value else None
+        )
         with open(self._path, "wb") as file:
-            pickler = trial_pickler(file, cargo.by_value)
-            pickler.dump(cargo._replace(roots=dict.fromkeys(cargo.roots)))
-            for root in cargo.roots.values():
+            pickler = PlainCopier(file)
+            pickler.dump(cargo._replace(roots=dict.fromkeys(cargo.roots), requests=[]))
+            for root in () if cargo.by_value else [cargo.requests, *cargo.roots.values()]:
                 pickler.dump(root)
-            pickler.dump(pickler.receipt() if cargo.by_value else None)
-        return str, (self._path,)
+        return tuple, ((self._path, self._payload),)
+
+    def close(self) -> None:
+        if self._payload:
+            self._payload.close()
 
 
 def _listen(worker: Any, pipe: Any, path: str, timeout: float) -> tuple[list[Finding], set[str]]:

@@ -8,7 +8,8 @@ from multiprocessing.reduction import ForkingPickler
 from types import SimpleNamespace
 from typing import Any
 
-from ..workers.transport import BatchPickler, Parcel
+from ..transport.batches import dump_batch
+from ..transport.payload import ReceivedPayload
 from . import locations
 from .cargo import Cargo
 from .report import Finding
@@ -20,7 +21,7 @@ def failure(path: str, kind: str, doing: str, error: BaseException) -> Finding:
     return Finding(path, kind, message, locations.of_error(error))
 
 
-def work(shipment: str, pipe: Any) -> None:
+def work(shipment: tuple[str, ReceivedPayload | None], pipe: Any) -> None:
     if sys.platform != "win32":
         os.setsid()  # So that whatever it starts is killed with it.
     worker = _TrialWorker(pipe)
@@ -28,6 +29,9 @@ def work(shipment: str, pipe: Any) -> None:
         findings, batch = worker.run(shipment)
     except Exception as error:
         findings, batch = [failure(*worker.stage, error)], pickle.dumps(None)
+    findings += [
+        Finding("dataset", "global-not-sent", text, None, "warning") for text in worker.warnings
+    ]
     pipe.send(("done", findings, batch))
     with contextlib.suppress(EOFError, OSError):
         pipe.recv()  # Tensors in the batch can be received only while their sender lives.
@@ -36,34 +40,37 @@ def work(shipment: str, pipe: Any) -> None:
 class _TrialWorker:
     def __init__(self, pipe: Any) -> None:
         self._pipe = pipe
+        self.warnings: list[str] = []
         self.stage = ("sampler", "load-failed", "loading its indices")
 
-    def run(self, shipment: str) -> tuple[list[Finding], bytes]:
-        cargo = self._load(shipment)
+    def run(self, shipment: tuple[str, ReceivedPayload | None]) -> tuple[list[Finding], bytes]:
+        cargo = self._load(*shipment)
         batch = None
         if "dataset" in cargo.roots:
             self._initialise(cargo)
             batch = self._fetch(cargo) if cargo.requests else None
         self._begin("batch", "unpicklable", "sending it back")
-        culprits = find_culprits({"batch": batch}, cargo.by_value)
+        culprits = find_culprits({"batch": batch}, cargo.by_value, is_batch=True)
         if errors := [finding for finding, _ in culprits if finding.severity == "error"]:
             return errors, pickle.dumps(None)
-        return [], bytes(
-            ForkingPickler.dumps(Parcel(batch, BatchPickler) if cargo.by_value else batch)
-        )
+        return [], dump_batch(batch) if cargo.by_value else bytes(ForkingPickler.dumps(batch))
 
     def _begin(self, path: str, kind: str, doing: str) -> None:
         self.stage = path, kind, doing
         self._pipe.send(("doing", path, doing))
 
-    def _load(self, shipment: str) -> Cargo:
-        with open(shipment, "rb") as file:
+    def _load(self, path: str, payload: ReceivedPayload | None) -> Cargo:
+        with open(path, "rb") as file:
             unpickler = pickle.Unpickler(file)
             cargo: Cargo = unpickler.load()
+            if payload:
+                self._begin(next(iter(cargo.roots)), "load-failed", "loading it")
+                requests, roots = payload.unpack(self.warnings)
+                return cargo._replace(roots=roots, requests=requests)
+            cargo = cargo._replace(requests=unpickler.load())
             for name in cargo.roots:
                 self._begin(name, "load-failed", "loading it")
                 cargo.roots[name] = unpickler.load()
-            unpickler.load()
         return cargo
 
     def _initialise(self, cargo: Cargo) -> None:

@@ -33,8 +33,13 @@ def goes_by_name(definition: Any) -> bool:
         return any(definition is type(value) for value in (None, ..., NotImplemented))
     if definition.__module__ not in MAIN_NAMES:
         return is_importable(definition.__module__)
+    return is_imported_from_script(definition.__qualname__.split(".")[0])
+
+
+def is_imported_from_script(name: str) -> bool:
+    """Whether a worker's import of the script binds this global, and the guard leaves it alone."""
     script = main_script()
-    return script is not None and definition.__qualname__.split(".")[0] in _script_names(script)
+    return script is not None and name in _script_names(script)
 
 
 @functools.cache

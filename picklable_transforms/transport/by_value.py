@@ -13,9 +13,10 @@ from typing import IO, Any
 
 import cloudpickle
 
+from ..handles.row import Call
 from .by_name import CachedFunction, goes_by_name, is_definition
 from .bytecode import modules_along, uses_of
-from .library_objects import library_addresses, library_reference
+from .library_objects import library_addresses, library_reference, or_library_object
 from .modules import is_importable, is_library, loaded_modules
 
 Items = tuple[tuple[Any, Any], ...]
@@ -24,16 +25,6 @@ Items = tuple[tuple[Any, Any], ...]
 _HEAP_TYPE = 1 << 9
 _MODULE_ATTRIBUTES = ("__name__", "__package__", "__file__")
 _FUNCTION_ATTRIBUTES = ("__name__", "__qualname__", "__module__", "__doc__")
-
-
-class Call:
-    """Pickles as a call, so that it loads as the result."""
-
-    def __init__(self, function: Callable[..., Any], *args: Any) -> None:
-        self._parts = function, args
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._parts
 
 
 class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
@@ -79,19 +70,14 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
             basics = tuple((key, namespace[key]) for key in _MODULE_ATTRIBUTES if key in namespace)
             self._namespaces[id(namespace)] = Call(dict, basics)
         names = dict.fromkeys(chain[0] for chain in uses_of(fn.__code__).chains)
-        items = self._items({name: namespace[name] for name in names if name in namespace})
+        items = _items({name: namespace[name] for name in names if name in namespace})
         return self._namespaces[id(namespace)], items
 
-    def or_library_object(self, value: Any) -> Any:
-        """Pickle does not ask `reducer_override` about dicts and lists, and a library has those."""
-        is_candidate = type(value) in (dict, list, set) and id(value) in self.library_ids
-        reference = is_candidate and library_reference(value)
-        return Call(reference[0], *reference[1]) if reference else value
-
     def _function_parts(self, fn: FunctionType) -> tuple[Any, ...]:
-        home = fn.__globals__.get("__name__")
+        home = fn.__globals__.get("__name__", "")
+        global_items: Items = ()
         if is_library(home) and getattr(sys.modules.get(home), "__dict__", 0) is fn.__globals__:
-            namespace, global_items = Call(vars, Call(importlib.import_module, home)), ()
+            namespace = Call(vars, Call(importlib.import_module, home))
         else:
             namespace, global_items = self.globals_of(fn)
         cells, annotations = {}, {}
@@ -104,16 +90,17 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
         state = (
             _submodules_used_by(fn),
             global_items,
-            self._items(cells),
-            self._items({name: getattr(fn, name) for name in _FUNCTION_ATTRIBUTES} | vars(fn)),
-            tuple(map(self.or_library_object, fn.__defaults__ or ())),
-            self._items(fn.__kwdefaults__ or {}),
-            self._items(annotations),
+            _items(cells),
+            _items({name: getattr(fn, name) for name in _FUNCTION_ATTRIBUTES} | vars(fn)),
+            tuple(map(or_library_object, fn.__defaults__ or ())),
+            _items(fn.__kwdefaults__ or {}),
+            _items(annotations),
         )
         return _new_function, (fn.__code__, namespace, fn.__closure__), state, None, None, _fill
 
-    def _items(self, mapping: Mapping[Any, Any]) -> Items:
-        return tuple((key, self.or_library_object(value)) for key, value in mapping.items())
+
+def _items(mapping: Mapping[Any, Any]) -> Items:
+    return tuple((key, or_library_object(value)) for key, value in mapping.items())
 
 
 def _new_function(code: CodeType, namespace: dict[str, Any], cells: Any) -> FunctionType:
@@ -137,7 +124,8 @@ def _fill(fn: Any, state: tuple[Any, ...]) -> None:
 
 def _submodules_used_by(fn: FunctionType) -> tuple[str, ...]:
     """`xml.dom.Node` needs `xml.dom` imported, which importing the module `xml` does not do."""
-    uses, found = uses_of(fn.__code__), []
+    uses = uses_of(fn.__code__)
+    found: list[ModuleType] = []
     for chain in uses.chains:
         found += modules_along(chain, fn.__globals__)
     for cell in fn.__closure__ or ():

@@ -12,8 +12,9 @@ from typing import Any, TypeVar, cast
 
 import cloudpickle
 
+from ..handles.row import Call
 from .by_name import goes_by_name, is_definition
-from .by_value import ByValuePickler, Call
+from .by_value import ByValuePickler
 from .library_objects import address_of, is_generator, library_addresses
 
 Function = TypeVar("Function", bound=Callable[..., Any])

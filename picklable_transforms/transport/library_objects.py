@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
+from ..handles.row import Call
 from .by_name import is_definition
 from .modules import is_library, loaded_modules
 
@@ -74,16 +75,25 @@ def _index(module: str, attributes: dict[str, Any]) -> None:
 def is_plain_value(obj: object) -> bool:
     """Whether `obj` is a name, or a constant such as a number or a dtype, whose copy is as good."""
     cls = type(obj)
-    if obj is None or is_definition(obj) or issubclass(cls, ModuleType | logging.Logger):
+    if (
+        obj is None
+        or obj is ...
+        or is_definition(obj)
+        or issubclass(cls, ModuleType | logging.Logger)
+    ):
         return True
     return cls.__hash__ not in (None, object.__hash__)
 
 
+def is_kept_by_library(obj: object) -> bool:
+    return id(obj) in _addresses and _addresses[id(obj)].resolve() is obj
+
+
 def address_of(obj: Any) -> Address | None:
     """Where a library keeps `obj`, among those that `library_addresses` has seen."""
-    address = _addresses.get(id(obj))
-    if address is None or address.resolve() is not obj:
+    if not is_kept_by_library(obj):
         return None
+    address = _addresses[id(obj)]
     if address.module == "sys" and address.attribute in _STREAMS:
         return address
     is_users = not is_library(type(obj).__module__)  # Only lent to the library.
@@ -109,6 +119,13 @@ def library_reference(obj: Any) -> tuple[Any, ...] | None:
     is_for_new_process = get_spawning_popen() is not None
     copy = None if address.module == "sys" else _copy_of(obj)
     return _own_object, (address, copy, has_settings and is_for_new_process)
+
+
+def or_library_object(value: Any) -> Any:
+    """For a dict or a list, which a pickler writes out without asking whose it is."""
+    is_candidate = type(value) in (dict, list, set) and id(value) in library_addresses()
+    reference = is_candidate and library_reference(value)
+    return Call(reference[0], *reference[1]) if reference else value
 
 
 def _own_object(address: Address, copy: bytes | None, is_refreshed: bool) -> Any:

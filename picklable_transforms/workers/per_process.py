@@ -4,14 +4,16 @@ import functools
 import inspect
 import os
 import re
-import sys
+import threading
+import warnings
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..core.values import describe
+from ..handles.row import Handle
+from ..handles.table import row_of
 from ..transport.from_lambda import from_lambda
-from .reopening import is_instance
 
 _MODE_PARAMETERS = ("mode", "mmap_mode", "flag")
 _WRITE_MODE = re.compile(r"([bt+]*[wax][bt+-]*|[rbt]*\+[rbt]*)([:|]\w*)?|n[fsu]*|(read)?write")
@@ -20,8 +22,8 @@ _WRITE_MODE = re.compile(r"([bt+]*[wax][bt+-]*|[rbt]*\+[rbt]*)([:|]\w*)?|n[fsu]*
 class PerProcess:
     """Stands in for `factory(*args, **kwargs)`, which is opened on first use in each process.
 
-    It forwards attributes, indexing, `len`, iteration and `in`, and pickles as its recipe. An
-    argument may itself be a PerProcess. Write modes are refused, as each worker would use them.
+    It forwards attributes, calls, indexing, `len`, iteration and `in`, and pickles as its recipe.
+    An argument may itself be a PerProcess. Write modes are refused, as each worker would use them.
     """
 
     __slots__ = ("_args", "_factory", "_kwargs", "_slot")
@@ -32,22 +34,26 @@ class PerProcess:
                 f"PerProcess: expected a function that opens something, got {describe(factory)}; "
                 "write PerProcess(h5py.File, path), not PerProcess(h5py.File(path))"
             )
-        _refuse_writing(factory, args, kwargs)
+        _check_mode(factory, args, kwargs)
         self.__setstate__((from_lambda(factory), args, kwargs))
 
     def unwrap(self) -> Any:
         """This process's object itself, for code that checks its type."""
         slot = self._slot
         if slot.pid != os.getpid():
-            slot.leave_inherited()
-            args = [self._resolve(value) for value in self._args]
-            kwargs = {name: self._resolve(value) for name, value in self._kwargs.items()}
-            slot.value, slot.pid = self._factory(*args, **kwargs), os.getpid()
+            with slot.lock():
+                if slot.pid != os.getpid():
+                    slot.open(self._open)
         return slot.value
 
     def close(self) -> None:
         """Close this process's object, if it is open. The next use opens it again."""
         self._slot.close()
+
+    def _open(self) -> Any:
+        args = [self._resolve(value) for value in self._args]
+        kwargs = {name: self._resolve(value) for name, value in self._kwargs.items()}
+        return self._factory(*args, **kwargs)
 
     def _resolve(self, argument: Any) -> Any:
         if not isinstance(argument, PerProcess):
@@ -74,6 +80,9 @@ class PerProcess:
         if name not in self.__slots__:
             raise AttributeError(f"workers would not see {name!r}: set it in PerProcess's factory")
         super().__setattr__(name, value)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self.unwrap()(*args, **kwargs)
 
     def __getitem__(self, key: Any) -> Any:
         return self.unwrap()[key]
@@ -121,52 +130,89 @@ class _Slot:
         self.pid: int | None = None
         self.value: Any = None
         self.dependents: weakref.WeakSet[_Slot] = weakref.WeakSet()
+        self._inherited: Any = None
+        self._locks: dict[int, threading.RLock] = {}
+
+    def lock(self) -> "threading.RLock":
+        """One for each process, since a fork may copy a lock while another thread holds it."""
+        return self._locks.setdefault(os.getpid(), threading.RLock())
+
+    def open(self, opener: Callable[[], Any]) -> None:
+        self._leave_inherited()
+        try:
+            self.value = opener()
+        except Exception:
+            row = _row_of(type(self._inherited))
+            if not row or not row.opens_once:
+                raise
+            # LMDB refuses a second opening, and closing the first would end the parent's reads.
+            self.value = self._inherited
+        self.pid = os.getpid()
 
     def close(self) -> None:
         for dependent in list(self.dependents):
             dependent.close()
-        if self.pid != os.getpid():
-            self.leave_inherited()
-        elif hasattr(self.value, "close"):
-            self.value.close()
-        self.pid = self.value = None
+        with self.lock():
+            if self.pid != os.getpid():
+                self._leave_inherited()
+            elif self.value is not self._inherited and hasattr(self.value, "close"):
+                self.value.close()
+            self.pid = self.value = None
 
-    def leave_inherited(self) -> None:
-        if is_instance(self.value, "lmdb", "Environment"):
-            self.value.close()  # Or py-lmdb refuses to open the path again.
-        elif is_instance(self.value, "h5py", "File") and self.value and self.value.mode == "r":
-            self.value.close()  # Or HDF5 would reuse the parent's descriptor and caches.
+    def _leave_inherited(self) -> None:
+        row = _row_of(type(self.value))
+        if row and row.closes_after_fork and row.closes_after_fork(self.value):
+            self.value.close()
         elif self.value is not None:
+            self._inherited = self.value
             _INHERITED.append(self.value)
         self.pid = self.value = None
 
 
-# Others that came through a fork are never closed or collected: SQLite might roll back a write.
+# What came through a fork is never closed or collected: SQLite might roll back the parent's write.
 _INHERITED: list[Any] = []
-_LMDB_SLOTS: weakref.WeakValueDictionary[str, _Slot] = weakref.WeakValueDictionary()
+_SLOTS_BY_PATH: weakref.WeakValueDictionary[tuple[str, str], _Slot] = weakref.WeakValueDictionary()
+
+
+def _row_of(factory: Any) -> Handle | None:
+    opener = getattr(factory, "__wrapped__", factory)
+    return row_of(opener) if isinstance(opener, type) else None
 
 
 def _slot_for(factory: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Slot:
-    """A new slot, except that LMDB allows a process one environment for each path."""
-    opener = getattr(factory, "__wrapped__", factory)
-    if opener is getattr(sys.modules.get("lmdb"), "Environment", None):
-        path = args[0] if args else kwargs.get("path")
-        if isinstance(path, str | os.PathLike):
-            return _LMDB_SLOTS.setdefault(os.path.realpath(path), _Slot())
+    """A new slot, unless a process may have the path open only once."""
+    row, path = _row_of(factory), args[0] if args else kwargs.get("path")
+    if row and row.opens_once and isinstance(path, str | os.PathLike):
+        return _SLOTS_BY_PATH.setdefault((row.kind, os.path.realpath(path)), _Slot())
     return _Slot()
 
 
-def _refuse_writing(factory: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+def _check_mode(factory: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    """Refuse a write mode that was asked for, and warn of one that is the factory's default."""
     while isinstance(factory, functools.partial):
         args, kwargs, factory = factory.args + args, factory.keywords | kwargs, factory.func
     try:
-        positional = inspect.signature(factory).bind_partial(*args).arguments
+        signature = inspect.signature(factory)
+        given = {**signature.bind_partial(*args).arguments, **kwargs}
+        defaults = {name: each.default for name, each in signature.parameters.items()}
     except (TypeError, ValueError):  # Many extension types have no signature.
-        positional = {}
-    given = {**positional, **kwargs}
+        given, defaults = kwargs, {}
     for name in _MODE_PARAMETERS:
-        if isinstance(mode := given.get(name), str) and _WRITE_MODE.fullmatch(mode):
+        mode = given.get(name, defaults.get(name))
+        is_writing = isinstance(mode, str) and _WRITE_MODE.fullmatch(mode)
+        if is_writing and name in given:
             raise ValueError(
                 f"PerProcess: expected a read-only mode, got {name}={mode!r}; every worker opens "
                 "the file again, which would truncate or corrupt it"
             )
+        if is_writing or (name == "flag" and mode in ("c", "cf", "cs", "cu")):  # As shelve has.
+            _warn_of_writing(factory, f'{name}="r"')
+    row = _row_of(factory)
+    if row and row.read_only_keyword and row.read_only_keyword not in given and len(args) < 2:
+        _warn_of_writing(factory, f"{row.read_only_keyword}=True")
+
+
+def _warn_of_writing(factory: Any, cure: str) -> None:
+    name = getattr(factory, "__qualname__", repr(factory))
+    text = f"PerProcess: every worker will open this for writing, as {name} does; pass {cure}"
+    warnings.warn(text, stacklevel=4)

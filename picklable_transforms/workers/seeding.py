@@ -1,5 +1,6 @@
 """Giving each worker its own random streams."""
 
+import multiprocessing
 import os
 import random
 import sys
@@ -18,7 +19,8 @@ class SeedWorker(Transform):
     Streams differ by worker, epoch and distributed rank, and repeat for the same
     `torch.manual_seed` or `DataLoader(generator=...)`. The rank is that of torch.distributed, or
     the variable RANK, unless you give one. `opencv_threads=None` leaves OpenCV alone, and so
-    does a dataset that imports cv2 only after this has run, except on Linux.
+    does a dataset that imports cv2 only after this has run, except on Linux. A forked worker
+    that inherits OpenCV gets one thread, as more would hang it.
     """
 
     rank: int | None = None
@@ -63,7 +65,11 @@ def _distributed_rank() -> int | None:
 
 def _limit_opencv(threads: int) -> None:
     if cv2 := sys.modules.get("cv2"):
-        # 0 also means one thread, but does not wait for a pool that a fork left behind.
-        cv2.setNumThreads(0 if threads == 1 else threads)
+        # A fork leaves OpenCV's pool without its threads, and resizing the pool waits for them.
+        # 0 means one thread, and leaves the pool alone.
+        is_forked = (
+            multiprocessing.parent_process() and multiprocessing.get_start_method() == "fork"
+        )
+        cv2.setNumThreads(0 if threads == 1 or is_forked else threads)
     else:
         os.environ["OPENCV_FOR_THREADS_NUM"] = str(threads)

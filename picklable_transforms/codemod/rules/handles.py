@@ -4,20 +4,18 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
+from ...handles.table import HANDLES
 from ..findings import Finding, Options
 from ..module import Def, Module
 from ..scopes import enclosing, reads
 from ..sinks import Sinks
 
 _RECIPES = {
-    "h5py.File": 'PerProcess(h5py.File, path, "r")',
-    "lmdb.open": "PerProcess(lmdb.open, path, readonly=True, lock=False)",
-    "lmdb.Environment": "PerProcess(lmdb.open, path, readonly=True, lock=False)",
-    "sqlite3.connect": "PerProcess(sqlite3.connect, path)",
-    "cv2.createCLAHE": "PerProcess(cv2.createCLAHE, ...)",
-    "open": "PerProcess(open, path)",
+    opener: f"PerProcess({opener}, {arguments})"
+    for row in HANDLES
+    for opener, arguments in row.openers.items()
 }
-_HINTS = ("h5py", "lmdb", "sqlite3", "createCLAHE", "open(")
+_HINTS = {opener.partition(".")[0] for opener in _RECIPES}
 
 
 def find(module: Module, options: Options) -> Iterator[Finding]:

@@ -1,0 +1,74 @@
+"""Rows for NumPy's files."""
+
+import mmap
+from typing import Any
+
+from .row import Handle, Parts, require
+from .same_file import CheckedPath, is_mapped_at
+
+_MAP_ATTRIBUTES = ("_mmap", "filename", "offset", "mode")
+
+
+def mapped_file(array: Any) -> Any:
+    """The memmap that `array` is or looks into, if its path still leads to the file that it maps."""
+    import numpy as np
+
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    is_mapped = isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap)
+    is_there = is_mapped and array.filename and is_mapped_at(array.filename, array.ctypes.data)
+    return array if is_there else None
+
+
+def remap(array: Any, mode: str | None = None) -> Parts:
+    """An array that cannot be mapped again is copied, which gives the same values."""
+    if array.base is None:
+        return NotImplemented  # type: ignore[return-value]
+    import numpy as np
+
+    root = mapped_file(array)
+    # Changes to a copy-on-write map exist in memory alone.
+    if root is None or root.mode == "c" or type(array) not in (np.ndarray, np.memmap):
+        return NotImplemented  # type: ignore[return-value]
+    if root is array:
+        mode = mode or ("r" if root.mode == "r" else "r+")  # Never "w+", which truncates.
+        order = "F" if np.isfortran(root) else "C"
+        path = CheckedPath(str(root.filename))
+        return np.memmap, (path, root.dtype, mode, root.offset, root.shape, order)
+    layout = array.shape, array.dtype, root, array.ctypes.data - root.ctypes.data, array.strides
+    return _view, (type(array), layout, array.flags.writeable)
+
+
+def _view(cls: Any, layout: tuple[Any, ...], is_writable: bool) -> Any:
+    import numpy as np
+
+    view = np.ndarray.__new__(cls, *layout)
+    view.flags.writeable = is_writable
+    if cls is np.memmap:
+        vars(view).update({name: getattr(layout[2], name) for name in _MAP_ATTRIBUTES})
+    return view
+
+
+def _reopen_npz(npz: Any) -> Parts:
+    require(npz.zip, "it is closed")
+    # `f` is a weak reference to the object itself.
+    return _new_npz, (type(npz), type(npz.f)), {k: v for k, v in vars(npz).items() if k != "f"}
+
+
+def _new_npz(cls: Any, accessor: Any) -> Any:
+    npz = cls.__new__(cls)
+    npz.f = accessor(npz)
+    return npz
+
+
+ROWS = [
+    Handle(
+        "memmap",
+        ("numpy:ndarray",),
+        'Store PerProcess(np.load, path, mmap_mode="r") or PerProcess(np.memmap, path, mode="r").',
+        remap,
+    ),
+    Handle(
+        "open-file", ("numpy.lib.npyio:NpzFile",), "Store PerProcess(np.load, path).", _reopen_npz
+    ),
+]

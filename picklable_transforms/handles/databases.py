@@ -1,0 +1,72 @@
+"""Rows for LMDB and SQLite."""
+
+import gc
+import os
+from collections.abc import Iterator
+from typing import Any
+
+from .row import Handle, Parts, require
+from .same_file import checked_path, forget_open_files, is_open
+
+_LMDB_FLAGS = ("subdir", "readonly", "readahead", "lock")
+_LMDB_ARGUMENTS = "path, readonly=True, lock=False"
+_LMDB_ADVICE = (
+    f"Store PerProcess(lmdb.open, {_LMDB_ARGUMENTS}), and begin transactions in __getitem__."
+)
+
+
+def _data_file(env: Any) -> str:
+    return os.path.join(env.path(), "data.mdb") if env.flags()["subdir"] else env.path()
+
+
+def _reopen_lmdb(env: Any) -> Parts:
+    flags = env.flags()
+    require(flags["readonly"], "it is open for writing")
+    options = {name: flags[name] for name in _LMDB_FLAGS}
+    # An environment does not tell its max_dbs, and spare slots are cheap.
+    options |= {"max_readers": env.max_readers(), "max_dbs": 128}
+    return _open_lmdb, (checked_path(_data_file(env)), os.path.realpath(env.path()), options)
+
+
+def _open_lmdb(data_file: str, path: str, options: dict[str, Any]) -> Any:
+    import lmdb
+
+    forget_open_files()
+    if is_open(data_file):  # The script's import opened it, and LMDB allows one opening.
+        for env in _live_objects(lmdb.Environment):
+            try:
+                if os.path.samefile(_data_file(env), data_file):
+                    return env
+            except (lmdb.Error, OSError):  # It is closed, or its file is gone.
+                continue
+    return lmdb.open(path, **options)
+
+
+def _live_objects(cls: type) -> Iterator[Any]:
+    """The collector tracks neither an environment, nor a dict or tuple that holds only such."""
+    holders = gc.get_objects()
+    while holders:
+        held = gc.get_referents(*holders)
+        yield from (obj for obj in held if type(obj) is cls)
+        holders = [obj for obj in held if type(obj) in (dict, tuple) and not gc.is_tracked(obj)]
+
+
+ROWS = [
+    Handle(
+        "lmdb",
+        ("lmdb:Environment",),
+        _LMDB_ADVICE,
+        _reopen_lmdb,
+        {"lmdb.open": _LMDB_ARGUMENTS, "lmdb.Environment": _LMDB_ARGUMENTS},
+        opens_once=True,
+        read_only_keyword="readonly",
+    ),
+    # None of these tells its environment, or its name there.
+    Handle("lmdb", ("lmdb:Transaction", "lmdb:Cursor", "lmdb:_Database", "lmdb:*"), _LMDB_ADVICE),
+    Handle(
+        "sqlite",
+        ("sqlite3:Connection", "sqlite3:*"),
+        "Store PerProcess(sqlite3.connect, path), and make cursors in __getitem__.",
+        openers={"sqlite3.connect": "path"},
+    ),
+]

@@ -1,0 +1,89 @@
+"""Rows for rasterio, OpenSlide and OpenCV."""
+
+import os
+from functools import partial
+from typing import Any
+
+from .row import Handle, Parts, by_constructor, require
+from .same_file import CheckedPath, checked_path
+
+
+def _reopen_raster(raster: Any) -> Parts:
+    import rasterio
+
+    require(not raster.closed, "it is closed")
+    require(type(raster) is rasterio.DatasetReader, "rasterio.open cannot make a subclass")
+    reopen = partial(rasterio.open, driver=raster.driver, **raster.options)
+    return reopen, (checked_path(raster.name),)
+
+
+def _reopen_slide(slide: Any) -> Parts:
+    import openslide
+
+    # OpenSlide keeps no file open, so the slide is known by its properties, which hold a hash.
+    path = os.path.abspath(slide._filename)
+    require(os.path.isfile(path), f"there is no file {slide._filename!r} to open again")
+    check = partial(_check_slide, path, dict(slide.properties))
+    return by_constructor(slide, openslide.OpenSlide, (CheckedPath(path),), then=check)
+
+
+def _check_slide(path: str, properties: dict[str, str], slide: Any) -> None:
+    require(dict(slide.properties) == properties, f"{path} is not the slide that was opened")
+
+
+def _reopen_clahe(clahe: Any) -> Parts:
+    bit_shift = clahe.getBitShift() if hasattr(clahe, "getBitShift") else 0
+    return _new_clahe, (clahe.getClipLimit(), clahe.getTilesGridSize(), bit_shift)
+
+
+def _new_clahe(clip_limit: float, grid: tuple[int, int], bit_shift: int) -> Any:
+    import cv2
+
+    clahe = cv2.createCLAHE(clip_limit, grid)
+    if bit_shift:
+        clahe.setBitShift(bit_shift)
+    return clahe
+
+
+ROWS = [
+    Handle(
+        "open-file",
+        ("rasterio.io:DatasetReader",),
+        "Store PerProcess(rasterio.open, path).",
+        _reopen_raster,
+        {"rasterio.open": "path"},
+    ),
+    Handle(
+        "open-file",
+        (
+            "rasterio.io:DatasetWriter",
+            "rasterio.io:MemoryFile",
+            "rasterio.vrt:WarpedVRT",
+            "rasterio:*",
+        ),
+        "Store PerProcess(function_that_opens_it, path), and open it there for reading only.",
+    ),
+    Handle(
+        "open-file",
+        ("openslide:OpenSlide",),
+        "Store PerProcess(openslide.OpenSlide, path).",
+        _reopen_slide,
+        {"openslide.OpenSlide": "path", "openslide.open_slide": "path"},
+    ),
+    Handle(
+        "opencv",
+        ("cv2:CLAHE",),
+        "Store its recipe, as in PerProcess(cv2.createCLAHE, clipLimit=2.0).",
+        _reopen_clahe,
+        {"cv2.createCLAHE": "..."},
+    ),
+    # It does not tell its source, and seeking to a frame is not exact for every codec.
+    Handle(
+        "opencv",
+        ("cv2:VideoCapture",),
+        "Store PerProcess(cv2.VideoCapture, path), and seek to the frame in __getitem__: each "
+        "worker's capture starts at the first frame.",
+        openers={"cv2.VideoCapture": "path"},
+    ),
+    Handle("opencv", ("cv2:*",), "Store its recipe, as in PerProcess(cv2.SIFT_create)."),
+]

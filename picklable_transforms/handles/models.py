@@ -1,0 +1,148 @@
+"""Rows for ONNX Runtime and torch."""
+
+import io
+import os
+import weakref
+from functools import partial
+from typing import Any
+
+from .row import Call, CannotReopen, Handle, Parts, by_constructor, require
+from .same_file import CheckedPath
+
+# Where a model leaves a size open, the first of these that it accepts is used to test it.
+_PROBE_SIZES = (1, 32, 224)
+_ONNX_DTYPES = {"float": "float32", "double": "float64", "string": "str"}
+# Each worker would write these files.
+_OPTIONS_NOT_SENT = ("optimized_model_filepath", "enable_profiling")
+
+# For each session, the size of its probe and the outputs that it gives.
+_probes: "weakref.WeakKeyDictionary[Any, tuple[int, list[Any]]]" = weakref.WeakKeyDictionary()
+
+
+def _reopen_session(session: Any) -> Parts:
+    import onnxruntime
+
+    source, check = session._model_bytes, None
+    if source is None:
+        # The session keeps no file open, so it is known by what it computes.
+        path = os.path.abspath(session._model_path)
+        require(os.path.isfile(path), f"there is no file {session._model_path!r} to open again")
+        source, check = CheckedPath(path), partial(_check_session, path, *_probe(session))
+    given = session.get_session_options()
+    names = (name for name, member in vars(type(given)).items() if isinstance(member, property))
+    settings = {name: getattr(given, name) for name in names if name not in _OPTIONS_NOT_SENT}
+    providers = [(name, session.get_provider_options()[name]) for name in session.get_providers()]
+    args = source, Call(_session_options, settings), providers
+    return by_constructor(session, onnxruntime.InferenceSession, args, then=check)
+
+
+def _session_options(settings: dict[str, Any]) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    for name, value in settings.items():
+        setattr(options, name, value)
+    return options
+
+
+def _probe(session: Any) -> tuple[int, list[Any]]:
+    for size in _PROBE_SIZES:
+        if session in _probes:
+            break
+        try:
+            _probes[session] = size, _run_probe(session, size)
+        except Exception:  # ONNX Runtime's errors have no common base.
+            continue
+    if session not in _probes:
+        raise CannotReopen("it takes no made-up input, by which to tell that its file is unchanged")
+    return _probes[session]
+
+
+def _run_probe(session: Any, size: int) -> list[Any]:
+    import numpy as np
+    import onnxruntime
+
+    rng, inputs = np.random.default_rng(0), {}
+    for spec in session.get_inputs():
+        shape = [
+            length if isinstance(length, int) else size if axis else 1
+            for axis, length in enumerate(spec.shape)
+        ]
+        element = spec.type.removeprefix("tensor(").removesuffix(")")
+        inputs[spec.name] = np.asarray(2 * rng.random(shape), _ONNX_DTYPES.get(element, element))
+    quiet = onnxruntime.RunOptions()
+    quiet.log_severity_level = 4
+    return onnxruntime.InferenceSession.run(session, None, inputs, quiet)
+
+
+def _check_session(path: str, size: int, expected: list[Any], session: Any) -> None:
+    import numpy as np
+
+    def is_close(ours: Any, parents: Any) -> bool:
+        if not isinstance(ours, np.ndarray) or ours.dtype.kind != "f":
+            return np.array_equal(ours, parents)
+        return ours.shape == np.shape(parents) and np.allclose(ours, parents, 1e-4, 1e-6, True)
+
+    outputs = _run_probe(session, size)
+    is_same = len(outputs) == len(expected) and all(map(is_close, outputs, expected))
+    require(is_same, f"{path} does not compute what the session did: was the file replaced?")
+
+
+def _resave_script(script: Any) -> Parts:
+    import torch
+
+    saved = io.BytesIO()
+    try:
+        torch.jit.save(script, saved)
+    except RuntimeError as error:  # It calls back into Python, say.
+        raise CannotReopen(f"torch.jit.save refuses it: {str(error).strip()}") from None
+    return _load_script, (saved.getvalue(),)
+
+
+def _load_script(saved: bytes) -> Any:
+    import warnings
+
+    import torch
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # That TorchScript is deprecated, once for each worker.
+        return torch.jit.load(io.BytesIO(saved))
+
+
+def _copy_generator(generator: Any) -> Parts:
+    """Its own pickle holds a temporary tensor, whose shared memory is gone before a worker starts."""
+    return _new_generator, (str(generator.device), generator.get_state().numpy().tobytes())
+
+
+def _new_generator(device: str, state: bytes) -> Any:
+    import torch
+
+    return torch.Generator(device).set_state(torch.frombuffer(bytearray(state), dtype=torch.uint8))
+
+
+ROWS = [
+    Handle(
+        "model",
+        ("onnxruntime:InferenceSession",),
+        "Store PerProcess(onnxruntime.InferenceSession, path).",
+        _reopen_session,
+        {"onnxruntime.InferenceSession": "path"},
+    ),
+    Handle(
+        "model",
+        (
+            "torch.jit:RecursiveScriptModule",
+            "torch.jit._trace:TopLevelTracedModule",
+            "torch.jit:ScriptFunction",
+        ),
+        "Store PerProcess(torch.jit.load, path), or PerProcess(torch.jit.script, original).",
+        _resave_script,
+        {"torch.jit.load": "path"},
+    ),
+    Handle(
+        "stored-rng",
+        ("torch:Generator",),
+        "Call torch's functions without a generator, or make one in worker_init_fn.",
+        _copy_generator,
+    ),
+]

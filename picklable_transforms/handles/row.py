@@ -1,0 +1,98 @@
+"""One row of the table of handles, and what rows are written with."""
+
+import pickle
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from types import FunctionType
+from typing import Any
+
+Parts = tuple[Any, ...]  # In the form that `__reduce__` returns.
+
+
+class CannotReopen(pickle.PicklingError):
+    """A worker might not read what the parent reads. The message says why."""
+
+
+class Call:
+    """Pickles as a call, so that it loads as the result."""
+
+    def __init__(self, function: Callable[..., Any], *args: Any) -> None:
+        self._parts = function, args
+
+    def __reduce__(self) -> Parts:
+        return self._parts
+
+
+@dataclass(frozen=True)
+class Handle:
+    # What the diagnosis calls it.
+    kind: str
+    # As "module:Class", which counts once the module is imported. "package:*" is any other class
+    # of that package that fails to pickle.
+    classes: tuple[str | type, ...]
+    advice: str
+    # Raises CannotReopen, or returns NotImplemented to leave the object to its own pickling.
+    reopen: Callable[[Any], Parts] | None = None
+    # For the codemod: each call that opens one, with the arguments to suggest for it.
+    openers: Mapping[str, str] = field(default_factory=dict)
+    # For PerProcess: whether a forked child should close the one that it inherited,
+    closes_after_fork: Callable[[Any], bool] | None = None
+    # whether a process may have a path open only once,
+    opens_once: bool = False
+    # and the keyword without which the class opens for writing.
+    read_only_keyword: str | None = None
+
+
+def is_instance(obj: object, module: str, name: str) -> bool:
+    """`isinstance` for a class of an optional package, without importing it."""
+    return issubclass(type(obj), getattr(sys.modules.get(module), name, ()))
+
+
+def package_of(cls: type) -> str:
+    return str(cls.__module__).partition(".")[0]
+
+
+def require(condition: object, reason: str) -> None:
+    if not condition:
+        raise CannotReopen(reason)
+
+
+def by_attributes(obj: Any) -> Parts:
+    """For a Python object around a file: it pickles as usual, and only the file is reopened."""
+    return obj.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
+
+
+def by_constructor(
+    obj: Any,
+    base: type,
+    args: tuple[Any, ...],
+    options: Mapping[str, Any] | None = None,
+    then: Callable[[Any], object] | None = None,
+) -> Parts:
+    """Reopen as `base(*args, **options)` would, and call `then` on the result.
+
+    A subclass stays that subclass, with its own attributes. Its constructor does not run again.
+    """
+    cls = type(obj)
+    added = _attributes_added(obj, base) if cls is not base else None
+    return _construct, (cls, base, args, options or {}, then), added or None
+
+
+def _construct(cls: Any, base: Any, args: Any, options: Any, then: Any) -> Any:
+    obj = base.__new__(cls)
+    base.__init__(obj, *args, **options)
+    if then:
+        then(obj)
+    return obj
+
+
+def _attributes_added(obj: Any, base: type) -> dict[str, Any]:
+    """Those that the code of `base` knows nothing of, so that its constructor cannot make them."""
+    known = set(dir(base))
+    for member in (member for cls in base.__mro__ for member in vars(cls).values()):
+        function = getattr(member, "fget", member)
+        while isinstance(function, FunctionType):
+            known.update(function.__code__.co_names)
+            function = getattr(function, "__wrapped__", None)
+    return {name: value for name, value in vars(obj).items() if name not in known}

@@ -1,0 +1,62 @@
+"""What a text file does not tell: its newline mode, and its position once it has been iterated."""
+
+import codecs
+import gc
+import io
+from typing import Any
+
+_CHUNK = 1 << 16
+
+
+def newline_of(file: io.TextIOWrapper) -> str | None:
+    """The `newline` that the file was opened with."""
+    # CPython has no attribute for it. The file holds its encoding, then this, if it is not None.
+    held = [part for part in gc.get_referents(file) if isinstance(part, str)]
+    return held[1] if held[1] in ("", "\n", "\r", "\r\n") else None
+
+
+def position_of(file: io.TextIOWrapper) -> int:
+    """`file.tell()`, which Python refuses after `next(file)`. The file reads on as it would have."""
+    try:
+        return file.tell()
+    except OSError:
+        pass
+    bytes_taken = file.buffer.tell()
+    unread = _drain(file)
+    read = _count_characters(file, bytes_taken) - unread
+    file.flush()  # This ends the iteration, so that tell() works again.
+    file.seek(0)
+    while read > 0 and (chunk := file.read(min(read, _CHUNK))):
+        read -= len(chunk)
+    return file.tell()
+
+
+def _drain(file: Any) -> int:
+    """Read the characters that are already decoded, and count them."""
+
+    def no_more(size: int) -> bytes:
+        raise EOFError
+
+    count = 0
+    file.buffer.read1 = file.buffer.read = no_more
+    try:
+        while file.read(1):
+            count += 1
+    except EOFError:
+        pass
+    finally:
+        del file.buffer.read1, file.buffer.read
+    return count
+
+
+def _count_characters(file: io.TextIOWrapper, size: int) -> int:
+    """How many characters the file has made of its first `size` bytes."""
+    decoder: Any = codecs.getincrementaldecoder(file.encoding)(file.errors or "strict")
+    if not (newline := newline_of(file)):
+        decoder = io.IncrementalNewlineDecoder(decoder, translate=newline is None)
+    file.buffer.seek(0)
+    count = 0
+    while chunk := file.buffer.read(min(size, _CHUNK)):
+        count += len(decoder.decode(chunk))
+        size -= len(chunk)
+    return count

@@ -1,0 +1,34 @@
+"""Rows for what belongs to a running thread: locks and generators."""
+
+import threading
+from typing import Any
+
+from .row import Handle, Parts, require
+
+_Lock, _RLock = type(threading.Lock()), type(threading.RLock())
+
+
+def _renew_lock(lock: Any) -> Parts:
+    """A fork would give each worker a lock of its own too."""
+    is_free = not (isinstance(lock, _RLock) and lock._is_owned()) and lock.acquire(blocking=False)  # type: ignore[attr-defined]
+    require(is_free, "a thread holds it")
+    lock.release()
+    return _new_lock, (isinstance(lock, _RLock),)
+
+
+def _new_lock(is_reentrant: bool) -> Any:
+    return threading.RLock() if is_reentrant else threading.Lock()
+
+
+ROWS = [
+    Handle(
+        "lock",
+        (_Lock, _RLock),
+        'Leave it out in __getstate__, or use multiprocessing.get_context("spawn").Lock().',
+        _renew_lock,
+    ),
+    Handle("lock", ("_thread:*",), "Store its recipe, as in PerProcess(threading.local)."),
+    Handle(
+        "generator", ("types:GeneratorType",), "Store a list, or create the generator in __iter__."
+    ),
+]

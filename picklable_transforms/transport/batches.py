@@ -1,0 +1,36 @@
+"""The pickler for the way back from a worker."""
+
+import io
+import pickle
+from types import FunctionType
+from typing import Any
+
+from .by_name import is_definition
+from .by_value import ByValuePickler
+from .pickled import RECEIVED_DEFINITIONS, SENT_DEFINITIONS
+from .worker_pickler import process_rules
+
+
+class BatchPickler(ByValuePickler):
+    """Sends a class that came by value back as the parent's own class."""
+
+    def __init__(self, file: io.BytesIO) -> None:
+        # multiprocessing's protocol, under which a read-only array arrives as it does after a fork.
+        super().__init__(file, process_rules(), protocol=pickle.DEFAULT_PROTOCOL)
+
+    def reducer_override(self, obj: Any) -> Any:
+        if not is_definition(obj):
+            return NotImplemented
+        if obj in RECEIVED_DEFINITIONS:
+            return _original, (RECEIVED_DEFINITIONS[obj],)
+        return super().reducer_override(obj)
+
+
+def _original(key: int) -> type | FunctionType:
+    return SENT_DEFINITIONS[key]
+
+
+def dump_batch(batch: Any) -> bytes:
+    file = io.BytesIO()
+    BatchPickler(file).dump(batch)
+    return file.getvalue()

@@ -1,0 +1,115 @@
+"""Finding, in a worker, the globals that a module or function has in the parent."""
+
+import functools
+import gc
+import importlib
+import sys
+from collections import defaultdict
+from types import FunctionType, ModuleType
+from typing import Any, NamedTuple
+
+from .modules import MAIN_NAMES, is_importable
+
+Namespace = dict[str, Any]
+
+# Namespaces that are not in sys.modules, as after exec or loading a file by its path.
+_unlisted: defaultdict[tuple[str, str | None], list[Namespace]] = defaultdict(list)
+_unlisted_modules: dict[int, ModuleType] = {}
+
+
+class Home(NamedTuple):
+    """A namespace, by a name that means the same in every process."""
+
+    name: str
+    file: str | None = None
+    is_importable: bool = True
+    number: int | None = None  # Tells apart those that are not in sys.modules.
+
+    def module(self) -> ModuleType:
+        """One that cannot be imported starts empty, and gets what its code needs by value."""
+        if self.is_importable:
+            return importlib.import_module(self.name)
+        if self.number is None:
+            existing = sys.modules.get(self.name)
+            if existing is None or getattr(existing, "__file__", None) != self.file:
+                sys.modules[self.name] = self._new_module()
+            return sys.modules[self.name]
+        namesakes = _unlisted[self.name, self.file]
+        namesakes += [{} for _ in range(self.number + 1 - len(namesakes))]
+        if id(namesakes[self.number]) not in _unlisted_modules:
+            module = self._new_module()
+            namesakes[self.number], _unlisted_modules[id(vars(module))] = vars(module), module
+        return _unlisted_modules[id(namesakes[self.number])]
+
+    def globals(self) -> Namespace:
+        namesakes = _unlisted.get((self.name, self.file), [])
+        if self.number is not None and self.number < len(namesakes) and namesakes[self.number]:
+            return namesakes[self.number]
+        module = self.module()
+        return _script_globals(module) if self.name == "__main__" else vars(module)
+
+    def _new_module(self) -> ModuleType:
+        module = ModuleType(self.name)
+        module.__package__ = self.name.rpartition(".")[0]
+        if self.file:
+            module.__file__ = self.file
+        return module
+
+
+def home_of(owner: ModuleType | FunctionType) -> Home:
+    namespace = owner.__globals__ if isinstance(owner, FunctionType) else vars(owner)
+    name, file = str(namespace.get("__name__")), namespace.get("__file__")
+    listed = sys.modules.get(name)
+    if name in MAIN_NAMES and (owner is listed or namespace is Home("__main__").globals()):
+        return Home("__main__")
+    if getattr(listed, "__dict__", None) is namespace:
+        return Home(name) if is_importable(name) else Home(name, file, is_importable=False)
+    namesakes = _unlisted[name, file]
+    if not any(each is namespace for each in namesakes):
+        namesakes.append(namespace)
+    if isinstance(owner, ModuleType):
+        _unlisted_modules[id(namespace)] = owner
+    return Home(name, file, False, [*map(id, namesakes)].index(id(namespace)))
+
+
+@functools.cache
+def _script_globals(main: ModuleType) -> Namespace:
+    """In a spawned process, the script's functions do not use `vars(main)` as their globals.
+
+    multiprocessing runs the script in a namespace that it then copies and forgets.
+    """
+    if main.__name__ != "__mp_main__":
+        return vars(main)
+    for holder in gc.get_referrers(main.__file__):
+        is_script = type(holder) is dict and holder.get("__name__") == "__mp_main__"
+        if is_script and holder is not vars(main):
+            return holder
+    return vars(main)
+
+
+class Place(NamedTuple):
+    """A global, or an attribute below one, as ("Config", "size") or ("load", "__defaults__")."""
+
+    home: Home
+    path: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return ".".join((self.home.name, *self.path)).removeprefix("__main__.")
+
+    def get(self) -> Any:
+        """Raises KeyError or AttributeError if this process has nothing there."""
+        return functools.reduce(_stored_attribute, self.path[1:], self.home.globals()[self.path[0]])
+
+    def set(self, value: Any) -> None:
+        *owner, name = self.path
+        if owner:
+            setattr(Place(self.home, tuple(owner)).get(), name, value)
+            return
+        self.home.globals()[name] = value
+        if self.home.name == "__main__":
+            setattr(self.home.module(), name, value)
+
+
+def _stored_attribute(owner: Any, name: str) -> Any:
+    """Of a class: what it holds itself, and not a method as it would be bound."""
+    return vars(owner)[name] if isinstance(owner, type) else getattr(owner, name)

@@ -1,0 +1,127 @@
+"""All that the workers of an epoch are sent: the dataset, and the parent's state around it."""
+
+import contextlib
+import io
+import pickle
+from typing import Any, NamedTuple
+
+from ..handles.row import is_instance
+from . import tensors
+from .namespaces import Home, Place
+from .pickled import Pickled
+from .settings import Surroundings, apply_settings, current_settings
+from .shared_file import SharedFile
+from .spawning import Descriptor, as_if_spawning
+from .state import ParentState, Update, apply_updates, assignments, not_carried
+from .worker_pickler import Substitute, is_per_receiver
+
+
+class _Manifest(NamedTuple):
+    surroundings: Surroundings
+    settings: dict[int, Any]
+    modules: list[Home]
+    updates: list[Update]
+    # These two are Pickled in the parent, and Loadable in the worker.
+    contents: Any
+    contents_with_globals: Any
+    joined_places: list[Place]
+
+
+class WorkerPayload:
+    """Pickles `contents` once. While a worker is started, it pickles as a `ReceivedPayload`."""
+
+    def __init__(self, contents: Any, substitute: Substitute | None = None) -> None:
+        with as_if_spawning():
+            alone = Pickled(contents, substitute=substitute)
+            state = ParentState(alone, substitute)
+            joined = assignments(reversed(state.joined))
+            together = Pickled((joined, contents), substitute=substitute) if joined else None
+        tensors.share_largest(filter(tensors.is_cpu_storage, alone.pickler.set_aside))
+        manifest = _Manifest(
+            Surroundings.current(),
+            current_settings(),
+            list(state.reach.homes),
+            state.updates,
+            alone,
+            together,
+            [place for place, _ in state.joined],
+        )
+        self._file, stream = SharedFile(), io.BytesIO()
+        try:
+            pickler = _ManifestPickler(stream, self._file)
+            pickler.dump(manifest)
+            self._file.add(pickle.PickleBuffer(stream.getvalue()))
+        except BaseException:
+            self.close()
+            raise
+        self.per_receiver = pickler.per_receiver
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):  # After a write that failed, flushing fails again.
+            self._file.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        moved = [*filter(tensors.was_moved, self.per_receiver)]
+        return ReceivedPayload, (self._file, self.per_receiver, moved)
+
+
+class _ManifestPickler(pickle.Pickler):
+    """Puts buffers in the shared file, and lists what must be pickled for each worker."""
+
+    def __init__(self, stream: io.BytesIO, file: SharedFile) -> None:
+        super().__init__(stream, pickle.HIGHEST_PROTOCOL, buffer_callback=file.add)
+        self.per_receiver: list[Any] = []
+        self._indices: dict[object, int] = {}
+
+    def persistent_id(self, obj: Any) -> int | None:
+        is_copied = tensors.is_cpu_storage(obj) and not obj.is_shared()
+        if is_copied or not (is_per_receiver(obj) or is_instance(obj, "torch", "Tensor")):
+            return None
+        key = (obj.number,) if type(obj) is Descriptor else id(obj)
+        if key not in self._indices:
+            self._indices[key] = len(self.per_receiver)
+            self.per_receiver.append(obj)
+        return self._indices[key]
+
+    def reducer_override(self, obj: Any) -> Any:
+        is_storage = tensors.is_cpu_storage(obj)
+        return (tensors.storage_of, (tensors.bytes_of(obj),)) if is_storage else NotImplemented
+
+
+class ReceivedPayload(pickle.Unpickler):
+    def __init__(
+        self, buffers: list[memoryview], per_receiver: list[Any], moved: list[Any]
+    ) -> None:
+        super().__init__(io.BytesIO(buffers[-1]), buffers=buffers[:-1])
+        self._per_receiver, self._moved = per_receiver, moved
+
+    def persistent_load(self, index: int) -> Any:
+        return self._per_receiver[index]
+
+    def unpack(self, warnings: list[str]) -> Any:
+        """Take on the parent's state and return the contents. What may differ adds a warning."""
+        manifest: _Manifest = self.load()
+        # Again, since importing the script may have undone a change made under its guard.
+        manifest.surroundings.apply()
+        for home in manifest.modules:
+            with contextlib.suppress(Exception):  # The code that needs it may never run.
+                home.module()
+        apply_settings(manifest.settings)
+        warnings += apply_updates(manifest.updates)
+        manifest.surroundings.apply()  # And so may the modules imported since.
+        apply_settings(manifest.settings)
+        contents, held = _load_contents(manifest, warnings)
+        tensors.watch(held, self._moved)
+        return contents
+
+
+def _load_contents(manifest: _Manifest, warnings: list[str]) -> tuple[Any, list[Any]]:
+    if manifest.contents_with_globals is None:
+        return manifest.contents.load()
+    try:
+        (_, contents), held = manifest.contents_with_globals.load()
+    except Exception as error:
+        contents, held = manifest.contents.load()
+        reason = f"loading it raised {type(error).__name__}: {error}"
+        warnings.append(not_carried(manifest.joined_places, reason))
+    return contents, held

@@ -1,0 +1,127 @@
+"""One object, pickled for the workers of an epoch."""
+
+import enum
+import functools
+import io
+import os
+import pickle
+import sys
+import weakref
+import zlib
+from collections.abc import Sequence
+from types import CodeType
+from typing import Any, NamedTuple
+
+from ..handles.row import Call, is_instance
+from .by_name import is_definition
+from .library_objects import is_kept_by_library, is_plain_value
+from .modules import is_library
+from .tensors import bytes_of, is_cpu_storage
+from .worker_pickler import Substitute, WorkerPickler, set_aside
+
+# Listing the objects of a pickle takes three times as long as making it.
+_LISTED_BELOW_BYTES = 1 << 18
+
+# The definitions that went by value, by the id that each has in the parent. A worker sends that id
+# back, so that a sample of a local class arrives as the parent's own class.
+SENT_DEFINITIONS: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+RECEIVED_DEFINITIONS: dict[Any, int] = {}
+
+
+class Pickled:
+    """Pickles as a `Loadable`, and knows what it holds."""
+
+    def __init__(
+        self,
+        obj: Any,
+        pickler_class: type[WorkerPickler] = WorkerPickler,
+        substitute: Substitute | None = None,
+    ) -> None:
+        file = io.BytesIO()
+        self.pickler = pickler = pickler_class(file, substitute)
+        # The lists fill up while `obj` is pickled, so they are complete when their turn comes.
+        pickler.dump((obj, pickler.sent_by_value, pickler.tensors))
+        self.data = file.getvalue()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        pickler = self.pickler
+        SENT_DEFINITIONS.update((id(each), each) for each in pickler.sent_by_value)
+        ids = [*map(id, pickler.sent_by_value)]
+        return Loadable, (pickle.PickleBuffer(self.data), pickler.buffers, pickler.set_aside, ids)
+
+    def size(self) -> int:
+        return sum(map(len, self._chunks()))
+
+    def checksum(self) -> int:
+        """The same in two processes if their objects are equal, and share nothing with others."""
+        total = functools.reduce(lambda total, chunk: zlib.crc32(chunk, total), self._chunks(), 0)
+        return total + (os.getpid() << 32 if self.holds_shared_objects() else 0)
+
+    def holds_shared_objects(self) -> bool:
+        """Pipes or shared memory, which a worker must have the parent's own of."""
+        return not all(map(_is_private_storage, self.pickler.set_aside))
+
+    def _chunks(self) -> list[Any]:
+        storages = filter(_is_private_storage, self.pickler.set_aside)
+        return [self.data, *(each.raw() for each in self.pickler.buffers), *map(bytes_of, storages)]
+
+    def mentions(self, word: str) -> bool:
+        """Whether it holds this short string, which pickle writes after its length."""
+        encoded = word.encode()[:255]
+        return bytes([len(encoded)]) + encoded in self.data
+
+    def objects(self) -> dict[int, Any]:
+        """By id, those whose identity a program could rely on. A large pickle lists none."""
+        return {key: obj for key, (_, obj) in self._memo.items() if self.has_identity(obj)}
+
+    def has_identity(self, obj: Any) -> bool:
+        cls = type(obj)
+        if cls in (str, tuple, bytes, Call, CodeType) or issubclass(cls, enum.Enum):
+            return False
+        if is_definition(obj):
+            return any(obj is each for each in self.pickler.sent_by_value)
+        is_same_anywhere = is_plain_value(obj) or is_kept_by_library(obj)
+        is_ordinary = is_instance(obj, "torch", "Tensor") or not is_same_anywhere
+        return is_ordinary or not is_library(cls.__module__)
+
+    def held_among(self, objects: dict[int, Any]) -> set[int]:
+        """The ids of those `objects` that are in this pickle."""
+        if self._memo or not objects:
+            return self._memo.keys() & objects.keys()
+        # Another pickler that copies the memo takes one more reference to each object in it.
+        before = [*map(sys.getrefcount, objects.values())]
+        other = pickle.Pickler(io.BytesIO())
+        other.memo = self.pickler.memo
+        after = [*map(sys.getrefcount, objects.values())]
+        return {key for key, old, new in zip(objects, before, after, strict=True) if new > old}
+
+    @functools.cached_property
+    def _memo(self) -> dict[int, tuple[int, Any]]:
+        return self.pickler.memo.copy() if len(self.data) < _LISTED_BELOW_BYTES else {}
+
+
+def _is_private_storage(obj: Any) -> bool:
+    return is_cpu_storage(obj) and not obj.is_shared()
+
+
+class Loadable(NamedTuple):
+    data: Any
+    buffers: Sequence[Any]
+    set_aside: Sequence[Any]
+    definition_ids: Sequence[int]
+
+    def load(self) -> tuple[Any, list[Any]]:
+        """The object, and the tensors in it."""
+        obj, definitions, tensors = _Unpickler(self).load()
+        RECEIVED_DEFINITIONS.update(zip(definitions, self.definition_ids, strict=False))
+        return obj, tensors
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, source: Loadable) -> None:
+        super().__init__(io.BytesIO(source.data), buffers=source.buffers)
+        self._set_aside = source.set_aside
+
+    def find_class(self, module: str, name: str) -> Any:
+        found = super().find_class(module, name)
+        return self._set_aside.__getitem__ if found is set_aside else found

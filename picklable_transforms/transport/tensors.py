@@ -1,0 +1,79 @@
+"""Which tensors workers share with the parent, and copies of the others."""
+
+import contextlib
+import os
+import sys
+import weakref
+from collections.abc import Iterable
+from typing import Any
+
+from ..handles.row import is_instance
+
+# Each shared storage takes a file descriptor, and Linux passes at most 253 to the fork server.
+_MOST_SHARED = 200
+
+# The storages that we moved to shared memory, which a fork would have copied.
+_moved: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+# In a worker: a tensor of each such storage, and how often it had been written to on arrival.
+_watched: list[tuple[Any, int]] = []
+
+_WRITE_WARNING = (
+    "A DataLoader worker changed a tensor of the dataset in place. The main process and the other "
+    "workers see that change, and under fork they would not. Change a clone(), or call "
+    "share_memory_() on the tensor if you mean to share it."
+)
+
+
+def is_cpu_storage(obj: Any) -> bool:
+    return is_instance(obj, "torch", "UntypedStorage") and obj.device.type == "cpu"
+
+
+def share_largest(storages: Iterable[Any]) -> None:
+    """Move storages to shared memory, as a plain spawn does, but within the limit on open files."""
+    by_size = sorted(storages, key=lambda storage: (not storage.is_shared(), -storage.nbytes()))
+    for storage in by_size[: min(_MOST_SHARED, _free_descriptors() // 4)] if by_size else ():
+        if storage.nbytes() and not storage.is_shared():
+            with contextlib.suppress(RuntimeError):  # /dev/shm is full, so it is copied instead.
+                _moved[id(storage)] = storage.share_memory_()
+
+
+def was_moved(storage: Any) -> bool:
+    return id(storage) in _moved
+
+
+def watch(tensors: Iterable[Any], moved: Iterable[Any]) -> None:
+    """In a worker, look out for writes to those `tensors` whose storage is among `moved`."""
+    unwatched = {storage.data_ptr() for storage in moved}
+    for tensor in tensors if unwatched else ():
+        with contextlib.suppress(KeyError, RuntimeError):  # A sparse tensor has no one storage.
+            unwatched.remove(tensor.untyped_storage().data_ptr())
+            _watched.append((tensor, tensor._version))
+
+
+def write_warnings() -> list[str]:
+    if all(tensor._version == version for tensor, version in _watched):
+        return []
+    _watched.clear()
+    return [_WRITE_WARNING]
+
+
+def _free_descriptors() -> int:
+    if sys.platform == "win32":
+        return sys.maxsize
+    import resource
+
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    return sys.maxsize if limit < 0 else limit - len(os.listdir("/dev/fd"))
+
+
+def bytes_of(storage: Any) -> Any:
+    """A NumPy view, which pickle can send without a copy."""
+    import torch
+
+    return torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage).numpy()
+
+
+def storage_of(data: Any) -> Any:
+    import torch
+
+    return torch.from_numpy(data).untyped_storage()

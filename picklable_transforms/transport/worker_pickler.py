@@ -1,0 +1,134 @@
+"""The pickler for the way to a worker: code by value, handles reopened, tensors set aside."""
+
+import io
+import pickle
+import sys
+from collections.abc import Callable
+from multiprocessing.reduction import ForkingPickler
+from types import FunctionType, ModuleType
+from typing import IO, Any
+
+from ..handles.row import Call, is_instance
+from ..handles.same_file import forget_open_files
+from ..handles.table import row_of
+from .by_name import goes_by_name, is_definition
+from .by_value import ByValuePickler, Items
+from .from_lambda import PicklableFunction
+from .library_objects import library_reference
+from .modules import MAIN_NAMES
+from .namespaces import Home, Place, home_of
+from .spawning import Descriptor
+
+# Returns the parts to send for an object, or NotImplemented to leave it to the usual rules.
+Substitute = Callable[[Any], Any]
+
+# multiprocessing and torch pickle these for one receiver at a time.
+_PER_RECEIVER = [
+    ("multiprocessing.connection", "_ConnectionBase"),
+    ("socket", "socket"),
+    ("torch", "UntypedStorage"),
+    ("torch.cuda", "Event"),
+]
+
+
+def process_rules() -> dict[type, Any]:
+    """The rules that multiprocessing has for locks and pipes, and torch for tensors."""
+    rules = dict(ForkingPickler(io.BytesIO()).dispatch_table)
+    return rules | {PicklableFunction: PicklableFunction.parts}
+
+
+def set_aside(index: int) -> Any:
+    """Named in a pickle where an object was set aside. The unpickler supplies the real function."""
+    raise pickle.UnpicklingError("this pickle loads only with the objects that were set aside")
+
+
+class WorkerPickler(ByValuePickler):
+    """Besides pickling, it notes the code that it meets, since that code may read globals."""
+
+    def __init__(self, file: IO[bytes], substitute: Substitute | None = None) -> None:
+        self.buffers: list[pickle.PickleBuffer] = []
+        self.set_aside: list[Any] = []
+        self.tensors: list[Any] = []
+        self.code: list[Any] = []  # Functions, classes and modules.
+        self.sent_by_value: list[Any] = []
+        self.instance_types: set[type] = set()
+        self._substitute = substitute
+        self._has_no_rule: set[type] = set()
+        self._tensor = getattr(sys.modules.get("torch"), "Tensor", ())
+        forget_open_files()
+        super().__init__(
+            file,
+            process_rules(),
+            protocol=pickle.HIGHEST_PROTOCOL,
+            buffer_callback=_keeping_large(self.buffers),
+        )
+
+    def reducer_override(self, obj: Any) -> Any:
+        if id(obj) in self.library_ids and (reference := library_reference(obj)):
+            return reference
+        cls = type(obj)
+        if cls in self._has_no_rule:
+            return NotImplemented
+        if self._substitute and (parts := self._substitute(obj)) is not NotImplemented:
+            return parts
+        if is_definition(obj):
+            return self._definition_parts(obj)
+        if issubclass(cls, ModuleType):
+            return self._module_parts(obj)
+        self.instance_types.add(cls)
+        if isinstance(obj, self._tensor) and obj.device.type == "cpu":
+            self.tensors.append(obj)
+            return NotImplemented
+        if isinstance(obj, self._tensor) or is_per_receiver(obj):
+            self.set_aside.append(obj)
+            return set_aside, (len(self.set_aside) - 1,)
+        if is_instance(obj, "torch.utils.data.datapipes.datapipe", "_DataPipeSerializationWrapper"):
+            return cls, (obj._datapipe,)  # It would use plain pickle on its own.
+        if (row := row_of(cls)) and row.reopen:
+            return row.reopen(obj)
+        if not self._substitute:
+            self._has_no_rule.add(cls)
+        return NotImplemented
+
+    def goes_by_name(self, definition: Any) -> bool:
+        return goes_by_name(definition)
+
+    def globals_of(self, fn: FunctionType) -> tuple[Any, Items]:
+        """The function shares its module's globals, and those travel on their own."""
+        return Call(Home.globals, home_of(fn)), ()
+
+    def _definition_parts(self, definition: Any) -> Any:
+        self.code.append(definition)
+        if not self.goes_by_name(definition):
+            self.sent_by_value.append(definition)
+            return self.by_value(definition)
+        if definition.__module__ in MAIN_NAMES:  # It has another name in each process.
+            return _from_script, (definition.__qualname__,)
+        return NotImplemented
+
+    def _module_parts(self, module: ModuleType) -> Any:
+        self.code.append(module)
+        return Home.module, (home_of(module),)
+
+
+def _from_script(qualified_name: str) -> Any:
+    first, *rest = qualified_name.split(".")
+    found = Place(Home("__main__"), (first,)).get()
+    for name in rest:
+        found = getattr(found, name)
+    return found
+
+
+def is_per_receiver(obj: Any) -> bool:
+    return type(obj) is Descriptor or any(is_instance(obj, *name) for name in _PER_RECEIVER)
+
+
+def _keeping_large(buffers: list[pickle.PickleBuffer]) -> Callable[[pickle.PickleBuffer], bool]:
+    """Large arrays stay out of the pickle, so that they are not copied into it and out again."""
+
+    def is_in_band(buffer: pickle.PickleBuffer) -> bool:
+        if is_large := buffer.raw().nbytes >= 1 << 16:
+            buffers.append(buffer)
+        return not is_large
+
+    return is_in_band

@@ -1,0 +1,55 @@
+"""`worker_context`: workers that get what a forked worker would have."""
+
+import multiprocessing
+import multiprocessing.context
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+from ..core.checks import check_choice
+from . import process
+from .queue import WorkerQueue
+
+
+def worker_context(
+    method: str | None = None, preload: Sequence[str] = ("torch",)
+) -> multiprocessing.context.BaseContext:
+    """A `multiprocessing_context` for DataLoader, whose workers give the batches that fork gives.
+
+    It sends code by value, reopens files, and carries the globals and settings that the dataset uses.
+
+    `method` is "forkserver", the default on Linux, or "spawn", the default elsewhere. The fork
+    server imports the modules in `preload` once, so that workers need not. There is one server and
+    one such list for the whole process, and the list counts only until the server has started.
+    """
+    method = method or ("forkserver" if sys.platform == "linux" else "spawn")
+    check_choice("method", method, _CONTEXTS)
+    if isinstance(preload, str):
+        raise TypeError(f"expected preload to be a list of module names, got {preload!r}")
+    if method == "forkserver":
+        multiprocessing.set_forkserver_preload([*preload, __name__])
+    return _CONTEXTS[method]()
+
+
+class _WorkerContext(multiprocessing.context.BaseContext):
+    sends_by_value = True
+
+    def __init__(self) -> None:
+        self.warned: set[str] = set()
+
+    def Queue(self, maxsize: int = 0) -> Any:
+        return WorkerQueue(maxsize, self)
+
+
+class _SpawnContext(_WorkerContext, multiprocessing.context.SpawnContext):
+    Process = process.SpawnProcess
+
+
+_CONTEXTS: dict[str, type[_WorkerContext]] = {"spawn": _SpawnContext}
+
+if sys.platform != "win32":
+
+    class _ForkServerContext(_WorkerContext, multiprocessing.context.ForkServerContext):
+        Process = process.ForkServerProcess
+
+    _CONTEXTS["forkserver"] = _ForkServerContext

@@ -1,0 +1,162 @@
+"""The processes of `worker_context`."""
+
+import functools
+import inspect
+import multiprocessing.context
+import multiprocessing.process
+import os
+import pickle
+import sys
+import warnings
+import weakref
+from typing import Any, NoReturn
+
+from ..diagnosis.search import explain_failure
+from ..transport.payload import ReceivedPayload, WorkerPayload
+from ..transport.settings import set_environment
+from .queue import pending_warnings
+
+# The arguments of a DataLoader's worker loop that hold the user's objects, by the user's names.
+_USERS_ARGUMENTS = {
+    "dataset": "dataset",
+    "dataset_holder": "dataset",
+    "collate_fn": "collate_fn",
+    "init_fn": "worker_init_fn",
+    "worker_state": "state",
+}
+# multiprocessing's own attributes of a process, which are pickled as usual.
+_BOOKKEEPING = ("_identity", "_config", "_parent_pid", "_parent_name", "_popen", "_closed", "_name")
+# Linux passes at most 253 descriptors to the fork server, and some are multiprocessing's own.
+_MAX_DESCRIPTORS = 240
+
+# The payload of each epoch that has workers still to start, by the event that ends the epoch.
+_epoch_payloads: weakref.WeakKeyDictionary[Any, WorkerPayload] = weakref.WeakKeyDictionary()
+
+
+class WorkerProcess(multiprocessing.process.BaseProcess):
+    """Sends the user's objects as a `WorkerPayload`, and the rest as multiprocessing does."""
+
+    payload: WorkerPayload
+    _target: Any
+    _args: tuple[Any, ...]
+
+    def start(self) -> None:
+        loop, name = self._loop_arguments(), self.name
+        contents = self._contents(loop)
+        payload = _epoch_payloads.pop(loop["done_event"], None) if loop else None
+        try:
+            self.payload = payload = payload or WorkerPayload(contents)
+            self.name = _NameThatSetsEnvironment(name)
+            super().start()
+        except Exception:
+            if payload:
+                payload.close()
+            if text := explain_failure(_as_the_user_knows(contents)):
+                raise pickle.PicklingError(f"cannot send this to a worker:\n\n{text}") from None
+            raise
+        finally:
+            self.name = name
+            vars(self).pop("payload", None)
+        is_last = not loop or loop["worker_id"] + 1 == loop["num_workers"]
+        if is_last or loop.get("worker_state") is not None:  # A saved state is one worker's own.
+            payload.close()
+        else:
+            _epoch_payloads[loop["done_event"]] = payload
+
+    def run(self) -> None:
+        try:
+            super().run()
+        finally:
+            for text in pending_warnings:  # It put nothing in a queue of ours.
+                warnings.warn(text, RuntimeWarning, stacklevel=1)
+
+    def _loop_arguments(self) -> dict[str, Any]:
+        """The arguments by name if this is a DataLoader's worker, and else nothing."""
+        code = getattr(self._target, "__code__", None)
+        given = dict(zip(inspect.getargs(code).args if code else (), self._args, strict=False))
+        return (
+            given if {"init_fn", "done_event", "worker_id", "num_workers"} <= given.keys() else {}
+        )
+
+    def _contents(self, loop: dict[str, Any]) -> dict[str, Any]:
+        if loop:
+            return {name: value for name, value in loop.items() if name in _USERS_ARGUMENTS}
+        return {name: value for name, value in vars(self).items() if name not in _BOOKKEEPING}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        loop = self._loop_arguments()
+        attributes = {name: vars(self)[name] for name in _BOOKKEEPING} | {"_name": str(self.name)}
+        if loop:
+            attributes |= {"_target": self._target, "_kwargs": {}}
+            loop |= dict.fromkeys(self._contents(loop))
+        return _rebuild, (type(self), attributes, loop, self.payload)
+
+
+def _rebuild(
+    cls: type, attributes: dict[str, Any], loop: dict[str, Any], payload: ReceivedPayload
+) -> Any:
+    process: Any = object.__new__(cls)
+    vars(process).update(attributes)
+    if not loop:
+        vars(process).update(payload.unpack(pending_warnings))
+        return process
+    try:
+        loop |= payload.unpack(pending_warnings)
+    except Exception as error:
+        # DataLoader raises an error of worker_init_fn in the parent, but not one from before it.
+        loop |= {"dataset_holder": [None]} if "dataset_holder" in loop else {}
+        loop["init_fn"] = functools.partial(_raise, error)
+    process._args, process.is_stateful = tuple(loop.values()), "worker_state" in loop
+    return process
+
+
+def _raise(error: Exception, worker_id: int) -> NoReturn:
+    text = f"a worker could not load the dataset: {type(error).__name__}: {error}"
+    raise pickle.UnpicklingError(text) from error
+
+
+def _as_the_user_knows(contents: dict[str, Any]) -> dict[str, Any]:
+    return {
+        _USERS_ARGUMENTS.get(name, name.lstrip("_")): value[0]
+        if name == "dataset_holder"
+        else value
+        for name, value in contents.items()
+    }
+
+
+class _NameThatSetsEnvironment(str):
+    """A fork server's children have its environment, which may be long out of date.
+
+    A process's name is all that we can send ahead of its import of the user's script.
+    """
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        return _after_setting_environment, (dict(os.environ), str(self))
+
+
+def _after_setting_environment(environment: dict[str, str], name: str) -> str:
+    set_environment(environment)
+    return name
+
+
+class SpawnProcess(WorkerProcess, multiprocessing.context.SpawnProcess):
+    pass
+
+
+if sys.platform != "win32":
+
+    class ForkServerProcess(WorkerProcess, multiprocessing.context.ForkServerProcess):
+        @staticmethod
+        def _Popen(process: Any) -> Any:
+            if len(process.payload.per_receiver) > _MAX_DESCRIPTORS:
+                return multiprocessing.context.SpawnProcess._Popen(process)
+            try:
+                return multiprocessing.context.ForkServerProcess._Popen(process)
+            except ChildProcessError:
+                _forget_inherited_server()
+                return multiprocessing.context.ForkServerProcess._Popen(process)
+
+    def _forget_inherited_server() -> None:
+        """A forked child cannot use its parent's fork server, so it starts one of its own."""
+        server = sys.modules["multiprocessing.forkserver"]._forkserver
+        server._forkserver_pid = server._forkserver_address = server._forkserver_alive_fd = None

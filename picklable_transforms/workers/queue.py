@@ -1,0 +1,67 @@
+"""The queues of `worker_context`, which bring a worker's warnings and failures to the parent."""
+
+import multiprocessing.queues
+import pickle
+import warnings
+from typing import Any
+
+from ..diagnosis.search import explain_failure
+from ..transport.batches import dump_batch
+from ..transport.tensors import write_warnings
+
+# In a worker: warnings that the parent has not been told yet.
+pending_warnings: list[str] = []
+
+
+class WorkerQueue(multiprocessing.queues.Queue):  # type: ignore[type-arg]
+    def __init__(self, maxsize: int, context: Any) -> None:
+        super().__init__(maxsize, ctx=context)
+        self._warned: set[str] = context.warned
+
+    def __setstate__(self, state: Any) -> None:
+        super().__setstate__(state)  # type: ignore[misc]
+        self._warned = set()
+
+    def put(self, obj: Any, block: bool = True, timeout: float | None = None) -> None:
+        texts, pending_warnings[:] = pending_warnings + write_warnings(), []
+        super().put((texts, _Message(obj)), block, timeout)
+
+    def get(self, block: bool = True, timeout: float | None = None) -> Any:
+        texts, obj = super().get(block, timeout)
+        for text in texts:
+            if text not in self._warned:  # Each worker says it, in each epoch.
+                self._warned.add(text)
+                warnings.warn(text, RuntimeWarning, stacklevel=1)
+        return obj
+
+
+class _Message:
+    """Pickled by the queue's own thread, where an error would only be printed, and lose a batch."""
+
+    def __init__(self, obj: Any) -> None:
+        self._obj = obj
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        try:
+            return pickle.loads, (dump_batch(self._obj),)
+        except Exception as error:
+            match self._obj:
+                case tuple((int(index), result)):
+                    return pickle.loads, (dump_batch((index, _as_failure(result, error))),)
+            raise
+
+
+def _as_failure(result: Any, error: Exception) -> Any:
+    """What a worker would have sent, had fetching the batch raised. DataLoader raises it again."""
+    from torch._utils import ExceptionWrapper
+
+    # torchdata's workers send (batch, worker id, state).
+    is_stateful = getattr(multiprocessing.current_process(), "is_stateful", False)
+    roots = {"batch": result[0], "state": result[2]} if is_stateful else {"batch": result}
+    text = explain_failure(roots, is_batch=True) or f"{type(error).__name__}: {error}"
+    failure = pickle.PicklingError(
+        f"a worker cannot send its batch back. Return plain data, such as tensors, arrays, numbers "
+        f"and strings.\n\n{text}"
+    )
+    wrapper = ExceptionWrapper((type(failure), failure, None), "in a DataLoader worker")  # type: ignore[no-untyped-call]
+    return (wrapper, result[1], None) if is_stateful else wrapper
