@@ -6,9 +6,13 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 ROOT = Path(__file__).parent.parent
 START_METHODS = multiprocessing.get_all_start_methods()
+
+needs_fork = pytest.mark.skipif("fork" not in START_METHODS, reason="there is no fork")
+can_replace = pytest.mark.skipif(sys.platform == "win32", reason="Windows keeps an open file")
 
 
 def run_python(*arguments, cwd=None, status=0, **environment):

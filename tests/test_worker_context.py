@@ -102,7 +102,8 @@ def test_everything_arrives_and_samples_come_back_as_their_class(method, tmp_pat
             tensor=torch.zeros(2),
             counter=multiprocessing.get_context(method).Value("i"),
         )
-        samples = load(dataset, method, worker_init_fn=lambda _: setattr(dataset, "tag", "set"))
+        with pytest.warns(RuntimeWarning, match="changed a tensor of the dataset in place"):
+            samples = load(dataset, method, worker_init_fn=lambda _: setattr(dataset, "tag", "set"))
     for sample in samples:
         *plain, first, pair, line = sample.values
         assert plain == [[1, 1, 1, 3, 1], b"1", ["a"], math.pi]

@@ -29,14 +29,8 @@ from .report import Location, Severity
 
 _LARGE_ARRAY_BYTES = 256 << 20
 
-_KIND_BY_TYPE = {
-    ModuleType: "module",
-    **{
-        type(view): "dict-view"
-        for mapping in ({}, OrderedDict())
-        for view in (mapping.keys(), mapping.values(), mapping.items())
-    },
-}
+_MAPPINGS: list[dict[str, str]] = [{}, OrderedDict()]
+_DICT_VIEWS = {type(view) for it in _MAPPINGS for view in (it.keys(), it.values(), it.items())}
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 
 
@@ -98,7 +92,7 @@ class Rules:
             obj.__reduce_ex__(DEFAULT_PROTOCOL)
             message = "a random generator, whose draws repeat in every worker and epoch"
             return None, Problem("stored-rng", message, severity="warning")
-        cls = type(obj)
+        cls: type = type(obj)
         if reducer := self._table.get(cls):
             return reducer(obj), None
         parts = obj.__reduce_ex__(DEFAULT_PROTOCOL)
@@ -138,14 +132,14 @@ def _copied(array: Any) -> Problem | None:
         return None
     message = f"{what} of {array.nbytes / 1e6:.3g} MB, copied into every worker"
     row = row_of(np.ndarray) if kind == "memmap" else None
-    return Problem(kind, message, None, "warning", row and _advice(row, array))
+    return Problem(kind, message, None, "warning", _advice(row, array) if row else None)
 
 
 def _refusal(obj: Any, error: Exception, is_reopening: bool) -> Problem:
     cls = type(obj)
     message = f"{cls.__name__} objects cannot be pickled"
-    if kind := _KIND_BY_TYPE.get(cls):
-        return Problem(kind, message)
+    if cls is ModuleType or cls in _DICT_VIEWS:
+        return Problem("module" if cls is ModuleType else "dict-view", message)
     row = row_of_unpicklable(cls)
     if row is None or issubclass(cls, np.ndarray):
         message = f"pickling this {cls.__name__} raised {type(error).__name__}: {error}"

@@ -10,7 +10,7 @@ _MAP_ATTRIBUTES = ("_mmap", "filename", "offset", "mode")
 
 
 def mapped_file(array: Any) -> Any:
-    """The memmap that `array` is or looks into, if its path still leads to the file that it maps."""
+    """The memmap that `array` is or looks into, if its path still leads to its file."""
     import numpy as np
 
     while isinstance(array.base, np.ndarray):
@@ -23,13 +23,13 @@ def mapped_file(array: Any) -> Any:
 def remap(array: Any, mode: str | None = None) -> Parts:
     """An array that cannot be mapped again is copied, which gives the same values."""
     if array.base is None:
-        return NotImplemented  # type: ignore[return-value]
+        return NotImplemented
     import numpy as np
 
     root = mapped_file(array)
     # Changes to a copy-on-write map exist in memory alone.
     if root is None or root.mode == "c" or type(array) not in (np.ndarray, np.memmap):
-        return NotImplemented  # type: ignore[return-value]
+        return NotImplemented
     if root is array:
         mode = mode or ("r" if root.mode == "r" else "r+")  # Never "w+", which truncates.
         order = "F" if np.isfortran(root) else "C"

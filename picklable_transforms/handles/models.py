@@ -106,11 +106,11 @@ def _load_script(saved: bytes) -> Any:
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # That TorchScript is deprecated, once for each worker.
-        return torch.jit.load(io.BytesIO(saved))
+        return torch.jit.load(io.BytesIO(saved))  # type: ignore[no-untyped-call]
 
 
 def _copy_generator(generator: Any) -> Parts:
-    """Its own pickle holds a temporary tensor, whose shared memory is gone before a worker starts."""
+    """Its own pickle holds a temporary tensor, whose shared memory is gone too soon."""
     return _new_generator, (str(generator.device), generator.get_state().numpy().tobytes())
 
 

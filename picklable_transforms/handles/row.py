@@ -1,5 +1,7 @@
 """One row of the table of handles, and what rows are written with."""
 
+import dis
+import inspect
 import pickle
 import sys
 from collections.abc import Callable, Mapping
@@ -88,11 +90,14 @@ def _construct(cls: Any, base: Any, args: Any, options: Any, then: Any) -> Any:
 
 
 def _attributes_added(obj: Any, base: type) -> dict[str, Any]:
-    """Those that the code of `base` knows nothing of, so that its constructor cannot make them."""
-    known = set(dir(base))
-    for member in (member for cls in base.__mro__ for member in vars(cls).values()):
-        function = getattr(member, "fget", member)
-        while isinstance(function, FunctionType):
-            known.update(function.__code__.co_names)
-            function = getattr(function, "__wrapped__", None)
-    return {name: value for name, value in vars(obj).items() if name not in known}
+    """Those that the code of `base` never sets, so that its constructor cannot make them."""
+    members = (member for cls in base.__mro__ for member in vars(cls).values())
+    functions = (inspect.unwrap(getattr(member, "fget", member)) for member in members)
+    made = {
+        step.argval
+        for function in functions
+        if isinstance(function, FunctionType)
+        for step in dis.get_instructions(function)
+        if step.opname == "STORE_ATTR"
+    }
+    return {name: value for name, value in vars(obj).items() if name not in made}

@@ -15,8 +15,8 @@ def newline_of(file: io.TextIOWrapper) -> str | None:
     return held[1] if held[1] in ("", "\n", "\r", "\r\n") else None
 
 
-def position_of(file: io.TextIOWrapper) -> int:
-    """`file.tell()`, which Python refuses after `next(file)`. The file reads on as it would have."""
+def position_of(file: Any) -> int:
+    """`file.tell()`, which Python refuses after `next(file)`. The file keeps its place."""
     try:
         return file.tell()
     except OSError:
@@ -49,7 +49,7 @@ def _drain(file: Any) -> int:
     return count
 
 
-def _count_characters(file: io.TextIOWrapper, size: int) -> int:
+def _count_characters(file: Any, size: int) -> int:
     """How many characters the file has made of its first `size` bytes."""
     decoder: Any = codecs.getincrementaldecoder(file.encoding)(file.errors or "strict")
     if not (newline := newline_of(file)):

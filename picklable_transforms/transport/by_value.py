@@ -9,7 +9,7 @@ import pkgutil
 import sys
 from collections.abc import Callable, Mapping
 from types import CellType, CodeType, FunctionType, ModuleType
-from typing import IO, Any
+from typing import Any, Protocol
 
 import cloudpickle
 
@@ -27,6 +27,10 @@ _MODULE_ATTRIBUTES = ("__name__", "__package__", "__file__")
 _FUNCTION_ATTRIBUTES = ("__name__", "__qualname__", "__module__", "__doc__")
 
 
+class Writer(Protocol):
+    def write(self, data: bytes, /) -> object: ...
+
+
 class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
     """Sends by name what a worker can import, and all other code by value.
 
@@ -35,7 +39,7 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
     """
 
     def __init__(
-        self, file: IO[bytes], rules: Mapping[type, Any] | None = None, **options: Any
+        self, file: Writer, rules: Mapping[type, Any] | None = None, **options: Any
     ) -> None:
         self.dispatch_table = {**cloudpickle.Pickler.dispatch_table, **_RULES, **(rules or {})}
         del self.dispatch_table[io.TextIOWrapper]  # cloudpickle would read the whole file.

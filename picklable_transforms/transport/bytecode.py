@@ -13,6 +13,7 @@ _USES_ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR"}
 class Uses(NamedTuple):
     chains: tuple[tuple[str, ...], ...]  # `np.random.rand` is ("np", "random", "rand").
     imports: tuple[str, ...]  # A relative import keeps its leading dots.
+    strings: frozenset[str]
     words: frozenset[str]  # Every name, attribute and string.
 
 
@@ -21,7 +22,8 @@ def uses_of(code: CodeType) -> Uses:
     """This includes the functions, classes and comprehensions inside `code`."""
     chains: list[tuple[str, ...]] = []
     imports = []
-    words = {*code.co_names, *_strings(code.co_consts)}
+    strings = set(_strings(code.co_consts))
+    words = {*code.co_names, *strings}
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
     is_in_chain = False
     for index, step in enumerate(steps):
@@ -37,8 +39,9 @@ def uses_of(code: CodeType) -> Uses:
     for inner in (uses_of(each) for each in code.co_consts if isinstance(each, CodeType)):
         chains += inner.chains
         imports += inner.imports
+        strings |= inner.strings
         words |= inner.words
-    return Uses(tuple(dict.fromkeys(chains)), tuple(imports), frozenset(words))
+    return Uses(tuple(dict.fromkeys(chains)), tuple(imports), frozenset(strings), frozenset(words))
 
 
 def modules_along(chain: tuple[str, ...], namespace: Mapping[str, Any]) -> Iterator[ModuleType]:

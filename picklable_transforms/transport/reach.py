@@ -1,9 +1,17 @@
 """Which of the user's globals and class attributes the dataset's code can reach."""
 
+import contextlib
 import importlib.util
 import sys
 from collections.abc import Callable, Iterator
-from types import FunctionType, GetSetDescriptorType, MemberDescriptorType, ModuleType
+from functools import partial
+from types import (
+    FunctionType,
+    GetSetDescriptorType,
+    MappingProxyType,
+    MemberDescriptorType,
+    ModuleType,
+)
 from typing import Any
 
 from .by_name import goes_by_name, is_definition, is_imported_from_script
@@ -37,34 +45,44 @@ class Reach:
         self.words: set[str] = set()  # Every name and string in the code that was followed.
         self.homes: dict[Home, None] = {}  # The modules that this code belongs to or imports.
         self._take = take
+        self._strings: set[str] = set()
         self._pickles = [dataset]
         self._seen: dict[int, Any] = {}
         self._places: set[Place] = set()
         # Modules that are used as a whole, so that any of their globals may be read.
         self._opened: dict[Home, None] = {}
         # Methods that build a dataset, which run in a worker only if its code calls for them.
-        self._postponed: list[tuple[str, Place, Any]] = []
+        self._postponed: list[tuple[str, Callable[[], None]]] = []
         self._instance_types = dataset.pickler.instance_types
         self._pending = list(dataset.pickler.code)
+        for cls in (each for each in dataset.pickler.sent_by_value if isinstance(each, type)):
+            for name, word in self._setup_methods(cls).items():
+                method = vars(cls)[name]
+                self._seen[id(method)] = method
+                self._postponed.append((word, partial(self._follow_function, method)))
         while self._pending or self._widen():
             while self._pending:
                 self._follow(self._pending.pop())
 
     def _widen(self) -> bool:
         """Reach what has come to be named, and say whether there was any."""
-        count = len(self._places)
-        for entry in [entry for entry in self._postponed if entry[0] in self.words]:
-            self._postponed.remove(entry)
-            self._reach(*entry[1:])
+        count = len(self._places) + len(self.words)
+        for word, follow in [each for each in self._postponed if each[0] in self.words]:
+            self._postponed.remove((word, follow))
+            follow()
         for home in list(self._opened):
             for name, value in list(home.globals().items()):
                 place = Place(home, (name,))
                 is_new = place not in self._places and not name.startswith("__")
-                if is_new and (self._is_named(name) or _is_plain_data(value)):
+                if is_new and (self._is_named(place, value) or _is_plain_data(value)):
                     self._reach(place, value)
-        return len(self._places) > count
+        return bool(self._pending) or len(self._places) + len(self.words) > count
 
-    def _is_named(self, name: str) -> bool:
+    def _is_named(self, place: Place, value: Any) -> bool:
+        (name,) = place.path
+        # The script holds the model, which an attribute of the same name must not bring along.
+        if place.home.name == "__main__" and not is_definition(value):
+            return name in self._strings
         return name in self.words or any(each.mentions(name) for each in self._pickles)
 
     def _follow(self, code: Any) -> None:
@@ -86,10 +104,11 @@ class Reach:
             return
         home, uses = home_of(fn), uses_of(fn.__code__)
         self.words |= uses.words
+        self._strings |= uses.strings
         for chain in uses.chains:
             self._follow_chain(home, chain)
         names = [_absolute(name, fn.__globals__.get("__package__")) for name in uses.imports]
-        names += sorted(uses.words) if uses.words & _OPENS_NAMED_MODULES else []
+        names += sorted(uses.strings) if uses.words & _OPENS_NAMED_MODULES else []
         for name in (each for full in names for each in _with_packages(full)):
             if isinstance(module := sys.modules.get(name), ModuleType) and not is_library(name):
                 self.homes[home_of(module)] = None
@@ -120,31 +139,30 @@ class Reach:
         for name, value in list(vars(cls).items()):
             member = place._replace(path=(*place.path, name))
             if name in setup:
-                self._postponed.append(
-                    (cls.__name__ if name in _CONSTRUCTORS else name, member, value)
-                )
+                self._postponed.append((setup[name], partial(self._reach, member, value)))
             elif not _is_machinery(name, value):
                 self._reach(member, value)
 
-    def _setup_methods(self, cls: type) -> set[str]:
-        """A dataset's constructor, which may well use the model, and the helpers that it calls."""
-        families = [each for each in self._instance_types if cls in each.__mro__]
-        is_dataset = any(
-            hasattr(each, "__getitem__") or hasattr(each, "__iter__") for each in families
-        )
-        methods = {
+    def _setup_methods(self, cls: type) -> dict[str, str]:
+        """A dataset's constructor, which may well use the model, and the helpers that it calls.
+
+        Each comes with the word by which other code would call it.
+        """
+        families = (each for each in self._instance_types if cls in each.__mro__)
+        if not any(hasattr(each, "__getitem__") or hasattr(each, "__iter__") for each in families):
+            return {}
+        words = {
             name: uses_of(value.__code__).words
             for name, value in vars(cls).items()
             if isinstance(value, FunctionType)
         }
-        setup = [name for name in _CONSTRUCTORS if name in methods]
+        setup = [name for name in _CONSTRUCTORS if name in words]
         for name in setup:
-            helpers = (each for each in methods.keys() & methods[name] if each not in setup)
-            setup += [
-                each for each in helpers if not each.startswith("__") and not _overrides(cls, each)
-            ]
-        used_later = set(methods).union(*(methods[name] for name in methods.keys() - set(setup)))
-        return set(setup) if is_dataset and not used_later & _REBUILDS else set()
+            helpers = sorted((words.keys() & words[name]) - set(setup))
+            setup += [each for each in helpers if not _is_called_from_outside(cls, each)]
+        if _REBUILDS & set(words).union(*(words[name] for name in words.keys() - set(setup))):
+            return {}
+        return {name: cls.__name__ if name in _CONSTRUCTORS else name for name in setup}
 
     def _reach(self, place: Place, value: Any, is_opened: bool = True) -> None:
         is_module = issubclass(type(value), ModuleType)
@@ -172,7 +190,17 @@ class Reach:
         for name in names:
             if (value := getattr(definition, name)) is not None:
                 self._reach(place._replace(path=(*place.path, name)), value)
-        self._pending += getattr(definition, "registry", {}).values()  # As singledispatch has.
+        if isinstance(definition, FunctionType):
+            self._pending += filter(is_definition, _hidden_in(definition))
+
+
+def _hidden_in(fn: FunctionType) -> Iterator[Any]:
+    """A dataclass's constructor hides its default factories, and singledispatch its overloads."""
+    for cell in fn.__closure__ or ():
+        with contextlib.suppress(ValueError):  # The variable is not bound yet.
+            yield cell.cell_contents
+    if isinstance(registry := vars(fn).get("registry"), MappingProxyType):
+        yield from registry.values()
 
 
 def _is_defined_at(place: Place, value: Any) -> bool:
@@ -199,9 +227,10 @@ def _is_machinery(name: str, value: Any) -> bool:
     return is_field or (is_reserved and not is_method)
 
 
-def _overrides(cls: type, name: str) -> bool:
-    """A library's base class may call such a method at any time."""
-    return any(name in vars(base) and is_library(base.__module__) for base in cls.__mro__)
+def _is_called_from_outside(cls: type, name: str) -> bool:
+    """Python calls a special method, and a library's base class one that it declares."""
+    libraries = (base for base in cls.__mro__ if is_library(base.__module__))
+    return name.startswith("__") or any(name in vars(base) for base in libraries)
 
 
 def _is_plain_data(value: Any, depth: int = 8) -> bool:

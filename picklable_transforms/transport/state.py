@@ -36,7 +36,7 @@ class _Global(NamedTuple):
 
     @property
     def gaps(self) -> list[str]:
-        return self.pickled.pickler.gaps  # type: ignore[attr-defined]
+        return self.pickled.pickler.gaps
 
 
 class Update(NamedTuple):
@@ -85,7 +85,7 @@ class ParentState:
             return update
         is_changed = any(may_have_changed(place, self.reach.words) for place in places)
         if first.gaps:
-            has_forks_lock = pickled.pickler.has_forks_lock  # type: ignore[attr-defined]
+            has_forks_lock = pickled.pickler.has_forks_lock
             is_suspect = is_changed or is_in_dataset or has_forks_lock
             update = update._replace(obstacle=first.gaps[0], is_suspect=is_suspect)
         if is_large and not is_changed:
@@ -99,7 +99,7 @@ def _pickle(values: Sequence[Any], substitute: Substitute | None = None) -> Pick
         return Pickled(tuple(map(or_library_object, values)), StatePickler, substitute)
     except Exception as error:  # Nested too deeply, say.
         pickled = Pickled((Call(Gap, "value"),), StatePickler)
-        pickled.pickler.gaps.append(f"{type(error).__name__}: {error}")  # type: ignore[attr-defined]
+        pickled.pickler.gaps.append(f"{type(error).__name__}: {error}")
         return pickled
 
 

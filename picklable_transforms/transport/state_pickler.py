@@ -60,7 +60,7 @@ class Gap:
         )
 
     __call__ = __bool__ = __len__ = __iter__ = __next__ = __getitem__ = __setitem__ = _fail
-    __enter__ = __exit__ = __eq__ = _fail  # type: ignore[assignment]
+    __enter__ = __exit__ = __eq__ = _fail
     __hash__ = object.__hash__
 
     def __getattr__(self, name: str) -> NoReturn:

@@ -6,13 +6,13 @@ import sys
 from collections.abc import Callable
 from multiprocessing.reduction import ForkingPickler
 from types import FunctionType, ModuleType
-from typing import IO, Any
+from typing import Any
 
 from ..handles.row import Call, is_instance
 from ..handles.same_file import forget_open_files
 from ..handles.table import row_of
 from .by_name import goes_by_name, is_definition
-from .by_value import ByValuePickler, Items
+from .by_value import ByValuePickler, Items, Writer
 from .from_lambda import PicklableFunction
 from .library_objects import library_reference
 from .modules import MAIN_NAMES
@@ -45,7 +45,7 @@ def set_aside(index: int) -> Any:
 class WorkerPickler(ByValuePickler):
     """Besides pickling, it notes the code that it meets, since that code may read globals."""
 
-    def __init__(self, file: IO[bytes], substitute: Substitute | None = None) -> None:
+    def __init__(self, file: Writer, substitute: Substitute | None = None) -> None:
         self.buffers: list[pickle.PickleBuffer] = []
         self.set_aside: list[Any] = []
         self.tensors: list[Any] = []
@@ -66,7 +66,7 @@ class WorkerPickler(ByValuePickler):
     def reducer_override(self, obj: Any) -> Any:
         if id(obj) in self.library_ids and (reference := library_reference(obj)):
             return reference
-        cls = type(obj)
+        cls: type = type(obj)
         if cls in self._has_no_rule:
             return NotImplemented
         if self._substitute and (parts := self._substitute(obj)) is not NotImplemented:

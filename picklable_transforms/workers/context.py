@@ -16,7 +16,7 @@ def worker_context(
 ) -> multiprocessing.context.BaseContext:
     """A `multiprocessing_context` for DataLoader, whose workers give the batches that fork gives.
 
-    It sends code by value, reopens files, and carries the globals and settings that the dataset uses.
+    It sends code by value, reopens files, and carries the globals and settings that are in use.
 
     `method` is "forkserver", the default on Linux, or "spawn", the default elsewhere. The fork
     server imports the modules in `preload` once, so that workers need not. There is one server and

@@ -19,7 +19,7 @@ class WorkerQueue(multiprocessing.queues.Queue):  # type: ignore[type-arg]
         self._warned: set[str] = context.warned
 
     def __setstate__(self, state: Any) -> None:
-        super().__setstate__(state)  # type: ignore[misc]
+        super().__setstate__(state)
         self._warned = set()
 
     def put(self, obj: Any, block: bool = True, timeout: float | None = None) -> None:

@@ -1,10 +1,16 @@
 import copy
 import functools
 import gzip
+import multiprocessing
 import operator
 import os
+import shelve
 import sqlite3
+import threading
+import time
+import warnings
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -17,7 +23,7 @@ from torch.utils.data import DataLoader
 
 from picklable_transforms import PerProcess, from_lambda
 
-from ..helpers import START_METHODS, noise
+from ..helpers import START_METHODS, needs_fork, noise, run_python
 from .stores import make_stores
 
 
@@ -129,3 +135,57 @@ def test_from_lambda_reaches_the_workers_own_dataset_and_shared_tensors():
     )
     assert list(loader) == [7, 7]
     assert dataset.seen.tolist() == [1, 1]
+
+
+def test_a_factory_that_writes_by_default_works_with_a_warning(tmp_path):
+    make_stores(tmp_path)
+    with pytest.warns(UserWarning, match='pass mode="r"') as caught:
+        assert len(PerProcess(np.memmap, tmp_path / "data.txt")) > 0
+    assert caught[0].filename == __file__
+    with pytest.warns(UserWarning, match="pass readonly=True"):
+        PerProcess(lmdb.open, str(tmp_path / "lmdb"))
+    with pytest.warns(UserWarning, match='pass flag="r"'):
+        PerProcess(shelve.open, "shelf")
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        PerProcess(np.memmap, "data", mode="c"), PerProcess(shelve.open, "shelf", "r")
+        PerProcess(lmdb.open, "lmdb", readonly=True), PerProcess(open, "data.txt")
+
+
+def test_it_can_be_called():
+    assert PerProcess(functools.partial, pow, 2)(exp=3) == 8
+
+
+def test_threads_open_it_once():
+    opened, gate = [], threading.Barrier(8)
+    slow = PerProcess(lambda: opened.append(time.sleep(0.05)) or [len(opened)])
+
+    def read(_):
+        gate.wait()
+        return slow[0]
+
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(read, range(8))) == [1] * 8
+
+
+@needs_fork
+def test_a_forked_child_leaves_the_parents_snapshot_alone(tmp_path):
+    path = str(make_stores(tmp_path) / "lmdb")
+    overwrite = """if True:
+        import lmdb, sys
+        with lmdb.open(sys.argv[1]) as env:
+            for count in range(20):
+                with env.begin(write=True) as transaction:
+                    transaction.put(b"1", b"new %d" % count)
+    """
+
+    def read_and_close():
+        for _ in range(2):
+            with env, env.begin() as transaction:
+                assert transaction.get(b"1") == b"1"
+
+    with PerProcess(lmdb.open, path, readonly=True) as env, env.begin() as snapshot:
+        child = multiprocessing.get_context("fork").Process(target=read_and_close)
+        child.start(), child.join()
+        run_python("-c", overwrite, path)
+        assert (child.exitcode, snapshot.get(b"1")) == (0, b"1")

@@ -80,3 +80,27 @@ def test_streams_differ_by_rank(tmp_path):
 def test_opencv_is_limited_even_if_imported_later():
     seed = "import picklable_transforms as pt; pt.SeedWorker()(0)"
     assert run_python("-c", f"{seed}; import cv2; print(cv2.getNumThreads())").stdout.strip() == "1"
+
+
+class Resizes:
+    def __len__(self):
+        return 1
+
+    def __getitem__(self, index):
+        cv2.resize(np.zeros((2000, 2000, 3), np.float32), (1500, 1500))
+        return cv2.getNumThreads()
+
+
+@pytest.mark.parametrize("method", START_METHODS)
+def test_several_opencv_threads_do_not_hang(method):
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(4)
+    try:
+        Resizes()[0]
+        options = {"worker_init_fn": pt.SeedWorker(opencv_threads=2), "timeout": 120}
+        loader = DataLoader(
+            Resizes(), None, num_workers=1, multiprocessing_context=method, **options
+        )
+        assert list(loader) == [1 if method == "fork" else 2]
+    finally:
+        cv2.setNumThreads(threads)

@@ -1,0 +1,62 @@
+"""Loads each row of a table for two epochs, and prints what came as JSON."""
+
+import json
+import multiprocessing
+import sys
+import warnings
+
+import torch
+from torch.utils.data import DataLoader
+
+import picklable_transforms as pt
+
+PRELOAD = ["torch", "cv2", "h5py", "lmdb", "PIL.ImageFile"]
+
+
+class Rows:
+    """Several rows in one dataset. A row is a callable that takes an index."""
+
+    def __init__(self, rows):
+        self.rows = rows
+
+    def __len__(self):
+        return 4
+
+    def __getitem__(self, index):
+        return [attempt(row, index) for row in self.rows]
+
+
+def attempt(row, index):
+    try:
+        return json.dumps(row(index))
+    except Exception as error:
+        return f"failed: {error!r}"
+
+
+def two_epochs(rows, method):
+    context = "fork" if method == "fork" else pt.worker_context(method, PRELOAD)
+    seeded = torch.Generator().manual_seed(7)
+    loader = DataLoader(
+        Rows([*rows.values()]),
+        None,
+        num_workers=2,
+        multiprocessing_context=context,
+        generator=seeded,
+    )
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", RuntimeWarning)
+        samples = [*loader, *loader]
+    texts = [str(each.message) for each in caught if each.category is RuntimeWarning]
+    return {name: [sample[i] for sample in samples] + texts for i, name in enumerate(rows)}
+
+
+def run(table):
+    """Rows go alone, so that none brings along what another needs, but spawn is too slow for it."""
+    methods = [each for each in sys.argv[1:] if each in multiprocessing.get_all_start_methods()]
+    alone, rows = {method: {} for method in methods if method != "spawn"}, {}
+    for name, make in table.items():
+        rows[name] = make()
+        for method, results in alone.items():
+            results |= two_epochs({name: rows[name]}, method)
+    together = {method: two_epochs(rows, method) for method in methods if method != "forkserver"}
+    print(json.dumps({"alone": alone, "together": together}))

@@ -1,0 +1,470 @@
+"""The table of datasets whose batches must be those of fork.
+
+A row changes the parent's state as a training script would, and returns what fetches a sample.
+"""
+
+import argparse
+import csv
+import dataclasses
+import enum
+import functools
+import gzip
+import importlib.util
+import logging
+import os
+import sys
+import tempfile
+import threading
+from os import environ
+from pathlib import Path
+from random import randint, random
+from sys import stderr
+
+import cloudpickle
+import config
+import cv2
+import h5py
+import helpers
+import installed
+import lmdb
+import numpy as np
+import runner
+import torch
+from config import MISSING, Defaults, cfg
+from installed import generator, registry, settings
+from numpy.random import rand
+from PIL import Image, ImageFile
+from torch import default_generator
+
+import picklable_transforms as pt
+
+TABLE = {}
+os.environ["SPLIT"] = "as imported"
+
+
+def row(make):
+    TABLE[make.__name__] = make
+    return make
+
+
+class Holds:
+    """Keeps values as a dataset's attributes, and passes them to `fetch`."""
+
+    def __init__(self, fetch, *values):
+        self.fetch, self.values = fetch, values
+
+    def __call__(self, index):
+        return self.fetch(*self.values)
+
+
+class Tripwire:
+    def __reduce__(self):
+        os._exit(3)
+
+
+model = Tripwire()
+
+
+# What belongs to a library.
+
+
+@row
+def imported_draws():
+    return lambda index: [random(), rand(), randint(0, 999)]
+
+
+@row
+def draws_in_closures_and_defaults():
+    from numpy.random import normal
+
+    return lambda index, draw=random: [draw(), normal()]
+
+
+@row
+def draws_stored_on_the_dataset():
+    draws = random, functools.partial(np.random.uniform, 0, 5)
+    return Holds(lambda *draws: [draw() for draw in draws], *draws)
+
+
+@row
+def torchs_generator():
+    return lambda index: torch.randint(999, (), generator=default_generator).item()
+
+
+@row
+def from_lambda_and_compose():
+    pipeline = pt.points.Compose([lambda xyz: xyz + random()])
+    return Holds(lambda a, b: [a(), b(np.eye(3))[0, 0]], pt.from_lambda(lambda: rand()), pipeline)
+
+
+@row
+def a_librarys_own_generator():
+    def fetch(index, draw=installed.make_draw()):  # noqa: B008
+        installed.generator.seed(index)
+        return generator.random(), draw()
+
+    return fetch
+
+
+@row
+def streams_loggers_and_environ():
+    logger = logging.getLogger("data")
+    return lambda index: [
+        stderr is sys.stderr,
+        environ is os.environ,
+        logger is logging.getLogger("data"),
+    ]
+
+
+@row
+def a_librarys_changed_settings():
+    settings.size, registry["kind"] = 2, "new"
+    return lambda index: [
+        settings.size,
+        settings is installed.settings,
+        installed.registry,
+        registry,
+    ]
+
+
+@row
+def a_librarys_object_made_after_import():
+    made = installed.shared = {"made": "late"}
+    return lambda index: made
+
+
+# The surroundings.
+
+
+@row
+def environment():
+    os.environ["SPLIT"] = os.environ["FOLD"] = "changed"
+    del os.environ["DOOMED"]
+    return lambda index: [os.environ.get(name) for name in ("SPLIT", "FOLD", "DOOMED")]
+
+
+@row
+def directory_and_import_path():
+    (FOLDER / "late").mkdir()
+    (FOLDER / "late" / "found_late.py").write_text("import os; FOLD = os.environ['FOLD']")
+    os.chdir(FOLDER / "late")
+    sys.path.append(os.getcwd())
+    return lambda index: [Path.cwd().name, importlib.import_module("found_late").FOLD]
+
+
+# Globals and class attributes.
+
+
+def read_arguments(index):
+    return args.size, args.root.name
+
+
+@row
+def arguments_under_the_guard():
+    return read_arguments
+
+
+@row
+def a_constant_from_the_environment_at_import():
+    return lambda index: config.FOLD_AT_IMPORT
+
+
+@row
+def a_config_changed_in_place_with_its_aliases():
+    cfg.size, cfg.train["flip"] = 2, True
+    return lambda index: [helpers.size(), helpers.flips, helpers.flips is config.cfg.train]
+
+
+@row
+def a_config_that_the_dataset_holds_too():
+    return Holds(lambda held, part: [held is cfg, part is helpers.flips, held.size], cfg, cfg.train)
+
+
+@row
+def sentinels():
+    def check(held):
+        return held is MISSING, helpers.is_missing(held), helpers.is_missing()
+
+    return Holds(check, MISSING)
+
+
+@row
+def rebound_in_another_module():
+    config.SCALE, helpers.GAIN, config.LOCALLY_IMPORTED = 2, 3, 4
+    return lambda index: [config.SCALE, helpers.cached_gain(), helpers.imports_inside()]
+
+
+class Base:
+    shift = 1
+    labels = ["cat"]  # noqa: RUF012
+
+    @classmethod
+    def shifted(cls, index):
+        return index + cls.shift
+
+    @property
+    def offset(self):
+        return config.OFFSET
+
+
+class Derived(Base):
+    def __call__(self, index):
+        return self.shifted(index), self.labels, self.offset, Defaults.depth, Defaults.Nested.width
+
+
+@row
+def class_attributes():
+    Base.shift, Defaults.depth, Defaults.Nested.width, config.OFFSET = 2, 3, 4, 5
+    Base.labels.append("dog")
+    return Derived()
+
+
+@row
+def a_module_on_the_dataset():
+    config.LOOKED_UP = 2
+    return Holds(getattr, config, "LOOKED_UP")
+
+
+def chosen_by_name():
+    return args.size
+
+
+@row
+def a_function_looked_up_by_its_name():
+    return Holds(lambda name: globals()[name](), "chosen_by_name")
+
+
+@row
+def patched_functions_and_their_state():
+    original = helpers.patched
+    helpers.patched = functools.wraps(original)(lambda: original().upper())
+    helpers.with_attribute.level = 2
+    helpers.tally()
+    return lambda index: [helpers.patched(), helpers.with_attribute(), helpers.tally()]
+
+
+steps = 0
+
+
+def take_step():
+    global steps
+    steps += 1
+
+
+@row
+def code_by_value_shares_its_modules_globals():
+    def fetch(index):
+        global steps
+        steps += 10
+        take_step(), helpers.count_call()
+        return steps, sys.modules[__name__].steps is not None, config.calls
+
+    return fetch
+
+
+@row
+def closures_share_a_variable():
+    total = 0
+
+    def add():
+        nonlocal total
+        total += 1
+
+    return Holds(lambda add, read: [add(), read()], add, lambda: total)
+
+
+rng = np.random.default_rng()
+WEIGHTS = torch.zeros(3)
+NAMES = {"a", "b", "c", "d"}
+ORDER = list(NAMES)
+
+
+@row
+def a_global_generator_and_tensor():
+    global rng
+    rng = np.random.default_rng(3)
+    WEIGHTS[0] = 5
+    return lambda index: [rng.random(), WEIGHTS.add_(1).tolist()]
+
+
+@row
+def an_order_that_depends_on_the_hash_seed():
+    return Holds(lambda parents: parents == ORDER, ORDER.copy())
+
+
+class Embedded:
+    """Only its constructor uses the model."""
+
+    def __init__(self):
+        self.model = self._name_of_model()
+
+    def _name_of_model(self):
+        return type(model).__name__
+
+    def __getitem__(self, index):
+        return self.model
+
+    __call__ = __getitem__
+
+
+@row
+def the_model_stays_behind():
+    return Embedded()
+
+
+class Lossy:
+    def __init__(self):
+        self.table = {1: "kept"}
+
+    def __getstate__(self):
+        return {}
+
+
+lossy = Lossy()
+
+
+@row
+def globals_that_pickle_badly_stay_as_imported():
+    if "__file__" not in globals():  # A notebook has no import to fall back on.
+        return lambda index: ["kept", [1]]
+    return lambda index: [lossy.table[1], config.database.execute("select 1").fetchone()]
+
+
+class Split(enum.Enum):
+    TRAIN = 1
+
+
+@dataclasses.dataclass
+class Recipe:
+    split: Split = Split.TRAIN
+    sizes: list = dataclasses.field(default_factory=lambda: [args.size])
+
+
+@row
+def enums_and_dataclasses():
+    return Holds(lambda held: [held == Recipe(), held.split is Split.TRAIN], Recipe())
+
+
+class Restored:
+    def __setstate__(self, state):
+        vars(self).update(state, size=args.size)
+
+    def __call__(self, index):
+        return self.size
+
+
+@row
+def globals_are_there_while_the_dataset_loads():
+    restored = Restored()
+    restored.args, restored.size = args, args.size
+    return restored
+
+
+# Process settings.
+
+
+@row
+def library_switches():
+    ImageFile.LOAD_TRUNCATED_IMAGES, Image.MAX_IMAGE_PIXELS = True, None
+    torch.set_default_dtype(torch.float64)
+    torch.multiprocessing.set_sharing_strategy("file_system")
+    csv.field_size_limit(1_000_000), np.seterr(under="raise")
+    return lambda index: [
+        ImageFile.LOAD_TRUNCATED_IMAGES,
+        Image.MAX_IMAGE_PIXELS,
+        str(torch.ones(1).dtype),
+        torch.multiprocessing.get_sharing_strategy(),
+        csv.field_size_limit(),
+        np.geterr()["under"],
+    ]
+
+
+# Modules that a worker cannot import.
+
+PLUGIN = """
+from random import random
+SIZE, seen = 1, []
+class Step:
+    def __call__(self, index):
+        seen.append(index)
+        return SIZE, random()
+def count(): return len(seen)
+"""
+
+
+def load_plugin(name, is_listed):
+    (path := FOLDER / f"{name}.py").write_text(PLUGIN)
+    spec = importlib.util.spec_from_file_location(name, path)
+    plugin = importlib.util.module_from_spec(spec)
+    if is_listed:
+        sys.modules[name] = plugin
+    spec.loader.exec_module(plugin)
+    plugin.SIZE = name
+    return plugin
+
+
+def use_plugin(plugin):
+    return Holds(lambda step, module: [step(0), module.count()], plugin.Step(), plugin)
+
+
+@row
+def loaded_by_path():
+    return use_plugin(load_plugin("listed", is_listed=True))
+
+
+@row
+def loaded_by_path_twice_and_not_listed():
+    first, second = (load_plugin("unlisted", is_listed=False) for _ in "12")
+    second.SIZE = "second"
+    return Holds(lambda *both: [use(0) for use in both], use_plugin(first), use_plugin(second))
+
+
+@row
+def registered_by_value():
+    (path := Path("registered.py")).write_text(PLUGIN)
+    importlib.invalidate_caches()
+    plugin = importlib.import_module("registered")
+    cloudpickle.register_pickle_by_value(plugin)
+    path.write_text("raise ImportError")
+    return use_plugin(plugin)
+
+
+# Handles. Those that forked workers would fight over are in tests/handles.
+
+
+@row
+def files():
+    np.save(FOLDER / "map.npy", np.arange(4))
+    with h5py.File(FOLDER / "data.h5", "w") as file:
+        file["x"] = [5, 6]
+    with lmdb.open(str(FOLDER / "db")) as env, env.begin(write=True) as transaction:
+        transaction.put(b"k", b"7")
+    (FOLDER / "rows.gz").write_bytes(gzip.compress(b"head\n" + b"row\n" * 9))
+    rows = gzip.open(FOLDER / "rows.gz", "rt")  # noqa: SIM115
+    next(rows)
+
+    def read(mapped, x, env, rows):
+        return mapped.tolist(), x[:].tolist(), int(env.begin().get(b"k")), rows.readline()
+
+    return Holds(
+        read,
+        np.load(FOLDER / "map.npy", mmap_mode="r"),
+        h5py.File(FOLDER / "data.h5")["x"],
+        lmdb.open(str(FOLDER / "db"), readonly=True, lock=False),
+        rows,
+    )
+
+
+@row
+def generators_locks_and_clahe():
+    def read(generator, lock, clahe):
+        with lock:
+            return torch.randint(999, (), generator=generator).item(), clahe.getClipLimit()
+
+    return Holds(read, torch.Generator().manual_seed(1), threading.Lock(), cv2.createCLAHE(3.0))
+
+
+if __name__ == "__main__":
+    args = argparse.Namespace(size=9, root=Path("data"))
+    FOLDER = Path(tempfile.mkdtemp(dir=Path.cwd()))
+    runner.run(TABLE)

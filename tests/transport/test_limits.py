@@ -1,0 +1,184 @@
+"""What cannot be carried is named once, and nothing hangs or fails obscurely."""
+
+import multiprocessing
+import os
+import pickle
+import re
+import sys
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import DataLoader
+from torch.utils.data.datapipes.iter import IterableWrapper
+
+import picklable_transforms as pt
+
+from ..helpers import needs_fork, run_python, write
+from ..loading import in_worker, loader_for
+
+SCRIPT = """
+    import argparse, multiprocessing, os, sqlite3, tempfile, warnings
+    import numpy as np
+    from torch.utils.data import DataLoader
+    import picklable_transforms as pt
+
+    class Forwarder:
+        def __init__(self): self.inner = [1]
+        def __getattr__(self, name): return getattr(self.inner, name)
+
+    class Database:
+        def __init__(self, options):
+            self.options, self.connection = options, sqlite3.connect(":memory:")
+
+    class Scratch:
+        def __init__(self): self.path = tempfile.mkdtemp(dir=".")
+        def __del__(self, remove=os.rmdir): remove(self.path)
+
+    untouched, rebound = sqlite3.connect(":memory:"), sqlite3.connect(":memory:")
+    source, stream = None, (n for n in range(9))
+    unloadable, held_unloadable, healthy_forwarder = Forwarder(), Forwarder(), Forwarder()
+    options = {"limit": 1}
+    database = Database(options)
+    large, large_changed, large_aliased = (np.zeros(70 << 20, np.uint8) for _ in range(3))
+    counter = multiprocessing.get_context("spawn").Value("i")
+    scratch = Scratch()
+
+    class Data:
+        def __init__(self): self.inner = held_unloadable.inner
+        def __len__(self): return 2
+        def __getitem__(self, index):
+            with counter.get_lock():
+                counter.value += 1
+            return str([
+                bool(untouched), bool(rebound), source, next(stream),
+                unloadable.inner, held_unloadable.inner, healthy_forwarder.inner, self.inner,
+                options, database.options is options, args.size, os.path.isdir(scratch.path),
+                [int(array[-1]) for array in (large, large_changed, large_aliased)],
+            ])
+
+    if __name__ == "__main__":
+        warnings.simplefilter("always", RuntimeWarning)
+        rebound, source, first = sqlite3.connect("other"), (n for n in "ab"), next(stream)
+        unloadable.inner.append(2), held_unloadable.inner.append(2)
+        options["limit"] = 2
+        args = argparse.Namespace(size=3, log=open("log", "w"))
+        large_changed[-1] = 4
+        alias = large_aliased
+        alias[-1] = 5
+        context = pt.worker_context()
+        loader = DataLoader(Data(), None, num_workers=2, multiprocessing_context=context)
+        print(*{*loader, *loader}, counter.value, os.path.isdir(scratch.path))
+"""
+
+
+def test_what_cannot_be_carried_stays_as_imported_with_one_warning(tmp_path):
+    result = run_python(write(tmp_path / "train.py", SCRIPT), cwd=tmp_path)
+    sample = [True, True, None, 0, [1], [1], [1], [1, 2], {"limit": 2}, True, 3, True, [0, 4, 0]]
+    assert result.stdout.strip() == f"{sample} 4 True"
+    named = "args database held_unloadable large_aliased rebound source stream unloadable"
+    assert sorted(re.findall(r"RuntimeWarning: `(\w+)`", result.stderr)) == named.split()
+
+
+def test_a_sample_that_cannot_be_pickled_raises_with_its_path():
+    loader = loader_for(None, lambda _: {"index": 0, "rows": [(row for row in "ab")]})
+    with pytest.raises(pickle.PicklingError, match=r"(?s)plain data.*batch\['rows'\]\[0\]"):
+        list(loader)
+
+
+class Unloadable:
+    def __reduce__(self):
+        return int, ("no number",)
+
+
+def test_a_dataset_that_does_not_load_raises_in_the_main_process():
+    with pytest.raises(pickle.UnpicklingError, match=r"could not load the dataset.*no number"):
+        in_worker(Unloadable(), str)
+
+
+def test_arrays_in_a_batch_are_writable_as_under_fork():
+    oracle = pickle.loads(pickle.dumps(np.frombuffer(b"ab", np.uint8)))
+    received = in_worker(b"ab", lambda data: np.frombuffer(data, np.uint8))
+    assert received.flags.writeable == oracle.flags.writeable
+
+
+def test_a_workers_write_to_an_array_is_its_own_and_changes_between_epochs_arrive():
+    array = np.zeros(1 << 20)
+    loader = loader_for(array, lambda array: np.add(array, 1, out=array)[0])
+    assert (list(loader), array[0]) == ([1], 0)
+    array[0] = 5
+    assert list(loader) == [6]
+
+
+class Counted:
+    times = 0
+
+    def __getstate__(self):
+        Counted.times += 1
+
+
+def test_the_dataset_is_pickled_once_for_an_epochs_workers():
+    list(loader_for(Counted(), type, num_workers=3))
+    assert Counted.times <= 2  # Once more if it shares an object with a global.
+
+
+def test_a_large_dataset_shares_objects_with_globals():
+    held = [[str(number) for number in range(100_000)], SENTINEL]
+    assert in_worker(held, lambda held: held[1] is SENTINEL)
+
+
+SENTINEL = object()
+
+
+def test_datapipes_with_lambdas():
+    pipe = IterableWrapper(range(3)).map(lambda x: x + 1)
+    loader = DataLoader(pipe, None, num_workers=1, multiprocessing_context=pt.worker_context())
+    assert list(loader) == [1, 2, 3]
+
+
+def test_a_plain_process_and_pool():
+    context, factor = pt.worker_context(), 3
+    queue = context.Queue()
+    process = context.Process(target=lambda x: queue.put(x * factor), args=(2,), name="mine")
+    process.start()
+    assert (queue.get(timeout=120), process.name) == (6, "mine")
+    process.join()
+    with context.Pool(1) as pool:
+        assert pool.map(abs, [-1]) == [1]
+
+
+@needs_fork
+def test_in_a_forked_child():
+    def load():
+        assert in_worker(1, str) == "1"
+
+    load()
+    child = multiprocessing.get_context("fork").Process(target=load)
+    child.start(), child.join()
+    assert child.exitcode == 0
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no such limit")
+def test_more_tensors_than_the_limit_on_open_files():
+    import resource
+
+    limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+    tensors = [torch.full((2,), number) for number in range(2000)]
+    views = tensors[-1][0], tensors[-1], torch.empty(0), torch.ones(1, dtype=torch.bfloat16)
+
+    def read(held):
+        tensors, (first, whole, empty, other) = held
+        return int(sum(tensors)[0]), first.data_ptr() == whole.data_ptr(), len(empty), other.dtype
+
+    resource.setrlimit(resource.RLIMIT_NOFILE, (len(os.listdir("/dev/fd")) + 300, limits[1]))
+    try:
+        for _ in range(2):
+            assert in_worker((tensors, views), read) == (1999000, True, 0, torch.bfloat16)
+    finally:
+        resource.setrlimit(resource.RLIMIT_NOFILE, limits)
+
+
+def test_many_tensors_that_the_user_has_shared():
+    tensors = [torch.zeros(1).share_memory_() for _ in range(260)]
+    in_worker(tensors, lambda tensors: [tensor.add_(1).item() for tensor in tensors])
+    assert sum(tensors) == 260

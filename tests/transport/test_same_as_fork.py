@@ -1,0 +1,63 @@
+"""Each row of project/train.py gives the batches that it gives under fork.
+
+Windows has no fork, so it is held to what fork gave elsewhere, in fork_batches.json. To record that
+again, delete the file and run these tests on Linux.
+"""
+
+import functools
+import json
+import os
+import re
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from ..helpers import ROOT, needs_fork, run_python
+
+PROJECT = Path(__file__).parent / "project"
+RECORD = Path(__file__).parent / "fork_batches.json"
+SOURCE = (PROJECT / "train.py").read_text("utf-8")
+ROWS = re.findall(r"^@row\ndef (\w+)", SOURCE, re.MULTILINE)
+AS_NOTEBOOK = f"exec(open({str(PROJECT / 'train.py')!r}).read())"
+COMMANDS = {
+    "script": [PROJECT / "train.py", "fork", "forkserver", "spawn"],
+    "notebook": ["-c", AS_NOTEBOOK, "fork", "forkserver", "spawn"],
+}
+
+
+@functools.cache
+def results(way):
+    path = os.pathsep.join(map(str, [ROOT, PROJECT, PROJECT / "site-packages"]))
+    with tempfile.TemporaryDirectory() as folder:
+        output = run_python(*COMMANDS[way], cwd=folder, PYTHONPATH=path, DOOMED="set").stdout
+    return json.loads(output)
+
+
+def recorded():
+    if not RECORD.exists():
+        rows = results("script")["together"]["fork"].items()
+        lines = (f"{json.dumps(name)}: {json.dumps(batches)}" for name, batches in rows)
+        RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    return json.loads(RECORD.read_text())
+
+
+@needs_fork
+@pytest.mark.parametrize("row", ROWS)
+@pytest.mark.parametrize("way", COMMANDS)
+def test_forkserver(way, row):
+    alone = results(way)["alone"]
+    assert "failed" not in str(alone["fork"][row])
+    assert alone["forkserver"][row] == alone["fork"][row]
+
+
+@pytest.mark.parametrize("row", ROWS)
+@pytest.mark.parametrize("way", COMMANDS)
+def test_spawn(way, row):
+    together = results(way)["together"]
+    assert "failed" not in str(recorded()[row])
+    assert together["spawn"][row] == recorded()[row] == together.get("fork", recorded())[row]
+
+
+def test_draws_differ_between_workers_and_epochs():
+    assert len(set(results("script")["together"]["spawn"]["imported_draws"])) == 8
