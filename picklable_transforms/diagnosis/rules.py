@@ -20,7 +20,7 @@ from ..handles.table import row_of, row_of_unpicklable
 from ..transport.batches import BatchPickler
 from ..transport.by_name import goes_by_name, is_definition, look_up
 from ..transport.from_lambda import Discard
-from ..transport.library_objects import address_of
+from ..transport.library_objects import address_of, library_addresses
 from ..transport.modules import main_script
 from ..transport.spawning import Descriptor
 from ..transport.worker_pickler import WorkerPickler
@@ -52,6 +52,7 @@ class Rules:
         self._table = (self._extension or ForkingPickler(io.BytesIO())).dispatch_table
         self._is_ordinary: dict[type, bool] = {}
         forget_open_files()
+        self._library_ids = library_addresses() if self._reopens else {}
 
     def examine(self, obj: Any) -> tuple[Any, Problem | None]:
         """The parts that `obj` is sent as, in the form of `__reduce__`, and what is wrong with it.
@@ -60,7 +61,7 @@ class Rules:
         """
         cls = type(obj)
         try:
-            if self._is_ordinary.get(cls) and not (self._reopens and address_of(obj)):
+            if self._is_ordinary.get(cls) and id(obj) not in self._library_ids:
                 return obj.__reduce_ex__(DEFAULT_PROTOCOL), None
             if cls is np.ndarray and obj.base is None and not obj.dtype.hasobject:
                 return None, _copied(obj) if obj.nbytes >= _LARGE_ARRAY_BYTES else None

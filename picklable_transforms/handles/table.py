@@ -15,6 +15,7 @@ HANDLES = [
     for row in family.ROWS
 ]
 
+_USERS_KIND = "handle"
 _PICKLING_METHODS = {"__reduce__", "__reduce_ex__", "__getstate__"}
 
 
@@ -42,22 +43,26 @@ def register_handle(
         raise TypeError(f"expected reopen to return (factory, tuple of arguments), got {parts!r}")
 
     advice = advice or f"Store its recipe, as in PerProcess({cls.__name__}, ...)."
-    HANDLES.insert(0, Handle("handle", (cls,), advice, reopen and checked_reopen))
-    row_of.cache_clear()
+    HANDLES.insert(0, Handle(_USERS_KIND, (cls,), advice, reopen and checked_reopen))
+    _search.cache_clear()
+
+
+def row_of(cls: type) -> Handle | None:
+    """The row for `cls`, unless its user has given it a way to pickle."""
+    row = _search(cls)
+    is_overruled = row and row.kind != _USERS_KIND and cls in copyreg.dispatch_table
+    return None if is_overruled else row
 
 
 @functools.lru_cache(maxsize=4096)
-def row_of(cls: type) -> Handle | None:
-    """The row for `cls`, unless its user has given it a way to pickle."""
+def _search(cls: type) -> Handle | None:
     for depth, base in enumerate(cls.__mro__):
         for row in HANDLES:
             if any(_resolve(name) is base for name in row.classes):
-                subclasses = (
+                foreign = (
                     sub for sub in cls.__mro__[:depth] if package_of(sub) != package_of(base)
                 )
-                pickles_itself = any(_PICKLING_METHODS & vars(sub).keys() for sub in subclasses)
-                is_overruled = row.kind != "handle" and cls in copyreg.dispatch_table
-                return None if pickles_itself or is_overruled else row
+                return None if any(_PICKLING_METHODS & vars(sub).keys() for sub in foreign) else row
     return None
 
 

@@ -12,6 +12,7 @@ import operator
 import pickle
 import random
 import sys
+from collections.abc import Iterable, Iterator
 from multiprocessing.context import get_spawning_popen
 from types import BuiltinMethodType, MethodType, ModuleType
 from typing import Any, NamedTuple
@@ -46,6 +47,7 @@ class Address(NamedTuple):
 # By id, since most of these objects are unhashable. An entry may be stale, so it is checked on use.
 _addresses: dict[int, Address] = {}
 _indexed_modules: set[str] = set()
+_referred_to: set[Address] = set()
 
 
 def library_addresses() -> dict[int, Address]:
@@ -62,6 +64,23 @@ def library_addresses() -> dict[int, Address]:
         _addresses[id(getattr(sys, name))] = Address("sys", name)
     _addresses.pop(id(None), None)
     return _addresses
+
+
+def addresses_in_use() -> list[Address]:
+    return list(_referred_to)
+
+
+@contextlib.contextmanager
+def knowing_only(addresses: Iterable[Address]) -> Iterator[None]:
+    """A search of all modules would double a worker's start, so it is told where to look."""
+    _addresses.update(
+        (id(each.resolve()), each) for each in addresses if each.module in sys.modules
+    )
+    _indexed_modules.update(sys.modules)
+    try:
+        yield
+    finally:
+        _indexed_modules.clear()
 
 
 def _index(module: str, attributes: dict[str, Any]) -> None:
@@ -97,7 +116,10 @@ def address_of(obj: Any) -> Address | None:
     if address.module == "sys" and address.attribute in _STREAMS:
         return address
     is_users = not is_library(type(obj).__module__)  # Only lent to the library.
-    return None if is_users or _pickles_as_name(obj) else address
+    if is_users or _pickles_as_name(obj):
+        return None
+    _referred_to.add(address)
+    return address
 
 
 def is_generator(obj: object) -> bool:

@@ -5,6 +5,7 @@ import gc
 import importlib
 import sys
 from collections import defaultdict
+from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -80,11 +81,18 @@ def _script_globals(main: ModuleType) -> Namespace:
     """
     if main.__name__ != "__mp_main__":
         return vars(main)
-    for holder in gc.get_referrers(main.__file__):
+    for holder in _possible_globals(main):
         is_script = type(holder) is dict and holder.get("__name__") == "__mp_main__"
         if is_script and holder is not vars(main):
             return holder
     return vars(main)
+
+
+def _possible_globals(main: ModuleType) -> Iterator[Any]:
+    for value in list(vars(main).values()):
+        members = vars(value).values() if issubclass(type(value), type) else [value]
+        yield from (each.__globals__ for each in members if type(each) is FunctionType)
+    yield from gc.get_referrers(main.__file__)  # This searches all of memory, so it comes last.
 
 
 class Place(NamedTuple):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ..handles.row import is_instance
 from . import tensors
+from .library_objects import Address, addresses_in_use
 from .namespaces import Home, Place
 from .pickled import Pickled
 from .settings import Surroundings, apply_settings, current_settings
@@ -20,6 +21,7 @@ class _Manifest(NamedTuple):
     surroundings: Surroundings
     settings: dict[int, Any]
     modules: list[Home]
+    library_objects: list[Address]
     updates: list[Update]
     # These two are Pickled in the parent, and Loadable in the worker.
     contents: Any
@@ -41,6 +43,7 @@ class WorkerPayload:
             Surroundings.current(),
             current_settings(),
             list(state.reach.homes),
+            addresses_in_use(),
             state.updates,
             alone,
             together,
@@ -107,7 +110,7 @@ class ReceivedPayload(pickle.Unpickler):
             with contextlib.suppress(Exception):  # The code that needs it may never run.
                 home.module()
         apply_settings(manifest.settings)
-        warnings += apply_updates(manifest.updates)
+        warnings += apply_updates(manifest.updates, manifest.library_objects)
         manifest.surroundings.apply()  # And so may the modules imported since.
         apply_settings(manifest.settings)
         contents, held = _load_contents(manifest, warnings)

@@ -20,7 +20,7 @@ from .modules import MAIN_NAMES, is_importable, is_library
 from .namespaces import Home, Place, home_of
 from .pickled import Pickled
 
-_ATOMS = (type(None), bool, int, float, complex, str, bytes)
+ATOMS = {type(None), bool, int, float, complex, str, bytes}
 _CONSTRUCTORS = ("__init__", "__post_init__")
 # A class with one of these may run its constructor in a worker.
 _REBUILDS = {"__reduce__", "__reduce_ex__", "__setstate__", "__class__", "type", "replace"}
@@ -237,7 +237,7 @@ def _is_plain_data(value: Any, depth: int = 8) -> bool:
     if type(value) in (dict, list, tuple, set, frozenset):
         items = value.values() if type(value) is dict else value
         return depth > 0 and all(_is_plain_data(item, depth - 1) for item in items)
-    return type(value) in _ATOMS
+    return type(value) in ATOMS
 
 
 def _absolute(name: str, package: str | None) -> str:

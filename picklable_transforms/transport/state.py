@@ -6,15 +6,18 @@ Values that share an object are kept or replaced together, so that aliases stay 
 """
 
 import ctypes
+import marshal
+import pickle
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 from ..handles.row import Call
 from .changes import may_have_changed
-from .library_objects import or_library_object, update_in_place
+from .library_objects import Address, knowing_only, or_library_object, update_in_place
 from .namespaces import Place
 from .pickled import Pickled
-from .reach import Reach
+from .reach import ATOMS, Reach
 from .spawning import as_if_spawning
 from .state_pickler import Gap, StatePickler
 from .worker_pickler import Substitute
@@ -95,12 +98,24 @@ class ParentState:
 
 
 def _pickle(values: Sequence[Any], substitute: Substitute | None = None) -> Pickled:
+    sent = tuple(map(or_library_object, values))
     try:
-        return Pickled(tuple(map(or_library_object, values)), StatePickler, substitute)
+        if len(sent) == 1 and _is_long_table(sent[0]):  # marshal is ten times as fast for these.
+            sent = (Call(marshal.loads, pickle.PickleBuffer(marshal.dumps(sent[0], 2))),)
+        return Pickled(sent, StatePickler, substitute)
     except Exception as error:  # Nested too deeply, say.
         pickled = Pickled((Call(Gap, "value"),), StatePickler)
         pickled.pickler.gaps.append(f"{type(error).__name__}: {error}")
         return pickled
+
+
+def _is_long_table(value: Any) -> bool:
+    """A list or dict of many numbers and strings, or of tuples of them: paths, or a vocabulary."""
+    if type(value) not in (list, dict) or len(value) < 10_000:
+        return False
+    entries = [*value, *value.values()] if type(value) is dict else value
+    kinds = set(map(type, entries))
+    return (set(map(type, chain.from_iterable(entries))) if kinds == {tuple} else kinds) <= ATOMS
 
 
 def _groups(found: list[_Global], dataset: Pickled) -> Iterator[tuple[list[_Global], bool]]:
@@ -111,7 +126,10 @@ def _groups(found: list[_Global], dataset: Pickled) -> Iterator[tuple[list[_Glob
         objects |= {id(each.value): each.value} if each.pickled.has_identity(each.value) else {}
     groups: list[tuple[set[int], list[int]]] = []
     for index, each in enumerate(found):
-        held, members = each.pickled.held_among(objects), [index]
+        held, members = (
+            each.pickled.held_among(objects) | objects.keys() & {id(each.value)},
+            [index],
+        )
         for other in [group for group in groups if not held.isdisjoint(group[0])] if held else ():
             groups.remove(other)
             held, members = held | other[0], other[1] + members
@@ -126,9 +144,11 @@ def assignments(values: Iterable[tuple[Place, Any]]) -> tuple[Call, ...]:
     return tuple(Call(_assign, place, value) for place, value in values)
 
 
-def apply_updates(updates: Sequence[Update]) -> list[str]:
+def apply_updates(updates: Sequence[Update], library_objects: list[Address]) -> list[str]:
     """Run in a worker. Returns a warning for each value that may still differ from the parent's."""
-    with as_if_spawning():
+    for update in updates:
+        _own_value(update.places[0])  # This imports its module, and the libraries that it uses.
+    with as_if_spawning(), knowing_only(library_objects):
         stale = [update for update in updates if _own_checksum(update) != update.checksum]
     problems = {update.places: update.obstacle for update in updates if update.is_suspect}
     problems |= {update.places: update.obstacle for update in stale if update.obstacle}

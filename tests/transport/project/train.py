@@ -292,6 +292,17 @@ def an_order_that_depends_on_the_hash_seed():
     return Holds(lambda parents: parents == ORDER, ORDER.copy())
 
 
+PATHS = [(f"{number}.jpg", number) for number in range(20_000)]
+SAME_PATHS, VOCABULARY = PATHS, dict(PATHS)
+
+
+@row
+def long_tables():
+    PATHS.reverse()
+    VOCABULARY["0.jpg"] = None
+    return lambda index: [PATHS[index], SAME_PATHS is PATHS, VOCABULARY["0.jpg"]]
+
+
 class Embedded:
     """Only its constructor uses the model."""
 
