@@ -8,6 +8,7 @@ from PIL import Image
 
 from picklable_transforms.codemod import rewrite_source
 from picklable_transforms.diagnosis.report import FIXES
+from picklable_transforms.handles.table import HANDLES
 
 from .helpers import ROOT, run_python, write
 
@@ -57,7 +58,9 @@ def test_reference_pages_are_current():
 
 def test_every_kind_of_finding_is_documented():
     page = (ROOT / "docs" / "diagnosis.md").read_text("utf-8")
-    assert not [kind for kind in FIXES if f"`{kind}`" not in page]
+    assert not [
+        kind for kind in {*FIXES, *(row.kind for row in HANDLES)} if f"`{kind}`" not in page
+    ]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)

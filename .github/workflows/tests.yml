@@ -22,6 +22,16 @@ jobs:
       - run: python -m pip install -e ".[test]"
       - run: python -m pytest
 
+  integration:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: python -m pip install -e ".[test,integration]"
+      - run: REQUIRE_INTEGRATION=1 python -m pytest tests/integration
+
   lint:
     runs-on: ubuntu-latest
     steps:

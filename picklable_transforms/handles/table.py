@@ -59,10 +59,8 @@ def _search(cls: type) -> Handle | None:
     for depth, base in enumerate(cls.__mro__):
         for row in HANDLES:
             if any(_resolve(name) is base for name in row.classes):
-                foreign = (
-                    sub for sub in cls.__mro__[:depth] if package_of(sub) != package_of(base)
-                )
-                return None if any(_PICKLING_METHODS & vars(sub).keys() for sub in foreign) else row
+                added = (sub for sub in cls.__mro__[:depth] if package_of(sub) != package_of(base))
+                return None if any(_PICKLING_METHODS & vars(sub).keys() for sub in added) else row
     return None
 
 

@@ -73,9 +73,7 @@ def addresses_in_use() -> list[Address]:
 @contextlib.contextmanager
 def knowing_only(addresses: Iterable[Address]) -> Iterator[None]:
     """A search of all modules would double a worker's start, so it is told where to look."""
-    _addresses.update(
-        (id(each.resolve()), each) for each in addresses if each.module in sys.modules
-    )
+    _addresses.update((id(it.resolve()), it) for it in addresses if it.module in sys.modules)
     _indexed_modules.update(sys.modules)
     try:
         yield

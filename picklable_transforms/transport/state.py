@@ -126,10 +126,9 @@ def _groups(found: list[_Global], dataset: Pickled) -> Iterator[tuple[list[_Glob
         objects |= {id(each.value): each.value} if each.pickled.has_identity(each.value) else {}
     groups: list[tuple[set[int], list[int]]] = []
     for index, each in enumerate(found):
-        held, members = (
-            each.pickled.held_among(objects) | objects.keys() & {id(each.value)},
-            [index],
-        )
+        # A long table is not in its own pickle's memo.
+        held = each.pickled.held_among(objects) | (objects.keys() & {id(each.value)})
+        members = [index]
         for other in [group for group in groups if not held.isdisjoint(group[0])] if held else ():
             groups.remove(other)
             held, members = held | other[0], other[1] + members
