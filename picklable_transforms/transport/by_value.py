@@ -15,7 +15,7 @@ import cloudpickle
 
 from ..handles.row import Call
 from .by_name import CachedFunction, goes_by_name, is_definition
-from .bytecode import modules_along, uses_of
+from .bytecode import captured_by, modules_along, uses_of
 from .library_objects import library_addresses, library_reference, or_library_object
 from .modules import is_importable, is_library, loaded_modules
 
@@ -84,17 +84,14 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
             namespace = Call(vars, Call(importlib.import_module, home))
         else:
             namespace, global_items = self.globals_of(fn)
-        cells, annotations = {}, {}
-        for index, cell in enumerate(fn.__closure__ or ()):
-            with contextlib.suppress(ValueError):  # The variable is not bound yet.
-                cells[index] = cell.cell_contents
+        annotations = {}
         with contextlib.suppress(NameError):  # From Python 3.14, they are evaluated on demand.
             annotations = fn.__annotations__
         # Only tuples, since from_lambda leaves dicts to another pickler, which may fill them late.
         state = (
             _submodules_used_by(fn),
             global_items,
-            _items(cells),
+            _items(captured_by(fn)),
             _items({name: getattr(fn, name) for name in _FUNCTION_ATTRIBUTES} | vars(fn)),
             tuple(map(or_library_object, fn.__defaults__ or ())),
             _items(fn.__kwdefaults__ or {}),
@@ -132,14 +129,11 @@ def _submodules_used_by(fn: FunctionType) -> tuple[str, ...]:
     found: list[ModuleType] = []
     for chain in uses.chains:
         found += modules_along(chain, fn.__globals__)
-    for cell in fn.__closure__ or ():
-        with contextlib.suppress(ValueError):
-            packages = [cell.cell_contents] if type(cell.cell_contents) is ModuleType else []
-            for package in packages:
-                for word in sorted(uses.words):
-                    if submodule := sys.modules.get(f"{package.__name__}.{word}"):
-                        packages.append(submodule)
-            found += packages
+    packages = [value for value in captured_by(fn).values() if type(value) is ModuleType]
+    for package in packages:  # It grows as submodules are found.
+        submodules = (sys.modules.get(f"{package.__name__}.{word}") for word in sorted(uses.words))
+        packages += [each for each in filter(None, submodules) if each not in packages]
+    found += packages
     names = dict.fromkeys(module.__name__ for module in found if "." in module.__name__)
     return tuple(name for name in names if name in sys.modules and is_importable(name))
 

@@ -1,9 +1,10 @@
 """Which globals a function reads, worked out from its bytecode."""
 
+import contextlib
 import dis
 import functools
 from collections.abc import Iterator, Mapping
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 _LOADS_GLOBAL = {"LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS"}
@@ -51,6 +52,15 @@ def modules_along(chain: tuple[str, ...], namespace: Mapping[str, Any]) -> Itera
             return
         yield module  # type: ignore[misc]
         namespace = vars(module)
+
+
+def captured_by(fn: FunctionType) -> dict[int, Any]:
+    """The values of the variables that `fn` closes over, by their place in its closure."""
+    values = {}
+    for index, cell in enumerate(fn.__closure__ or ()):
+        with contextlib.suppress(ValueError):  # The variable is not bound yet.
+            values[index] = cell.cell_contents
+    return values
 
 
 def _strings(constants: Any) -> Iterator[str]:

@@ -14,11 +14,12 @@ from .main_guard import is_main_guard
 from .modules import is_library, loaded_modules, main_script
 from .namespaces import Place
 
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
 
+def may_have_changed(place: Place, worker_code: Collection[str], by_any_call: bool = False) -> bool:
+    """`worker_code` names the functions that the dataset calls, whose use of it is no change.
 
-def may_have_changed(place: Place, worker_code: Collection[str]) -> bool:
-    """`worker_code` names the functions that the dataset calls, whose use of it is no change."""
+    A call of one of its methods counts if the result is thrown away, or with `by_any_call`.
+    """
     if not place.home.is_importable or (place.home.name == "__main__" and not main_script()):
         return True
     name, own_file = place.path[-1], place.home.globals().get("__file__")
@@ -26,14 +27,14 @@ def may_have_changed(place: Place, worker_code: Collection[str]) -> bool:
         file = attributes.get("__file__")
         if isinstance(file, str) and not is_library(module):
             is_global_here = len(place.path) == 1 and (file == own_file or name in attributes)
-            for function, is_bare in _changes(file, name):
+            for function, is_bare in _changes(file, name, by_any_call):
                 if function not in worker_code and (is_global_here or not is_bare):
                     return True
     return False
 
 
 @functools.lru_cache(maxsize=1024)
-def _changes(file: str, name: str) -> set[tuple[str | None, bool]]:
+def _changes(file: str, name: str, by_any_call: bool) -> set[tuple[str | None, bool]]:
     """For each statement that changes `name`: its function, and whether it says `name` alone.
 
     The function is None for a rebinding, which is a change whoever makes it.
@@ -48,7 +49,7 @@ def _changes(file: str, name: str) -> set[tuple[str | None, bool]]:
         is_guard_store = function == "" and isinstance(getattr(node, "ctx", None), ast.Store)
         if name in (node.names if isinstance(node, ast.Global) else ()):
             found.add((None, True))
-        for target in [node] if is_guard_store else _changed_by(node):
+        for target in [node] if is_guard_store else _changed_by(node, by_any_call):
             if (is_bare := _refers_to(target, name)) is not None:
                 found.add((None if target is node or not function else function, is_bare))
     return found
@@ -56,8 +57,8 @@ def _changes(file: str, name: str) -> set[tuple[str | None, bool]]:
 
 def _run_after_import(node: ast.AST, function: str | None = None) -> Iterator[tuple[str, ast.AST]]:
     """The nodes in functions and under the guard, each with its function: "" for the guard."""
-    if isinstance(node, _Function):
-        function = node.name
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
+        function = getattr(node, "name", "<lambda>")
     elif function is None and is_main_guard(node):
         function = ""
     if function is not None:
@@ -66,7 +67,7 @@ def _run_after_import(node: ast.AST, function: str | None = None) -> Iterator[tu
         yield from _run_after_import(child, function)
 
 
-def _changed_by(node: Any) -> list[ast.AST]:
+def _changed_by(node: Any, by_any_call: bool) -> list[ast.AST]:
     """`x` in `x[0] = 1`, `x.size = 1`, `x.sort()` and `shuffle(x)`."""
     match node:
         case ast.Attribute(owner, _, ast.Store()):
@@ -77,6 +78,8 @@ def _changed_by(node: Any) -> list[ast.AST]:
             return []
         case ast.Expr(ast.Call(callee, args)):
             return [getattr(callee, "value", callee), *args]
+        case ast.Call(ast.Attribute(owner)) if by_any_call:
+            return [owner]
     return []
 
 

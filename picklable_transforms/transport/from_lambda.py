@@ -6,6 +6,7 @@ import io
 import logging
 import pickle
 import sys
+from collections import deque
 from collections.abc import Callable
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any, TypeVar, cast
@@ -143,8 +144,8 @@ class _Finder(pickle.Pickler):
         super().__init__(Discard(), pickle.HIGHEST_PROTOCOL)
         self._tensor = getattr(sys.modules.get("torch"), "Tensor", ())
         # A captured dataset must stay the worker's own dataset, whatever generator it holds.
-        is_dataset = hasattr(type(root), "__getitem__") or hasattr(type(root), "__iter__")
-        self._minds_generators = not is_dataset or type(root) in (dict, list, set)
+        is_iterable = hasattr(type(root), "__getitem__") or hasattr(type(root), "__iter__")
+        self._minds_generators = not is_iterable or isinstance(root, dict | list | set | deque)
 
     def reducer_override(self, obj: Any) -> Any:
         if not goes_by_name(obj) if is_definition(obj) else type(obj) in _CODE_TYPES:

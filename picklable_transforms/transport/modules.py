@@ -23,7 +23,7 @@ def is_library(module_name: object) -> bool:
     if package in _ALWAYS_LIBRARIES:
         return True
     location = _location(sys.modules.get(module_name)) or _location(sys.modules.get(package))
-    return _is_installed(package, location) and not _is_registered_by_value(module_name)
+    return is_installed(package, location) and not _is_registered_by_value(module_name)
 
 
 def is_importable(module_name: str) -> bool:
@@ -70,7 +70,8 @@ def _location(module: object) -> str | None:
 
 
 @functools.cache
-def _is_installed(package: str, location: str | None) -> bool:
+def is_installed(module_name: str, location: str | None) -> bool:
+    package = module_name.partition(".")[0]
     if package in sys.stdlib_module_names:
         if location is None or PurePath(location).is_relative_to(os.path.dirname(os.__file__)):
             return True

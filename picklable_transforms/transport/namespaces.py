@@ -5,13 +5,15 @@ import gc
 import importlib
 import sys
 from collections import defaultdict
-from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 from .modules import MAIN_NAMES, is_importable
 
 Namespace = dict[str, Any]
+
+# The last step of a path to what a cached function without arguments remembers.
+CACHED_RESULT = "()"
 
 # Namespaces that are not in sys.modules, as after exec or loading a file by its path.
 _unlisted: defaultdict[tuple[str, str | None], list[Namespace]] = defaultdict(list)
@@ -81,18 +83,14 @@ def _script_globals(main: ModuleType) -> Namespace:
     """
     if main.__name__ != "__mp_main__":
         return vars(main)
-    for holder in _possible_globals(main):
-        is_script = type(holder) is dict and holder.get("__name__") == "__mp_main__"
-        if is_script and holder is not vars(main):
-            return holder
-    return vars(main)
-
-
-def _possible_globals(main: ModuleType) -> Iterator[Any]:
     for value in list(vars(main).values()):
-        members = vars(value).values() if issubclass(type(value), type) else [value]
-        yield from (each.__globals__ for each in members if type(each) is FunctionType)
-    yield from gc.get_referrers(main.__file__)  # This searches all of memory, so it comes last.
+        for each in vars(value).values() if issubclass(type(value), type) else [value]:
+            if type(each) is FunctionType and each.__code__.co_filename == main.__file__:
+                return each.__globals__
+    # This searches all of memory, so it comes last. attrs, for one, leaves partial copies around.
+    holders = (each for each in gc.get_referrers(main.__file__) if type(each) is dict)
+    scripts = (each for each in holders if each.get("__name__") == "__mp_main__")
+    return max((each for each in scripts if each is not vars(main)), key=len, default=vars(main))
 
 
 class Place(NamedTuple):
@@ -102,7 +100,7 @@ class Place(NamedTuple):
     path: tuple[str, ...]
 
     def __str__(self) -> str:
-        return ".".join((self.home.name, *self.path)).removeprefix("__main__.")
+        return ".".join((self.home.name, *self.path)).removeprefix("__main__.").replace(".()", "()")
 
     def get(self) -> Any:
         """Raises KeyError or AttributeError if this process has nothing there."""
@@ -110,14 +108,30 @@ class Place(NamedTuple):
 
     def set(self, value: Any) -> None:
         *owner, name = self.path
-        if owner:
+        if name == CACHED_RESULT:
+            _fill_cache(Place(self.home, tuple(owner)).get(), value)
+        elif owner:
             setattr(Place(self.home, tuple(owner)).get(), name, value)
-            return
-        self.home.globals()[name] = value
-        if self.home.name == "__main__":
-            setattr(self.home.module(), name, value)
+        else:
+            self.home.globals()[name] = value
+            if self.home.name == "__main__":  # Its globals may be another dict.
+                setattr(self.home.module(), name, value)
 
 
 def _stored_attribute(owner: Any, name: str) -> Any:
     """Of a class: what it holds itself, and not a method as it would be bound."""
+    if name == CACHED_RESULT and not owner.cache_info().currsize:
+        raise KeyError(name)
+    if name == CACHED_RESULT:
+        return owner()
     return vars(owner)[name] if isinstance(owner, type) else getattr(owner, name)
+
+
+def _fill_cache(cached: Any, result: Any) -> None:
+    """A cache can be filled only by a call, so for one call the function just returns `result`."""
+    fn = cached.__wrapped__
+    original = fn.__code__, fn.__defaults__
+    fn.__code__, fn.__defaults__ = (lambda result: result).__code__, (result,)
+    cached.cache_clear()
+    cached()
+    fn.__code__, fn.__defaults__ = original

@@ -38,7 +38,8 @@ class WorkerPayload:
             state = ParentState(alone, substitute)
             joined = assignments(reversed(state.joined))
             together = Pickled((joined, contents), substitute=substitute) if joined else None
-        tensors.share_largest(filter(tensors.is_cpu_storage, alone.pickler.set_aside))
+        storages = filter(tensors.is_cpu_storage, alone.pickler.set_aside)
+        tensors.share_largest(storages, alone.pickler.viewed_storages)
         manifest = _Manifest(
             Surroundings.current(),
             current_settings(),

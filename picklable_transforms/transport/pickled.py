@@ -28,6 +28,17 @@ SENT_DEFINITIONS: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDicti
 RECEIVED_DEFINITIONS: dict[Any, int] = {}
 
 
+class _LimitedFile(io.BytesIO):
+    def __init__(self, limit: int) -> None:
+        super().__init__()
+        self._limit = limit
+
+    def write(self, data: Any, /) -> int:
+        if self.tell() > self._limit:
+            raise OverflowError("it is too large")
+        return super().write(data)
+
+
 class Pickled:
     """Pickles as a `Loadable`, and knows what it holds."""
 
@@ -36,12 +47,15 @@ class Pickled:
         obj: Any,
         pickler_class: type[WorkerPickler] = WorkerPickler,
         substitute: Substitute | None = None,
+        limit: int | None = None,
     ) -> None:
-        file = io.BytesIO()
+        file = _LimitedFile(limit) if limit else io.BytesIO()
         self.pickler = pickler = pickler_class(file, substitute)
         # The lists fill up while `obj` is pickled, so they are complete when their turn comes.
         pickler.dump((obj, pickler.sent_by_value, pickler.tensors))
         self.data = file.getvalue()
+        if limit and self.size() > limit:
+            raise OverflowError("it is too large")
 
     def __reduce__(self) -> tuple[Any, ...]:
         pickler = self.pickler

@@ -1,29 +1,28 @@
 """Which of the user's globals and class attributes the dataset's code can reach."""
 
-import contextlib
 import importlib.util
+import inspect
 import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from types import (
+    CodeType,
     FunctionType,
     GetSetDescriptorType,
     MappingProxyType,
     MemberDescriptorType,
     ModuleType,
 )
-from typing import Any
+from typing import Any, NamedTuple
 
-from .by_name import goes_by_name, is_definition, is_imported_from_script
-from .bytecode import modules_along, uses_of
-from .modules import MAIN_NAMES, is_importable, is_library
-from .namespaces import Home, Place, home_of
+from .by_name import CachedFunction, goes_by_name, is_definition, is_imported_from_script
+from .bytecode import Uses, captured_by, modules_along, uses_of
+from .modules import MAIN_NAMES, is_importable, is_installed, is_library
+from .namespaces import CACHED_RESULT, Home, Place, home_of
 from .pickled import Pickled
 
-ATOMS = {type(None), bool, int, float, complex, str, bytes}
+_ATOMS = (type(None), bool, int, float, complex, str, bytes)
 _CONSTRUCTORS = ("__init__", "__post_init__")
-# A class with one of these may run its constructor in a worker.
-_REBUILDS = {"__reduce__", "__reduce_ex__", "__setstate__", "__class__", "type", "replace"}
 # Code with one of these looks a global or a module up by a string.
 _OPENS_OWN_MODULE = {"globals", "eval", "exec", "modules"}
 _OPENS_NAMED_MODULES = {"import_module", "__import__", "modules"}
@@ -37,53 +36,94 @@ def is_own_wrapper(value: object) -> bool:
     return is_wrapper and not is_library(value.__globals__.get("__name__"))  # type: ignore[attr-defined]
 
 
-class Reach:
-    """Follows code to the places that it reads, and their values to more code."""
+class _Member(NamedTuple):
+    owner: type
+    name: str
+    follow: Callable[[], None]
 
-    def __init__(self, dataset: Pickled, take: Callable[[Place, Any], Pickled | None]) -> None:
+
+class Reach:
+    """Follows code to the places that it reads, and their values to more code.
+
+    First comes the code that a worker surely may run. A method that none of it names, such as the
+    dataset's constructor, most likely runs in the parent alone, and may well use the model. It is
+    followed last, in case a library calls it, and then `take` is told that it is a guess.
+    """
+
+    def __init__(
+        self, dataset: Pickled, take: Callable[[Place, Any, bool], Pickled | None]
+    ) -> None:
         """`take` is called for each place that is reached, and pickles its value."""
-        self.words: set[str] = set()  # Every name and string in the code that was followed.
-        self.homes: dict[Home, None] = {}  # The modules that this code belongs to or imports.
+        self.functions: set[str] = set()  # The names of those that were followed.
+        self.homes: dict[Home, None] = {}  # The modules that this code needs imported.
         self._take = take
+        self._is_guessing = False
+        self._words: set[str] = set()  # Every name and string in that code.
         self._strings: set[str] = set()
-        self._pickles = [dataset]
-        self._seen: dict[int, Any] = {}
+        self._pickles: list[Pickled] = []
+        self._pending: list[Any] = []
+        self._seen: dict[object, Any] = {}
         self._places: set[Place] = set()
         # Modules that are used as a whole, so that any of their globals may be read.
         self._opened: dict[Home, None] = {}
-        # Methods that build a dataset, which run in a worker only if its code calls for them.
-        self._postponed: list[tuple[str, Callable[[], None]]] = []
-        self._instance_types = dataset.pickler.instance_types
-        self._pending = list(dataset.pickler.code)
-        for cls in (each for each in dataset.pickler.sent_by_value if isinstance(each, type)):
-            for name, word in self._setup_methods(cls).items():
-                method = vars(cls)[name]
-                self._seen[id(method)] = method
-                self._postponed.append((word, partial(self._follow_function, method)))
+        self._postponed: list[_Member] = []
+        self._add(dataset)
+        self._finish()
+        self._is_guessing = True
+        self._finish()
+
+    def _add(self, pickled: Pickled) -> None:
+        self._pickles.append(pickled)
+        self._pending += pickled.pickler.code
+        self._words |= pickled.pickler.bound_methods
+        for cls in (each for each in pickled.pickler.sent_by_value if isinstance(each, type)):
+            for name, value in vars(cls).items():
+                is_method = isinstance(value, FunctionType) and value.__name__ == name
+                if is_method and not _is_called_from_outside(cls, name):
+                    self._seen[id(value)] = value
+                    self._postponed.append(
+                        _Member(cls, name, partial(self._follow_function, value))
+                    )
+
+    def _finish(self) -> None:
         while self._pending or self._widen():
             while self._pending:
                 self._follow(self._pending.pop())
 
     def _widen(self) -> bool:
         """Reach what has come to be named, and say whether there was any."""
-        count = len(self._places) + len(self.words)
-        for word, follow in [each for each in self._postponed if each[0] in self.words]:
-            self._postponed.remove((word, follow))
-            follow()
+        count = len(self._places)
+        due = [member for member in self._postponed if self._is_due(member)]
+        for member in due:
+            self._postponed.remove(member)
+            member.follow()
         for home in list(self._opened):
             for name, value in list(home.globals().items()):
                 place = Place(home, (name,))
                 is_new = place not in self._places and not name.startswith("__")
                 if is_new and (self._is_named(place, value) or _is_plain_data(value)):
                     self._reach(place, value)
-        return bool(self._pending) or len(self._places) + len(self.words) > count
+        return bool(due) or len(self._places) > count
+
+    def _is_due(self, member: _Member) -> bool:
+        if member.name in _CONSTRUCTORS:
+            return self._is_guessing or bool({member.owner.__name__, member.name} & self._words)
+        if _is_reserved(member.name):
+            return member.name in self._words
+        if self._is_guessing or {"getattr", member.name} & self._words:
+            return True
+        # The pickle of a class that goes by value mentions all of its methods.
+        return goes_by_name(member.owner) and self._is_mentioned(member.name)
+
+    def _is_mentioned(self, name: str) -> bool:
+        return name in self._words or any(each.mentions(name) for each in self._pickles)
 
     def _is_named(self, place: Place, value: Any) -> bool:
         (name,) = place.path
         # The script holds the model, which an attribute of the same name must not bring along.
         if place.home.name == "__main__" and not is_definition(value):
             return name in self._strings
-        return name in self.words or any(each.mentions(name) for each in self._pickles)
+        return self._is_mentioned(name)
 
     def _follow(self, code: Any) -> None:
         if id(code) in self._seen:
@@ -95,7 +135,10 @@ class Reach:
         elif is_definition(code) and goes_by_name(code) and not is_library(code.__module__):
             name = "__main__" if code.__module__ in MAIN_NAMES else code.__module__
             place = Place(Home(name), tuple(code.__qualname__.split(".")))
-            self._follow_class(place, code) if isinstance(code, type) else self._reach(place, code)
+            if isinstance(code, type):
+                self._follow_class(place, code)
+            else:
+                self._reach(place, code)
         if isinstance(code, FunctionType):
             self._follow_function(code)
 
@@ -103,18 +146,31 @@ class Reach:
         if is_library(fn.__globals__.get("__name__")):
             return
         home, uses = home_of(fn), uses_of(fn.__code__)
-        self.words |= uses.words
-        self._strings |= uses.strings
+        self.functions.add(fn.__code__.co_name)
         for chain in uses.chains:
             self._follow_chain(home, chain)
-        names = [_absolute(name, fn.__globals__.get("__package__")) for name in uses.imports]
-        names += sorted(uses.strings) if uses.words & _OPENS_NAMED_MODULES else []
-        for name in (each for full in names for each in _with_packages(full)):
-            if isinstance(module := sys.modules.get(name), ModuleType) and not is_library(name):
-                self.homes[home_of(module)] = None
-                self._pending.append(module)
         if uses.words & _OPENS_OWN_MODULE:
             self._opened[home] = None
+        self._follow_imports(uses, fn.__globals__.get("__package__"))
+
+    def _follow_imports(self, uses: Uses, package: str | None) -> None:
+        self._words |= uses.words
+        self._strings |= uses.strings
+        names = [_absolute(name, package) for name in uses.imports]
+        if uses.words & _OPENS_NAMED_MODULES:
+            names += sorted(uses.strings & sys.modules.keys())
+        for name in (each for full in names for each in _with_packages(full)):
+            if isinstance(module := sys.modules.get(name), ModuleType):
+                if not is_library(name):
+                    self.homes[home_of(module)] = None
+                    self._pending.append(module)
+            elif name not in self._seen:  # The worker will import it, and it may import others.
+                self._seen[name] = code = _code_of_unimported(name)
+                if code:
+                    is_package = code.co_filename.endswith("__init__.py")
+                    self._follow_imports(
+                        uses_of(code), name if is_package else name.rpartition(".")[0]
+                    )
 
     def _follow_chain(self, home: Home, chain: tuple[str, ...]) -> None:
         """`config.SIZE` reaches `config` and its `SIZE`, and none of its other globals."""
@@ -132,37 +188,20 @@ class Reach:
                     return
                 self._follow_chain(home_of(module), chain[depth:])
                 return
+            if depth < len(chain) and _may_be_setting(module, chain[depth]):
+                self._reach(Place(Home(name), (chain[depth],)), vars(module)[chain[depth]])
 
     def _follow_class(self, place: Place, cls: type) -> None:
         self._pending += [*cls.__bases__, type(cls)]
-        setup = self._setup_methods(cls)
         for name, value in list(vars(cls).items()):
-            member = place._replace(path=(*place.path, name))
-            if name in setup:
-                self._postponed.append((setup[name], partial(self._reach, member, value)))
-            elif not _is_machinery(name, value):
-                self._reach(member, value)
-
-    def _setup_methods(self, cls: type) -> dict[str, str]:
-        """A dataset's constructor, which may well use the model, and the helpers that it calls.
-
-        Each comes with the word by which other code would call it.
-        """
-        families = (each for each in self._instance_types if cls in each.__mro__)
-        if not any(hasattr(each, "__getitem__") or hasattr(each, "__iter__") for each in families):
-            return {}
-        words = {
-            name: uses_of(value.__code__).words
-            for name, value in vars(cls).items()
-            if isinstance(value, FunctionType)
-        }
-        setup = [name for name in _CONSTRUCTORS if name in words]
-        for name in setup:
-            helpers = sorted((words.keys() & words[name]) - set(setup))
-            setup += [each for each in helpers if not _is_called_from_outside(cls, each)]
-        if _REBUILDS & set(words).union(*(words[name] for name in words.keys() - set(setup))):
-            return {}
-        return {name: cls.__name__ if name in _CONSTRUCTORS else name for name in setup}
+            reach = partial(self._reach, place._replace(path=(*place.path, name)), value)
+            is_method = isinstance(value, FunctionType | classmethod | staticmethod | property)
+            if isinstance(value, MemberDescriptorType | GetSetDescriptorType):
+                continue
+            if not _is_called_from_outside(cls, name) if is_method else _is_reserved(name):
+                self._postponed.append(_Member(cls, name, reach))
+            else:
+                reach()
 
     def _reach(self, place: Place, value: Any, is_opened: bool = True) -> None:
         is_module = issubclass(type(value), ModuleType)
@@ -171,11 +210,12 @@ class Reach:
         if place in self._places:
             return
         self._places.add(place)
+        if _is_cached_getter(value):
+            self._reach(place._replace(path=(*place.path, CACHED_RESULT)), value())
         if _is_defined_at(place, value):
             self._reach_inside(place, value)
-        elif (pickled := self._take(place, value)) and not is_module:
-            self._pickles.append(pickled)
-            self._pending += pickled.pickler.code
+        elif (pickled := self._take(place, value, self._is_guessing)) and not is_module:
+            self._add(pickled)
 
     def _reach_inside(self, place: Place, definition: Any) -> None:
         """A worker's import makes this definition, but what it holds may have changed since."""
@@ -185,22 +225,32 @@ class Reach:
             return
         names = [name for name in _INNER_FUNCTIONS if callable(getattr(definition, name, None))]
         if isinstance(definition, FunctionType) and not names:
-            names += ["__defaults__", "__kwdefaults__"]
+            # Even the code may differ: an `if` may have chosen it, or the file been edited since.
+            names += ["__code__", "__defaults__", "__kwdefaults__"]
             names += [name for name in vars(definition) if not name.startswith("__")]
         for name in names:
             if (value := getattr(definition, name)) is not None:
                 self._reach(place._replace(path=(*place.path, name)), value)
-        if isinstance(definition, FunctionType):
-            self._pending += filter(is_definition, _hidden_in(definition))
+        self._pending += filter(
+            is_definition, _hidden_in(getattr(definition, "dispatcher", definition))
+        )
 
 
-def _hidden_in(fn: FunctionType) -> Iterator[Any]:
+def _is_cached_getter(definition: Any) -> bool:
+    """As `get_settings()` under functools.cache, once it has been called: a global in disguise."""
+    is_cached = type(definition) is CachedFunction
+    code = getattr(definition.__wrapped__, "__code__", None) if is_cached else None
+    if code is None or code.co_freevars:
+        return False
+    return not any(inspect.getargs(code)) and definition.cache_info().currsize == 1
+
+
+def _hidden_in(fn: object) -> Iterator[Any]:
     """A dataclass's constructor hides its default factories, and singledispatch its overloads."""
-    for cell in fn.__closure__ or ():
-        with contextlib.suppress(ValueError):  # The variable is not bound yet.
-            yield cell.cell_contents
-    if isinstance(registry := vars(fn).get("registry"), MappingProxyType):
-        yield from registry.values()
+    if isinstance(fn, FunctionType):
+        yield from captured_by(fn).values()
+        if isinstance(registry := vars(fn).get("registry"), MappingProxyType):
+            yield from registry.values()
 
 
 def _is_defined_at(place: Place, value: Any) -> bool:
@@ -211,7 +261,7 @@ def _is_defined_at(place: Place, value: Any) -> bool:
         stored = getattr(value, "__dict__", {}) if type(value).__dictoffset__ else {}
         if isinstance(value, property | classmethod | staticmethod):
             stored = {name: getattr(value, name, None) for name in _INNER_FUNCTIONS}
-        inner = next(filter(None, (stored.get(name) for name in ("__wrapped__", "fget"))), None)
+        inner = next(filter(None, (stored.get(name) for name in _INNER_FUNCTIONS)), None)
         return is_definition(inner) and _is_defined_at(place, inner)
     path = tuple(name for name in place.path if name not in _INNER_FUNCTIONS)
     module = "__main__" if value.__module__ in MAIN_NAMES else value.__module__
@@ -219,25 +269,41 @@ def _is_defined_at(place: Place, value: Any) -> bool:
     return is_here and (module != "__main__" or is_imported_from_script(place.path[0]))
 
 
-def _is_machinery(name: str, value: Any) -> bool:
-    """What Python, abc, enum and dataclasses keep on a class for their own use."""
-    is_reserved = name.startswith("_") and name.endswith(("_", "_abc_impl"))
-    is_method = isinstance(value, FunctionType | classmethod | staticmethod)
-    is_field = isinstance(value, MemberDescriptorType | GetSetDescriptorType)
-    return is_field or (is_reserved and not is_method)
+def _is_reserved(name: str) -> bool:
+    """Under such names Python, abc, enum and dataclasses keep things on a class for themselves."""
+    return name.startswith("_") and name.endswith(("_", "_abc_impl"))
 
 
 def _is_called_from_outside(cls: type, name: str) -> bool:
     """Python calls a special method, and a library's base class one that it declares."""
     libraries = (base for base in cls.__mro__ if is_library(base.__module__))
-    return name.startswith("__") or any(name in vars(base) for base in libraries)
+    is_declared = _is_reserved(name) or any(name in vars(base) for base in libraries)
+    return is_declared and name not in _CONSTRUCTORS
+
+
+def _may_be_setting(library: ModuleType, name: str) -> bool:
+    """As `settings` in `library.settings.size`, and not a function or a submodule."""
+    value, module = vars(library).get(name), library.__name__
+    is_third_party = module.partition(".")[0] not in sys.stdlib_module_names
+    is_data = value is not None and not callable(value) and not isinstance(value, ModuleType)
+    return is_third_party and is_data and sys.modules.get(module) is library
+
+
+def _code_of_unimported(name: str) -> CodeType | None:
+    """That of a user's module, if it can be found without importing anything."""
+    package = name.rpartition(".")[0]
+    try:
+        spec: Any = (not package or package in sys.modules) and importlib.util.find_spec(name)
+        return None if is_installed(name, spec.origin) else spec.loader.get_code(name)
+    except Exception:  # The import would fail too, if it ever ran.
+        return None
 
 
 def _is_plain_data(value: Any, depth: int = 8) -> bool:
     if type(value) in (dict, list, tuple, set, frozenset):
         items = value.values() if type(value) is dict else value
         return depth > 0 and all(_is_plain_data(item, depth - 1) for item in items)
-    return type(value) in ATOMS
+    return type(value) in _ATOMS
 
 
 def _absolute(name: str, package: str | None) -> str:

@@ -21,15 +21,11 @@ class Surroundings(NamedTuple):
         return cls(dict(os.environ), os.getcwd(), list(sys.path))
 
     def apply(self) -> None:
-        set_environment(self.environment)
+        for name in os.environ.keys() - self.environment.keys():
+            del os.environ[name]
+        os.environ.update(self.environment.items() - os.environ.items())
         os.chdir(self.directory)
         sys.path[:] = self.import_path
-
-
-def set_environment(wanted: dict[str, str]) -> None:
-    for name in os.environ.keys() - wanted.keys():
-        del os.environ[name]
-    os.environ.update({key: value for key, value in wanted.items() if os.getenv(key) != value})
 
 
 class _Setting(NamedTuple):

@@ -6,25 +6,26 @@ Values that share an object are kept or replaced together, so that aliases stay 
 """
 
 import ctypes
-import marshal
-import pickle
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
 from typing import Any, NamedTuple
 
-from ..handles.row import Call
+from ..handles.row import Call, is_instance
 from .changes import may_have_changed
-from .library_objects import Address, knowing_only, or_library_object, update_in_place
-from .namespaces import Place
+from .library_objects import Address, knowing_only, update_in_place
+from .namespaces import CACHED_RESULT, Place
 from .pickled import Pickled
-from .reach import ATOMS, Reach
+from .reach import Reach
 from .spawning import as_if_spawning
-from .state_pickler import Gap, StatePickler
+from .state_pickler import Gap, PickledState, checksum_of, pickle_state
 from .worker_pickler import Substitute
 
 # A larger value is most likely data that the worker's import loads as well. Unless the source
 # suggests otherwise, it is only compared.
 _LARGE_BYTES = 64 << 20
+
+# What only a method that no worker is known to call would read is sent if it is this cheap.
+_GUESSED_BYTES = 1 << 20
+_NEVER_GUESSED = [("torch.nn", "Module"), ("torch.optim", "Optimizer")]
 
 _MISSING = object()
 
@@ -35,11 +36,7 @@ _kept_alive: list[Any] = []
 class _Global(NamedTuple):
     place: Place
     value: Any
-    pickled: Pickled
-
-    @property
-    def gaps(self) -> list[str]:
-        return self.pickled.pickler.gaps
+    pickled: PickledState
 
 
 class Update(NamedTuple):
@@ -48,6 +45,7 @@ class Update(NamedTuple):
     places: tuple[Place, ...]
     checksum: int
     values: Any  # Pickled in the parent, and Loadable in the worker. None if too large.
+    is_table: bool
     obstacle: str | None = None  # Why they cannot be applied.
     is_suspect: bool = False  # Whether they may differ even though the checksums agree.
     is_in_place: bool = False
@@ -64,58 +62,43 @@ class ParentState:
         self._globals: list[_Global] = []
         self.reach = Reach(dataset, self._take)
         for group, is_in_dataset in _groups(self._globals, dataset):
-            if any(each.gaps for each in group):
+            if any(each.pickled.gaps for each in group):
                 # What stays in the worker must go on seeing the others, so they change in place.
-                self.updates += [self._update([each], True, is_in_dataset) for each in group]
+                self.updates += [self._update_in_place(each, is_in_dataset) for each in group]
             elif is_in_dataset:
                 self.joined += [(each.place, each.value) for each in group]
             else:
                 self.updates.append(self._update(group))
 
-    def _take(self, place: Place, value: Any) -> Pickled:
-        self._globals.append(_Global(place, value, _pickle([value], self._substitute)))
-        return self._globals[-1].pickled
-
-    def _update(
-        self, group: list[_Global], is_in_place: bool = False, is_in_dataset: bool = False
-    ) -> Update:
-        first, places = group[0], tuple(each.place for each in group)
-        values = [each.value for each in group]
-        pickled = _pickle(values, self._substitute) if group[1:] else first.pickled
-        update = Update(places, pickled.checksum(), pickled, is_in_place=is_in_place)
-        is_large = pickled.size() > _LARGE_BYTES and not pickled.holds_shared_objects()
-        if not first.gaps and not is_large:
-            return update
-        is_changed = any(may_have_changed(place, self.reach.words) for place in places)
-        if first.gaps:
-            has_forks_lock = pickled.pickler.has_forks_lock
-            is_suspect = is_changed or is_in_dataset or has_forks_lock
-            update = update._replace(obstacle=first.gaps[0], is_suspect=is_suspect)
-        if is_large and not is_changed:
-            too_large = f"it takes {pickled.size() >> 20} MiB, so give it to the dataset instead"
-            update = update._replace(values=None, obstacle=update.obstacle or too_large)
-        return update
-
-
-def _pickle(values: Sequence[Any], substitute: Substitute | None = None) -> Pickled:
-    sent = tuple(map(or_library_object, values))
-    try:
-        if len(sent) == 1 and _is_long_table(sent[0]):  # marshal is ten times as fast for these.
-            sent = (Call(marshal.loads, pickle.PickleBuffer(marshal.dumps(sent[0], 2))),)
-        return Pickled(sent, StatePickler, substitute)
-    except Exception as error:  # Nested too deeply, say.
-        pickled = Pickled((Call(Gap, "value"),), StatePickler)
-        pickled.pickler.gaps.append(f"{type(error).__name__}: {error}")
+    def _take(self, place: Place, value: Any, is_guess: bool) -> Pickled | None:
+        if is_guess and any(is_instance(value, *name) for name in _NEVER_GUESSED):
+            return None
+        pickled = pickle_state([value], self._substitute, _GUESSED_BYTES if is_guess else None)
+        is_optional = is_guess or place.path[-1] == CACHED_RESULT  # A cache can fill itself.
+        if pickled.gaps and is_optional:
+            return None
+        self._globals.append(_Global(place, value, pickled))
         return pickled
 
+    def _update(self, group: list[_Global]) -> Update:
+        places, values = tuple(each.place for each in group), [each.value for each in group]
+        pickled = pickle_state(values, self._substitute) if group[1:] else group[0].pickled
+        update = Update(places, pickled.checksum(), pickled, pickled.is_table)
+        is_large = pickled.size() > _LARGE_BYTES and not pickled.holds_shared_objects()
+        if is_large and not any(may_have_changed(it, self.reach.functions) for it in places):
+            obstacle = f"it takes {pickled.size() >> 20} MiB, so give it to the dataset instead"
+            return update._replace(values=None, obstacle=obstacle)
+        return update
 
-def _is_long_table(value: Any) -> bool:
-    """A list or dict of many numbers and strings, or of tuples of them: paths, or a vocabulary."""
-    if type(value) not in (list, dict) or len(value) < 10_000:
-        return False
-    entries = [*value, *value.values()] if type(value) is dict else value
-    kinds = set(map(type, entries))
-    return (set(map(type, chain.from_iterable(entries))) if kinds == {tuple} else kinds) <= ATOMS
+    def _update_in_place(self, one: _Global, is_in_dataset: bool) -> Update:
+        update = self._update([one])._replace(is_in_place=True)
+        if not one.pickled.gaps:
+            return update
+        is_suspect = is_in_dataset or one.pickled.pickler.has_forks_lock
+        is_suspect = is_suspect or may_have_changed(
+            one.place, self.reach.functions, by_any_call=True
+        )
+        return update._replace(obstacle=one.pickled.gaps[0], is_suspect=is_suspect)
 
 
 def _groups(found: list[_Global], dataset: Pickled) -> Iterator[tuple[list[_Global], bool]]:
@@ -129,7 +112,8 @@ def _groups(found: list[_Global], dataset: Pickled) -> Iterator[tuple[list[_Glob
         # A long table is not in its own pickle's memo.
         held = each.pickled.held_among(objects) | (objects.keys() & {id(each.value)})
         members = [index]
-        for other in [group for group in groups if not held.isdisjoint(group[0])] if held else ():
+        overlapping = [group for group in groups if not held.isdisjoint(group[0])]
+        for other in overlapping:
             groups.remove(other)
             held, members = held | other[0], other[1] + members
         groups.append((held, members))
@@ -152,9 +136,9 @@ def apply_updates(updates: Sequence[Update], library_objects: list[Address]) -> 
     problems = {update.places: update.obstacle for update in updates if update.is_suspect}
     problems |= {update.places: update.obstacle for update in stale if update.obstacle}
     # Loading one may read another, which is usually one found after it. A second try does the rest.
-    for update in [update for update in reversed(stale) if _apply(update)]:
-        if error := _apply(update):
-            problems[update.places] = f"loading it raised {type(error).__name__}: {error}"
+    failed = _apply_all(reversed(stale))
+    for update, error in _apply_all(update for update, _ in failed):
+        problems[update.places] = f"loading it raised {type(error).__name__}: {error}"
     return [not_carried(places, reason) for places, reason in problems.items()]
 
 
@@ -175,23 +159,31 @@ def _own_value(place: Place) -> Any:
 
 def _own_checksum(update: Update) -> int | None:
     values = [*map(_own_value, update.places)]
-    return None if any(value is _MISSING for value in values) else _pickle(values).checksum()
+    is_missing = any(value is _MISSING for value in values)
+    return None if is_missing else checksum_of(values, update.is_table)
 
 
-def _apply(update: Update) -> Exception | None:
+def _apply_all(updates: Iterable[Update]) -> list[tuple[Update, Exception]]:
+    """Returns those that failed."""
+    failed = []
+    for update in updates:
+        try:
+            _apply(update)
+        except Exception as error:
+            failed.append((update, error))
+    return failed
+
+
+def _apply(update: Update) -> None:
     # A value with gaps is better than none, since the dataset may read only its other parts.
     has_own = _own_value(update.places[0]) is not _MISSING
     if update.values is None or (update.obstacle and has_own):
-        return None
-    try:
-        for place, value in zip(update.places, update.values.load()[0], strict=True):
-            _keep_alive(value)
-            is_done = update.is_in_place and update_in_place(_own_value(place), value)
-            if not is_done and type(value) is not Gap:
-                _assign(place, value)
-    except Exception as error:
-        return error
-    return None
+        return
+    for place, value in zip(update.places, update.values.load()[0], strict=True):
+        _keep_alive(value)
+        is_done = update.is_in_place and update_in_place(_own_value(place), value)
+        if not is_done and type(value) is not Gap:
+            _assign(place, value)
 
 
 def _assign(place: Place, value: Any) -> None:

@@ -1,15 +1,87 @@
 """The pickler for globals, which must never fail: what it cannot send, it leaves a gap for."""
 
+import gc
 import inspect
+import marshal
 import os
 import pickle
+from collections.abc import Sequence
+from itertools import compress
 from types import GeneratorType
 from typing import IO, Any, NoReturn
 
-from ..handles.row import is_instance, require
+from ..handles.row import Call, is_instance, require
 from .by_name import is_definition
+from .library_objects import or_library_object
+from .pickled import Pickled
 from .reach import is_own_wrapper
 from .worker_pickler import Substitute, WorkerPickler
+
+_TABLE_ATOMS = {type(None), bool, int, float, str, bytes}
+_TABLE_CONTAINERS = {dict, list, tuple}
+_SET_OPCODES = (pickle.EMPTY_SET + pickle.MEMOIZE, pickle.FROZENSET + pickle.MEMOIZE)
+
+
+class PickledState(Pickled):
+    """The values of some globals."""
+
+    pickler: "StatePickler"
+    is_table = False
+
+    def __init__(self, values: Any, substitute: Substitute | None, limit: int | None) -> None:
+        super().__init__(values, StatePickler, substitute, limit)
+        self._values, self._substitute = values, substitute
+        self.gaps = self.pickler.gaps
+
+    def checksum(self) -> int:
+        """The order of a set of strings differs in each process, and is no change."""
+        if any(opcodes in self.data for opcodes in _SET_OPCODES):
+            return Pickled(self._values, _SetSortingPickler, self._substitute).checksum()
+        return super().checksum()
+
+
+def pickle_state(
+    values: Sequence[Any], substitute: Substitute | None = None, limit: int | None = None
+) -> PickledState:
+    """Whatever goes wrong, a size above `limit` included, shows in its `gaps`."""
+    sent = tuple(map(or_library_object, values))
+    try:
+        if not limit and len(sent) == 1 and _is_long_table(sent[0]):
+            return _pickle_table(sent[0])
+        return PickledState(sent, substitute, limit)
+    except Exception as error:
+        pickled = PickledState((Call(Gap, "value"),), None, None)
+        pickled.gaps.append(f"{type(error).__name__}: {error}")
+        return pickled
+
+
+def checksum_of(values: Sequence[Any], is_table: bool) -> int | None:
+    try:
+        return (_pickle_table(values[0]) if is_table else pickle_state(values)).checksum()
+    except ValueError:  # It is no table here.
+        return None
+
+
+def _pickle_table(table: Any) -> PickledState:
+    """marshal is several times as fast as pickle. Version 2 gives equal bytes for equal data."""
+    data = pickle.PickleBuffer(marshal.dumps(table, 2))
+    pickled = PickledState((Call(marshal.loads, data),), None, None)
+    pickled.is_table = True
+    return pickled
+
+
+def _is_long_table(value: Any) -> bool:
+    """Many numbers and strings, as JSON gives, with no container twice: all that marshal keeps."""
+    level, seen, size = [value], set[int](), 0
+    while level:
+        kinds = [*map(type, level)]
+        containers = [*compress(level, map(_TABLE_CONTAINERS.__contains__, kinds))]
+        expected = len(seen) + len(containers)
+        seen.update(map(id, containers))
+        if len(seen) < expected or not set(kinds) <= _TABLE_ATOMS | _TABLE_CONTAINERS:
+            return False
+        level, size = gc.get_referents(*containers), size + len(level)
+    return size >= 10_000
 
 
 class StatePickler(WorkerPickler):
@@ -35,7 +107,7 @@ class StatePickler(WorkerPickler):
             what = type(obj).__name__
             self.gaps.append(f"a {what} ({error})")
             progress = inspect.getgeneratorstate(obj) if type(obj) is GeneratorType else ""
-            return Gap, (what, progress)
+            return Gap, (what, progress)  # So that a started generator has another checksum.
 
     def _refuse_what_is_bound_to_this_process(self, obj: Any) -> None:
         """multiprocessing could pass these on, but a worker is better off with its import's own."""
@@ -45,6 +117,17 @@ class StatePickler(WorkerPickler):
             require(not is_forks, "it was made for the fork start method")
         require(not is_instance(obj, "socket", "socket"), "workers would share one connection")
         require(not is_instance(obj, "torch", "Tensor") or obj.is_cpu, "it is not on the CPU")
+
+
+class _SetSortingPickler(StatePickler):
+    """For a checksum alone."""
+
+    def persistent_id(self, obj: Any) -> Any:
+        is_sortable = type(obj) in (set, frozenset) and set(map(type, obj)) <= {
+            *_TABLE_ATOMS,
+            tuple,
+        }
+        return repr(sorted(map(repr, obj))) if is_sortable else None
 
 
 class Gap:

@@ -1,16 +1,21 @@
 """Which tensors workers share with the parent, and copies of the others."""
 
 import contextlib
+import ctypes
 import os
 import sys
 import weakref
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Any
+
+import numpy as np
 
 from ..handles.row import is_instance
 
 # Each shared storage takes a file descriptor, and Linux passes at most 253 to the fork server.
 _MOST_SHARED = 200
+# A larger storage takes too long to copy in every epoch.
+_COPIED_BYTES = 256 << 20
 
 # The storages that we moved to shared memory, which a fork would have copied.
 _moved: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
@@ -28,11 +33,18 @@ def is_cpu_storage(obj: Any) -> bool:
     return is_instance(obj, "torch", "UntypedStorage") and obj.device.type == "cpu"
 
 
-def share_largest(storages: Iterable[Any]) -> None:
+def share_largest(storages: Iterable[Any], viewed: Container[int]) -> None:
     """Move storages to shared memory, as a plain spawn does, but within the limit on open files."""
     by_size = sorted(storages, key=lambda storage: (not storage.is_shared(), -storage.nbytes()))
     for storage in by_size[: min(_MOST_SHARED, _free_descriptors() // 4)] if by_size else ():
-        if storage.nbytes() and not storage.is_shared():
+        # One that cannot be resized may be NumPy's too, and a move would leave the array behind.
+        is_movable = storage.resizable() or storage.nbytes() > _COPIED_BYTES
+        if (
+            is_movable
+            and storage.nbytes()
+            and storage.data_ptr() not in viewed
+            and not storage.is_shared()
+        ):
             with contextlib.suppress(RuntimeError):  # /dev/shm is full, so it is copied instead.
                 _moved[id(storage)] = storage.share_memory_()
 
@@ -67,10 +79,10 @@ def _free_descriptors() -> int:
 
 
 def bytes_of(storage: Any) -> Any:
-    """A NumPy view, which pickle can send without a copy."""
-    import torch
-
-    return torch.empty(0, dtype=torch.uint8, device="cpu").set_(storage).numpy()
+    """A NumPy view, valid while the storage is, which pickle can send without a copy."""
+    # Not Tensor.numpy(), after which the user's tensor could never be resized.
+    memory = (ctypes.c_uint8 * storage.nbytes()).from_address(storage.data_ptr())
+    return np.frombuffer(memory, np.uint8)
 
 
 def storage_of(data: Any) -> Any:

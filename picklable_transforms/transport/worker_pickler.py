@@ -5,7 +5,7 @@ import pickle
 import sys
 from collections.abc import Callable
 from multiprocessing.reduction import ForkingPickler
-from types import FunctionType, ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
 from ..handles.row import Call, is_instance
@@ -51,7 +51,8 @@ class WorkerPickler(ByValuePickler):
         self.tensors: list[Any] = []
         self.code: list[Any] = []  # Functions, classes and modules.
         self.sent_by_value: list[Any] = []
-        self.instance_types: set[type] = set()
+        self.bound_methods: set[str] = set()
+        self.viewed_storages: set[int] = set()  # The addresses of those that an array looks into.
         self._substitute = substitute
         self._has_no_rule: set[type] = set()
         self._tensor = getattr(sys.modules.get("torch"), "Tensor", ())
@@ -73,9 +74,17 @@ class WorkerPickler(ByValuePickler):
             return parts
         if is_definition(obj):
             return self._definition_parts(obj)
+        if cls is MethodType:
+            self.bound_methods.add(getattr(obj, "__name__", ""))
+            return NotImplemented
         if issubclass(cls, ModuleType):
             return self._module_parts(obj)
-        self.instance_types.add(cls)
+        if issubclass(cls, dict) and cls.__dictoffset__ and id(vars(obj)) == id(obj):
+            return _attribute_dict, (cls,), None, None, iter(dict.items(obj))
+        if is_instance(obj, "numpy", "ndarray"):
+            base = obj.base.base if is_instance(obj.base, "numpy", "ndarray") else obj.base
+            if isinstance(base, self._tensor):
+                self.viewed_storages.add(base.untyped_storage().data_ptr())
         if isinstance(obj, self._tensor) and obj.device.type == "cpu":
             self.tensors.append(obj)
             return NotImplemented
@@ -109,6 +118,13 @@ class WorkerPickler(ByValuePickler):
     def _module_parts(self, module: ModuleType) -> Any:
         self.code.append(module)
         return Home.module, (home_of(module),)
+
+
+def _attribute_dict(cls: Any) -> Any:
+    """The idiom `self.__dict__ = self`, which pickle would turn into two dicts."""
+    obj = cls.__new__(cls)
+    object.__setattr__(obj, "__dict__", obj)
+    return obj
 
 
 def _from_script(qualified_name: str) -> Any:

@@ -4,6 +4,7 @@ import functools
 import inspect
 import multiprocessing.context
 import multiprocessing.process
+import operator
 import os
 import pickle
 import sys
@@ -12,8 +13,8 @@ import weakref
 from typing import Any, NoReturn
 
 from ..diagnosis.search import explain_failure
+from ..handles.row import Call
 from ..transport.payload import ReceivedPayload, WorkerPayload
-from ..transport.settings import set_environment
 from .queue import pending_warnings
 
 # The arguments of a DataLoader's worker loop that hold the user's objects, by the user's names.
@@ -37,6 +38,7 @@ class WorkerProcess(multiprocessing.process.BaseProcess):
     """Sends the user's objects as a `WorkerPayload`, and the rest as multiprocessing does."""
 
     payload: WorkerPayload
+    _start_method: str
     _target: Any
     _args: tuple[Any, ...]
 
@@ -46,7 +48,8 @@ class WorkerProcess(multiprocessing.process.BaseProcess):
         payload = _epoch_payloads.pop(loop["done_event"], None) if loop else None
         try:
             self.payload = payload = payload or WorkerPayload(contents)
-            self.name = _NameThatSetsEnvironment(name)
+            if self._start_method == "forkserver":
+                self.name = _NameThatSetsEnvironment(name)
             super().start()
         except Exception:
             if payload:
@@ -127,16 +130,14 @@ def _as_the_user_knows(contents: dict[str, Any]) -> dict[str, Any]:
 class _NameThatSetsEnvironment(str):
     """A fork server's children have its environment, which may be long out of date.
 
-    A process's name is all that we can send ahead of its import of the user's script.
+    A process's name is all that we can send ahead of its import of the user's script. It arrives
+    before sys.path does, so it may use only the standard library.
     """
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        return _after_setting_environment, (dict(os.environ), str(self))
-
-
-def _after_setting_environment(environment: dict[str, str], name: str) -> str:
-    set_environment(environment)
-    return name
+        variables = {"wanted": dict(os.environ)}
+        setting = Call(exec, "import os; os.environ.clear(); os.environ.update(wanted)", variables)
+        return operator.getitem, ((setting, str(self)), 1)
 
 
 class SpawnProcess(WorkerProcess, multiprocessing.context.SpawnProcess):

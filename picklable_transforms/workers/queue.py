@@ -1,5 +1,6 @@
 """The queues of `worker_context`, which bring a worker's warnings and failures to the parent."""
 
+import contextlib
 import multiprocessing.queues
 import pickle
 import warnings
@@ -58,7 +59,9 @@ def _as_failure(result: Any, error: Exception) -> Any:
     # torchdata's workers send (batch, worker id, state).
     is_stateful = getattr(multiprocessing.current_process(), "is_stateful", False)
     roots = {"batch": result[0], "state": result[2]} if is_stateful else {"batch": result}
-    text = explain_failure(roots, is_batch=True) or f"{type(error).__name__}: {error}"
+    text = f"{type(error).__name__}: {error}"
+    with contextlib.suppress(Exception):  # Whatever happens, the parent must hear of the batch.
+        text = explain_failure(roots, is_batch=True) or text
     failure = pickle.PicklingError(
         f"a worker cannot send its batch back. Return plain data, such as tensors, arrays, numbers "
         f"and strings.\n\n{text}"

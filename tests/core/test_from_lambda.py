@@ -1,3 +1,4 @@
+import collections
 import copy
 import dataclasses
 import functools
@@ -141,7 +142,7 @@ class Jitter:
         return self.draw()
 
 
-DRAWS = {"uniform": uniform}
+DRAWS = collections.OrderedDict(uniform=uniform)
 JITTER = Jitter(random.random)
 
 

@@ -63,3 +63,22 @@ def test_torchdatas_loader_resumes_and_reports_a_bad_sample(needs):
     assert list(second) == [1, 2, 3]
     with pytest.raises(pickle.PicklingError, match=r"batch\['rows'\]"):
         list(make(Reads(None, lambda _: {"rows": (row for row in "ab")})))
+
+
+def test_a_script_that_begins_with_an_attrs_class(needs, tmp_path):
+    needs("attrs")
+    script = """
+        import attrs
+        from tests.loading import in_worker
+
+        @attrs.define
+        class Config:
+            size: int = 1
+
+        config = Config()
+        steps = [lambda _: config.size]
+        if __name__ == "__main__":
+            config = Config(5)
+            print(in_worker(None, lambda held: steps[0](held)))
+    """
+    assert run_python(write(tmp_path / "train.py", script)).stdout.strip() == "5"

@@ -6,7 +6,8 @@ import types
 
 cfg = types.SimpleNamespace(size=1, train={"flip": False})
 MISSING = object()
-SCALE = OFFSET = LOOKED_UP = LOCALLY_IMPORTED = 1
+SCALE = OFFSET = LOOKED_UP = LOCALLY_IMPORTED = READ_LATE = 1
+IS_FLIPPED = False
 FOLD_AT_IMPORT = os.environ.get("FOLD")
 database = sqlite3.connect(":memory:", check_same_thread=False)
 calls = 0

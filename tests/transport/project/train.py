@@ -57,7 +57,7 @@ class Holds:
         return self.fetch(*self.values)
 
 
-class Tripwire:
+class Tripwire(torch.nn.Module):
     def __reduce__(self):
         os._exit(3)
 
@@ -304,7 +304,7 @@ def long_tables():
 
 
 class Embedded:
-    """Only its constructor uses the model."""
+    """Only methods that no worker calls use the model."""
 
     def __init__(self):
         self.model = self._name_of_model()
@@ -315,6 +315,9 @@ class Embedded:
     def __getitem__(self, index):
         return self.model
 
+    def evaluate(self):
+        return model(torch.zeros(1))
+
     __call__ = __getitem__
 
 
@@ -323,12 +326,25 @@ def the_model_stays_behind():
     return Embedded()
 
 
+class Weighs:
+    def weigh(self, index):
+        return layer.weight.item()
+
+
+@row
+def a_bound_method_that_uses_a_layer():
+    global layer
+    layer = torch.nn.utils.skip_init(torch.nn.Linear, 1, 1)
+    torch.nn.init.ones_(layer.weight)
+    return Weighs().weigh
+
+
 class Lossy:
     def __init__(self):
-        self.table = {1: "kept"}
+        self.table, self.words = {1: "kept"}, set("abcdefgh")
 
     def __getstate__(self):
-        return {}
+        return {"words": self.words}
 
 
 lossy = Lossy()
@@ -369,6 +385,68 @@ def globals_are_there_while_the_dataset_loads():
     restored = Restored()
     restored.args, restored.size = args, args.size
     return restored
+
+
+@functools.cache
+def get_settings():
+    return argparse.Namespace(size=1)
+
+
+@row
+def a_cached_getter():
+    get_settings().size = 5
+    return Holds(lambda held: [get_settings().size, held is get_settings()], get_settings())
+
+
+@row
+def modules_first_imported_by_the_worker():
+    config.READ_LATE = 2
+
+    def fetch(index):
+        import late
+
+        return late.value()
+
+    return fetch
+
+
+@row
+def a_definition_chosen_at_import():
+    config.IS_FLIPPED = True
+    import chosen
+
+    return lambda index: chosen.augment()
+
+
+class AttributeDict(dict):
+    __instance__ = None
+
+    def __init__(self):
+        self.__dict__ = self
+
+
+@row
+def a_singleton_that_is_its_own_attributes():
+    AttributeDict.__instance__ = AttributeDict()
+
+    def fetch(index):
+        AttributeDict.__instance__["index"] = index
+        return AttributeDict.__instance__.index
+
+    return fetch
+
+
+@row
+def tensors_that_numpy_sees():
+    tensor, array = torch.tensor([5.0, 6.0]), np.zeros(2)
+    held = tensor, tensor.numpy(), torch.from_numpy(array)
+    return Holds(lambda tensor, view, other: [view.tolist(), other.add_(1).tolist()], *held)
+
+
+@row
+def a_librarys_setting_read_through_its_module():
+    installed.options["level"], installed.LIMIT = 2, 3
+    return lambda index: [installed.options, installed.LIMIT]
 
 
 # Process settings.

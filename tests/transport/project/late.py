@@ -1,0 +1,7 @@
+"""The main process never imports this."""
+
+import config
+
+
+def value():
+    return config.READ_LATE
