@@ -5,6 +5,7 @@ import gc
 import importlib
 import sys
 from collections import defaultdict
+from collections.abc import Iterator
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -83,14 +84,16 @@ def _script_globals(main: ModuleType) -> Namespace:
     """
     if main.__name__ != "__mp_main__":
         return vars(main)
+    functions = (each for each in _likely_first(main) if type(each) is FunctionType)
+    own = (fn.__globals__ for fn in functions if fn.__code__.co_filename == main.__file__)
+    return next((each for each in own if each.get("__name__") == "__mp_main__"), vars(main))
+
+
+def _likely_first(main: ModuleType) -> Iterator[object]:
+    """The script's globals and the members of its classes, and only then all of memory."""
     for value in list(vars(main).values()):
-        for each in vars(value).values() if issubclass(type(value), type) else [value]:
-            if type(each) is FunctionType and each.__code__.co_filename == main.__file__:
-                return each.__globals__
-    # This searches all of memory, so it comes last. attrs, for one, leaves partial copies around.
-    holders = (each for each in gc.get_referrers(main.__file__) if type(each) is dict)
-    scripts = (each for each in holders if each.get("__name__") == "__mp_main__")
-    return max((each for each in scripts if each is not vars(main)), key=len, default=vars(main))
+        yield from vars(value).values() if issubclass(type(value), type) else [value]
+    yield from gc.get_objects()
 
 
 class Place(NamedTuple):
