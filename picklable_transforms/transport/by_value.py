@@ -150,6 +150,21 @@ def cached_function(fn: Callable[..., Any], parameters: dict[str, Any]) -> Any:
     return functools.lru_cache(**parameters)(fn)
 
 
+def _code_parts(code: CodeType) -> tuple[Any, ...]:
+    """marshal keeps the file's name for tracebacks. Its version 2 gives equal bytes for equal code.
+
+    That version cannot write a slice, which is a constant from Python 3.14, so those go apart.
+    """
+    apart = {i: each for i, each in enumerate(code.co_consts) if type(each) in (slice, CodeType)}
+    rest = _with_constants(code, tuple((index, None) for index in apart))
+    return _with_constants, (Call(marshal.loads, marshal.dumps(rest, 2)), tuple(apart.items()))
+
+
+def _with_constants(code: CodeType, changes: Items) -> CodeType:
+    constants = dict(enumerate(code.co_consts)) | dict(changes)
+    return code.replace(co_consts=tuple(constants.values()))
+
+
 def _new_cell() -> CellType:
     return CellType()
 
@@ -157,8 +172,7 @@ def _new_cell() -> CellType:
 _RULES: dict[type, Callable[[Any], Any]] = {
     # Its function fills it. Closures that share a variable then still share it.
     CellType: lambda cell: (_new_cell, ()),
-    # This keeps the file's name for tracebacks. Version 2 gives equal bytes for equal code.
-    CodeType: lambda code: (marshal.loads, (marshal.dumps(code, 2),)),
+    CodeType: _code_parts,
     # It holds a lock before Python 3.12.
     functools.cached_property: lambda it: (type(it), (it.func,), {"attrname": it.attrname}),
 }

@@ -129,6 +129,8 @@ class Reach:
         if id(code) in self._seen:
             return
         self._seen[id(code)] = code
+        if isinstance(code, FunctionType) and code.__name__ == "__annotate__":
+            return  # Python 3.14 makes these to evaluate annotations.
         if isinstance(code, ModuleType):
             if not is_library(code.__name__):
                 self._opened[home_of(code)] = None

@@ -192,3 +192,8 @@ def test_a_submodule_is_imported_where_the_code_loads(tmp_path):
 def test_a_lambda_pickled_by_the_first_release_loads():
     stored = pickle.loads((ROOT / "tests" / "fixtures" / "wrapped-lambda-1.pkl").read_bytes())
     assert_same(stored(np.eye(3)), np.eye(3) * 3)
+
+
+def test_constant_slices_at_any_depth():
+    fn = lambda rows: [(lambda: row[1:])() for row in rows[:2]]  # noqa: B023
+    assert pickle.loads(pickle.dumps(pt.from_lambda(fn)))(["ab", "cd", "ef"]) == ["b", "d"]
