@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from .detection import *  # noqa: F403
     from .diagnosis import *  # noqa: F403
     from .handles.table import register_handle as register_handle
+    from .installation import install as install
     from .storage import from_config as from_config
     from .storage import safe_globals as safe_globals
     from .storage import to_config as to_config
@@ -31,6 +32,7 @@ else:
         """,
         "workers": "CollateDetection CollateFirst CollateZip PerProcess SeedWorker from_lambda",
         "workers.context": "worker_context",
+        "installation": "install",
         "handles.table": "register_handle",
         "diagnosis": "Finding Report assert_picklable diagnose",
     }

@@ -21,6 +21,7 @@ class Cargo(NamedTuple):
     is_batched: bool = False
     is_iterable: bool = False
     num_workers: int = 1
+    is_installed: bool = False
 
 
 def cargo_of(obj: Any) -> Cargo:
@@ -59,6 +60,7 @@ def _loader_cargo(loader: Any) -> Cargo:
         is_batched,
         is_instance(loader.dataset, "torch.utils.data", "IterableDataset"),
         max(loader.num_workers, 1),
+        getattr(loader.multiprocessing_context, "is_installed", False),
     )
 
 

@@ -1,47 +1,19 @@
-"""`picklable-transforms check`: run a script up to its first batch, and diagnose its loaders."""
+"""Stopping a script at its first batch, and diagnosing its loaders."""
 
 import dataclasses
 import functools
-import io
 import json
 import multiprocessing.util
 import os
 import sys
 import traceback
-from collections.abc import Sequence
-from types import ModuleType
 from typing import Any, NoReturn
 
 from .report import Location, Report
 from .stages import examine, unguarded_line
 
 
-def check_script(script: str, arguments: Sequence[str], timeout: float, as_json: bool) -> NoReturn:
-    """This takes over the process, and ends it."""
-    check = _Check(timeout, as_json)
-    try:
-        with io.open_code(script) as file:
-            code = compile(file.read(), os.path.abspath(script), "exec", dont_inherit=True)
-    except (OSError, SyntaxError, ValueError) as error:
-        check.finish([], f"cannot run {script}: {error}")
-    main = ModuleType("__main__")
-    main.__file__ = code.co_filename
-    sys.modules["__main__"] = sys.modules["__mp_main__"] = main
-    sys.argv = [script, *arguments]
-    sys.path[0] = os.path.dirname(os.path.realpath(script))
-    try:
-        check.watch_loaders()
-        exec(code, vars(main))
-    except SystemExit as error:
-        if error.code:
-            check.finish([], f"{script} exited before it iterated a DataLoader: {error.code}")
-    except Exception as error:
-        traceback.print_exc()
-        check.finish([], f"{script} raised {type(error).__name__} before it iterated a DataLoader")
-    check.diagnose(None)
-
-
-class _Check:
+class Check:
     def __init__(self, timeout: float, as_json: bool) -> None:
         self._timeout, self._as_json = timeout, as_json
         self._loaders: dict[Any, Location] = {}

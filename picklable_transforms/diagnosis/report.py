@@ -9,25 +9,30 @@ from ..handles.table import HANDLES
 Severity = Literal["error", "warning"]
 
 _CODEMOD = "`picklable-transforms from-lambda --fix` on its file"
-_CONTEXT = "pass DataLoader multiprocessing_context=worker_context()"
+# Anyone can do this, even where a framework builds the loader.
+USE_RUN = "start the script with `picklable-transforms run`, which gives loaders worker_context()"
 FIXES = {
-    "lambda": f"Run {_CODEMOD}, or wrap it in from_lambda(). If it is not your code, {_CONTEXT}.",
+    "lambda": f"Run {_CODEMOD}, or wrap it in from_lambda(). If it is not your code, {USE_RUN}.",
     "local-function": (
-        f"Run {_CODEMOD}, or wrap it in from_lambda(). If it is not your code, {_CONTEXT}."
+        f"Run {_CODEMOD}, or wrap it in from_lambda(). If it is not your code, {USE_RUN}."
     ),
-    "local-class": f"Move the class to the top of its module, as {_CODEMOD} does, or {_CONTEXT}.",
+    "local-class": f"Move the class to the top of its module, as {_CODEMOD} does, or {USE_RUN}.",
     "shadowed": (
-        f"Give each definition its own name, or {_CONTEXT}. In a notebook, rebuild the object "
+        f"Give each definition its own name, or {USE_RUN}. In a notebook, rebuild the object "
         "after running its cell again."
     ),
-    "runtime-class": f"Assign it to a module-level variable of its own name, or {_CONTEXT}.",
-    "under-guard": f"Move it above the `__main__` guard, as {_CODEMOD} does, or {_CONTEXT}.",
-    "notebook": f"Import it from a .py file, or {_CONTEXT}.",
-    "no-guard": 'Put the code that builds and iterates loaders under `if __name__ == "__main__":`.',
-    "dict-view": f"Store list(...) of it. If it is not your code, {_CONTEXT}.",
-    "module": f"Import the module where it is used. If it is not your code, {_CONTEXT}.",
+    "runtime-class": f"Assign it to a module-level variable of its own name, or {USE_RUN}.",
+    "under-guard": f"Move it above the `__main__` guard, as {_CODEMOD} does, or {USE_RUN}.",
+    "notebook": "Import it from a .py file, or call picklable_transforms.install() first.",
+    "no-guard": (
+        'Put the code that builds and iterates loaders under `if __name__ == "__main__":`, '
+        f"or {USE_RUN}."
+    ),
+    "dict-view": f"Store list(...) of it. If it is not your code, {USE_RUN}.",
+    "module": f"Import the module where it is used. If it is not your code, {USE_RUN}.",
     "start-method": (
-        'Create it from the workers\' context: multiprocessing.get_context("spawn").Value(...).'
+        'Create it from the workers\' context: multiprocessing.get_context("spawn").Value(...). '
+        f"If it is not your code, {USE_RUN}."
     ),
     "requires-grad": "Store tensor.detach().",
     "getattr-recursion": (
@@ -43,14 +48,15 @@ FIXES = {
     ),
     "worker-failed": (
         "Fix the error. A worker has none of the globals that are set under the `__main__` guard "
-        "or at run time: pass those to the dataset."
+        f"or at run time: pass those to the dataset, or {USE_RUN}."
     ),
     "global-not-sent": "Make it with PerProcess(factory, *args), or in worker_init_fn.",
     "sampler-failed": "Fix the error, which would stop the loader even without workers.",
     "timeout": "Look for a lock or a wait that never ends. If it is only slow, raise the timeout.",
     "crash": "Look above for the worker's own output, and for native code or sys.exit.",
     "large-array": (
-        "Store torch.from_numpy(array), which workers share, or memory-map it with PerProcess."
+        "Store torch.from_numpy(array), which workers share, or memory-map it with PerProcess, "
+        f"or {USE_RUN}."
     ),
     "stored-rng": (
         "Call np.random, random or torch in __getitem__, instead of storing a generator or one of "

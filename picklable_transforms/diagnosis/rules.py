@@ -25,7 +25,7 @@ from ..transport.modules import main_script
 from ..transport.spawning import Descriptor
 from ..transport.worker_pickler import WorkerPickler
 from . import locations
-from .report import Location, Severity
+from .report import USE_RUN, Location, Severity
 
 _LARGE_ARRAY_BYTES = 256 << 20
 
@@ -151,12 +151,12 @@ def _refusal(obj: Any, error: Exception, is_reopening: bool) -> Problem:
 
 
 def _advice(row: Handle, obj: Any) -> str:
-    """`worker_context` is offered only if it would work."""
+    """`run` is offered only if it would work."""
     try:
         WorkerPickler(Discard()).dump(obj)
     except Exception:
         return row.advice
-    return f"{row.advice} Or pass DataLoader multiprocessing_context=worker_context()."
+    return f"{row.advice} Or {USE_RUN}."
 
 
 def _getattr_problem(cls: Any, parts: Any) -> Problem | None:

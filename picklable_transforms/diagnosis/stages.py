@@ -2,16 +2,13 @@
 
 import ast
 import dataclasses
-import linecache
 import multiprocessing
 import pickle
-import sys
-from collections.abc import Iterator
 from typing import Any
 
 from ..core.checks import check_number
-from ..transport.main_guard import is_main_guard
-from ..transport.modules import main_script
+from ..transport.modules import script_file
+from ..transport.unguarded import note_unguarded_code, parse, unguarded_frames
 from .cargo import cargo_of
 from .report import Finding, Location, Report
 from .search import find_culprits
@@ -43,12 +40,14 @@ def examine(obj: Any, timeout: float, unguarded: Location | None) -> Report:
         cargo = cargo_of(obj)
     except Exception as error:
         return Report((failure("sampler", "sampler-failed", "drawing the first indices", error),))
+    if cargo.by_value:
+        note_unguarded_code()
     findings = [finding for finding, _ in find_culprits(cargo.roots, cargo.by_value)]
     if _will_fork(obj):  # Elsewhere the default context makes them, and makes them right.
         for index, found in enumerate(findings):
             if found.kind == "start-method":
                 findings[index] = dataclasses.replace(found, severity="warning")
-    if unguarded:
+    if unguarded and not cargo.by_value:
         message = "each worker runs the script again, and would reach this line"
         findings.append(Finding("__main__", "no-guard", message, unguarded))
     process = multiprocessing.current_process()
@@ -61,26 +60,14 @@ def examine(obj: Any, timeout: float, unguarded: Location | None) -> Report:
 
 def unguarded_line() -> Location | None:
     """The line at the top of the script that is now running, unless a guard protects it."""
-    script, frame = main_script(), sys._getframe()
-    namespace = vars(sys.modules["__main__"])
-    while frame.f_globals is not namespace or frame.f_code.co_name != "<module>":
-        if not frame.f_back:
-            return None
-        frame = frame.f_back
-    if script is None:
-        return None
-    guards: list[Any] = list(filter(is_main_guard, _nodes(script)))
-    if any(guard.lineno <= frame.f_lineno <= guard.body[-1].end_lineno for guard in guards):
-        return None
-    return Location(script, frame.f_lineno)
+    script = script_file()
+    frames = (frame for frame in unguarded_frames() if frame.f_globals["__name__"] == "__main__")
+    return next((Location(script, frame.f_lineno) for frame in frames if script), None)
 
 
 def _mentions_main(script: str) -> bool:
-    return any(getattr(node, "value", None) == "__main__" for node in _nodes(script))
-
-
-def _nodes(script: str) -> Iterator[ast.AST]:
-    return ast.walk(ast.parse("".join(linecache.getlines(script))))
+    nodes = ast.walk(tree) if (tree := parse(script)) else ()
+    return any(getattr(node, "value", None) == "__main__" for node in nodes)
 
 
 def _will_fork(loader: Any) -> bool:

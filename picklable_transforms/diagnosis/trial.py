@@ -1,7 +1,7 @@
 """A trial run in one freshly spawned process: load, fetch a batch, and send it back."""
 
 import contextlib
-import multiprocessing
+import multiprocessing.context
 import os
 import pickle
 import signal
@@ -13,10 +13,15 @@ from multiprocessing.connection import wait
 from typing import Any
 
 from ..transport.payload import WorkerPayload
+from ..transport.startup import ScriptAwareProcess
 from .cargo import Cargo
 from .report import Finding
 from .stand_ins import PlainCopier, stand_in
 from .trial_worker import failure, work
+
+
+class _OurKindOfProcess(ScriptAwareProcess, multiprocessing.context.SpawnProcess):
+    """Treats the script as a worker of `worker_context` does."""
 
 
 def run_trial(cargo: Cargo, timeout: float) -> tuple[list[Finding], set[str]]:
@@ -25,7 +30,9 @@ def run_trial(cargo: Cargo, timeout: float) -> tuple[list[Finding], set[str]]:
     ours, theirs = context.Pipe()
     with ours, theirs, tempfile.TemporaryDirectory() as folder, _start_method_kept():
         shipment = _Shipment(cargo, os.path.join(folder, "cargo"))
-        worker: Any = context.Process(target=work, args=(shipment, theirs), daemon=True)
+        process_class = _OurKindOfProcess if cargo.by_value else context.Process
+        worker: Any = process_class(target=work, args=(shipment, theirs), daemon=True)
+        worker.imports_for_notebook = cargo.is_installed
         try:
             worker.start()
         except Exception as error:

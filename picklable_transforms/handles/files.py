@@ -106,6 +106,6 @@ ROWS = [
     Handle(
         "open-file",
         ("mmap:mmap",),
-        "Store PerProcess(function_that_maps_it, path), or use np.memmap with worker_context().",
+        "Store PerProcess(function_that_maps_it, path), or use np.memmap, which `run` reopens.",
     ),
 ]  # fmt: skip

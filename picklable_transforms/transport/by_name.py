@@ -1,14 +1,13 @@
 """Whether a worker can find a function or class by its name."""
 
-import ast
 import functools
 import sys
-from pathlib import Path
 from types import FunctionType
 from typing import Any
 
 from .main_guard import names_a_worker_sees
 from .modules import MAIN_NAMES, is_importable, main_script
+from .unguarded import parse
 
 CachedFunction = type(functools.cache(len))
 
@@ -44,7 +43,5 @@ def is_imported_from_script(name: str) -> bool:
 
 @functools.cache
 def _script_names(script: str) -> set[str]:
-    try:
-        return names_a_worker_sees(ast.parse(Path(script).read_bytes()))
-    except (SyntaxError, ValueError):  # Compiled, or edited since it started.
-        return set()
+    tree = parse(script)
+    return names_a_worker_sees(tree) if tree else set()

@@ -4,6 +4,7 @@ import ast
 from collections.abc import Iterable, Iterator
 
 _GUARD_TESTS = {"__name__ == '__main__'", "'__main__' == __name__", "__name__ in '__main__'"}
+_SIGNS_OF_GUARD = ("__name__", "current_process", "parent_process")
 
 
 def is_main_guard(node: ast.AST) -> bool:
@@ -14,6 +15,25 @@ def is_main_guard(node: ast.AST) -> bool:
         isinstance(test, ast.Compare) and ast.unparse(test) in _GUARD_TESTS
         for test in (ast.iter_child_nodes(node.test) if both else [node.test])
     )
+
+
+def guarded_lines(module: ast.Module) -> set[int]:
+    """The lines under any `if` that may be asking whether this is the main process."""
+    nodes = list(ast.walk(module))
+    signs = set(_SIGNS_OF_GUARD)
+    for node in nodes:
+        match node:
+            case ast.Assign([ast.Name(flag)], ast.Compare() as test) if _words(test) & signs:
+                signs.add(flag)
+    guards = (node for node in nodes if isinstance(node, ast.If) and _words(node.test) & signs)
+    return {line for node in guards for line in range(node.lineno, (node.end_lineno or 0) + 1)}
+
+
+def _words(test: ast.AST) -> set[str]:
+    """Its names and the functions that it calls, and not `__name__` in `cls.__name__`."""
+    nodes = list(ast.walk(test))
+    methods = (getattr(node.func, "attr", "") for node in nodes if isinstance(node, ast.Call))
+    return {*methods, *(node.id for node in nodes if isinstance(node, ast.Name))}
 
 
 def names_a_worker_sees(module: ast.Module) -> set[str]:

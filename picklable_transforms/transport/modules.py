@@ -11,6 +11,9 @@ import cloudpickle
 
 MAIN_NAMES = ("__main__", "__mp_main__")
 
+# The modules, the script among them, that started workers at their top level, outside any guard.
+UNGUARDED: set[str] = set()
+
 # Libraries even when they are installed from a checkout.
 _ALWAYS_LIBRARIES = {__name__.partition(".")[0], "cloudpickle", "numpy", "torch", "torchvision"}
 
@@ -30,18 +33,25 @@ def is_importable(module_name: str) -> bool:
     """Whether a worker that imports this name gets the module that this process has."""
     if module_name in MAIN_NAMES or is_library(module_name):
         return True
-    if module_name not in sys.modules or _is_registered_by_value(module_name):
+    if module_name in UNGUARDED or module_name not in sys.modules:
+        return False
+    if _is_registered_by_value(module_name):
         return False
     parent = module_name.rpartition(".")[0]
     if parent and not is_importable(parent):
         return False
     search_path = getattr(sys.modules[parent], "__path__", ()) if parent else sys.path
-    file = _attributes(sys.modules[module_name]).get("__file__")
+    file = globals_of(sys.modules[module_name]).get("__file__")
     return _is_found(module_name, file, tuple(search_path), os.getcwd())
 
 
 def main_script() -> str | None:
-    """The file that workers import as their main module. A notebook or REPL has none."""
+    """The file that our workers import as their main module."""
+    return None if "__main__" in UNGUARDED else script_file()
+
+
+def script_file() -> str | None:
+    """The file that plain workers import as their main module. A notebook or REPL has none."""
     main = sys.modules["__main__"]
     spec = getattr(main, "__spec__", None)
     if spec and spec.name.rpartition(".")[2] == "__main__":
@@ -52,17 +62,17 @@ def main_script() -> str | None:
 
 def loaded_modules() -> list[tuple[str, dict[str, object]]]:
     """The name and globals of each imported module."""
-    return [(name, _attributes(module)) for name, module in sys.modules.copy().items()]
+    return [(name, globals_of(module)) for name, module in sys.modules.copy().items()]
 
 
-def _attributes(module: object) -> dict[str, object]:
+def globals_of(module: object) -> dict[str, object]:
     """`vars(module)`, which does not make a lazy module load itself."""
     is_module = issubclass(type(module), ModuleType)
     return ModuleType.__getattribute__(module, "__dict__") if is_module else {}
 
 
 def _location(module: object) -> str | None:
-    attributes = _attributes(module)
+    attributes = globals_of(module)
     if isinstance(file := attributes.get("__file__"), str):
         return file
     folders = getattr(attributes.get("__spec__"), "submodule_search_locations", None)

@@ -10,10 +10,12 @@ from . import tensors
 from .library_objects import Address, addresses_in_use
 from .namespaces import Home, Place
 from .pickled import Pickled
-from .settings import Surroundings, apply_settings, current_settings
+from .settings import apply_settings, current_settings
 from .shared_file import SharedFile
 from .spawning import Descriptor, as_if_spawning
+from .startup import Surroundings
 from .state import ParentState, Update, apply_updates, assignments, not_carried
+from .unguarded import note_unguarded_code
 from .worker_pickler import Substitute, is_per_receiver
 
 
@@ -32,14 +34,18 @@ class _Manifest(NamedTuple):
 class WorkerPayload:
     """Pickles `contents` once. While a worker is started, it pickles as a `ReceivedPayload`."""
 
-    def __init__(self, contents: Any, substitute: Substitute | None = None) -> None:
+    def __init__(
+        self, contents: Any, substitute: Substitute | None = None, shares_tensors: bool = True
+    ) -> None:
+        note_unguarded_code()
         with as_if_spawning():
             alone = Pickled(contents, substitute=substitute)
             state = ParentState(alone, substitute)
             joined = assignments(reversed(state.joined))
             together = Pickled((joined, contents), substitute=substitute) if joined else None
-        storages = filter(tensors.is_cpu_storage, alone.pickler.set_aside)
-        tensors.share_largest(storages, alone.pickler.viewed_storages)
+        if shares_tensors:
+            storages = filter(tensors.is_cpu_storage, alone.pickler.set_aside)
+            tensors.share_largest(storages, alone.pickler.viewed_storages)
         manifest = _Manifest(
             Surroundings.current(),
             current_settings(),
@@ -55,6 +61,7 @@ class WorkerPayload:
             pickler = _ManifestPickler(stream, self._file)
             pickler.dump(manifest)
             self._file.add(pickle.PickleBuffer(stream.getvalue()))
+            self._file.flush()
         except BaseException:
             self.close()
             raise
@@ -113,7 +120,7 @@ class ReceivedPayload(pickle.Unpickler):
         apply_settings(manifest.settings)
         warnings += apply_updates(manifest.updates, manifest.library_objects)
         manifest.surroundings.apply()  # And so may the modules imported since.
-        apply_settings(manifest.settings)
+        warnings += apply_settings(manifest.settings)
         contents, held = _load_contents(manifest, warnings)
         tensors.watch(held, self._moved)
         return contents

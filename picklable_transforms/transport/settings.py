@@ -1,31 +1,14 @@
-"""What a forked worker inherits besides objects: its surroundings, and libraries' switches."""
+"""The switches and registries of libraries, which a forked worker would inherit."""
 
 import contextlib
 import importlib
-import os
+import io
 import pickle
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
-import cloudpickle
-
-
-class Surroundings(NamedTuple):
-    environment: dict[str, str]
-    directory: str
-    import_path: list[str]
-
-    @classmethod
-    def current(cls) -> "Surroundings":
-        return cls(dict(os.environ), os.getcwd(), list(sys.path))
-
-    def apply(self) -> None:
-        for name in os.environ.keys() - self.environment.keys():
-            del os.environ[name]
-        os.environ.update(self.environment.items() - os.environ.items())
-        os.chdir(self.directory)
-        sys.path[:] = self.import_path
+from .by_value import ByValuePickler
 
 
 class _Setting(NamedTuple):
@@ -44,25 +27,65 @@ def _functions(module: str, getter: str, setter: str) -> _Setting:
     )
 
 
-def _parsed_flags(flags: Any) -> dict[str, bytes] | None:
-    if not flags.FLAGS.is_parsed():
-        return None
-    values = {}
-    for name, value in flags.FLAGS.flag_values_dict().items():
+def _pickle_each(items: Iterable[tuple[str, Any]]) -> dict[str, bytes]:
+    """Those that can be pickled. They may hold the user's own code."""
+    pickles = {}
+    for name, value in items:
         with contextlib.suppress(Exception):
-            values[name] = cloudpickle.dumps(value)
-    return values
+            ByValuePickler(file := io.BytesIO()).dump(value)
+            pickles[name] = file.getvalue()
+    return pickles
 
 
-def _set_flags(flags: Any, values: dict[str, bytes] | None) -> None:
-    if values is None:
-        return
-    for name, value in values.items():
+def _load_each(pickles: dict[str, bytes]) -> dict[str, Any]:
+    return {name: pickle.loads(data) for name, data in pickles.items()}
+
+
+def _parsed_flags(flags: Any) -> dict[str, bytes]:
+    return _pickle_each(flags.FLAGS.flag_values_dict().items()) if flags.FLAGS.is_parsed() else {}
+
+
+def _set_flags(flags: Any, pickles: dict[str, bytes]) -> None:
+    for name, value in _load_each(pickles).items():
         if name not in flags.FLAGS:  # Defined under the guard, or by a module not imported yet.
             flags.DEFINE(flags.ArgumentParser(), name, None, "", allow_override=True)
-        flags.FLAGS[name].value = pickle.loads(value)
+        flags.FLAGS[name].value = value
         flags.FLAGS[name].using_default_value = False
     flags.FLAGS.mark_as_parsed()
+
+
+def _added_formats(image: Any) -> dict[str, bytes]:
+    """Those that a call such as `register_heif_opener()` has added to Pillow."""
+    return _pickle_each(
+        (name, (*opener, [suffix for suffix, it in image.EXTENSION.items() if it == name]))
+        for name, opener in image.OPEN.items()
+        if not getattr(opener[0], "__module__", "").startswith("PIL.")
+    )
+
+
+def _add_formats(image: Any, pickles: dict[str, bytes]) -> None:
+    for name, (factory, accept, suffixes) in _load_each(pickles).items():
+        image.register_open(name, factory, accept)
+        image.register_extensions(name, suffixes)
+
+
+def _added_resolvers(containers: Any) -> dict[str, bytes]:
+    """OmegaConf calls these whenever a value such as "${hydra:runtime.cwd}" is read."""
+    resolvers = containers.BaseContainer._resolvers
+    return _pickle_each(item for item in resolvers.items() if not item[0].startswith("oc."))
+
+
+def _add_resolvers(containers: Any, pickles: dict[str, bytes]) -> None:
+    containers.BaseContainer._resolvers.update(_load_each(pickles))
+
+
+def _hydra_config(hydra: Any) -> dict[str, bytes]:
+    config = hydra.HydraConfig
+    return _pickle_each(vars(config.instance()).items()) if config.initialized() else {}
+
+
+def _set_hydra_config(hydra: Any, pickles: dict[str, bytes]) -> None:
+    vars(hydra.HydraConfig.instance()).update(_load_each(pickles))
 
 
 _SETTINGS = [
@@ -78,6 +101,9 @@ _SETTINGS = [
     _functions("sys", "getrecursionlimit", "setrecursionlimit"),
     _Setting("numpy", lambda numpy: numpy.geterr(), lambda numpy, new: numpy.seterr(**new)),
     _Setting("absl.flags", _parsed_flags, _set_flags),
+    _Setting("PIL.Image", _added_formats, _add_formats),
+    _Setting("omegaconf.basecontainer", _added_resolvers, _add_resolvers),
+    _Setting("hydra.core.hydra_config", _hydra_config, _set_hydra_config),
 ]
 
 
@@ -87,10 +113,16 @@ def current_settings() -> dict[int, Any]:
     for row, setting in enumerate(_SETTINGS):
         with contextlib.suppress(KeyError, AttributeError):  # Not imported, or another version.
             values[row] = setting.get(sys.modules[setting.module])
-    return values
+    return {row: value for row, value in values.items() if value != {}}
 
 
-def apply_settings(values: dict[int, Any]) -> None:
+def apply_settings(values: dict[int, Any]) -> list[str]:
+    """Returns a warning for each that could not be applied."""
+    warnings = []
     for row, value in values.items():
         setting = _SETTINGS[row]
-        setting.set(importlib.import_module(setting.module), value)
+        try:
+            setting.set(importlib.import_module(setting.module), value)
+        except Exception as error:
+            warnings.append(f"DataLoader workers lack settings of {setting.module}: {error!r}")
+    return warnings

@@ -1,10 +1,13 @@
 """One nameless file that all the workers of an epoch map, each with its own view of changes."""
 
+import array
+import contextlib
 import mmap
 import os
 import pickle
 import sys
 import tempfile
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -24,23 +27,24 @@ class SharedFile:
         # A file in memory needs no room in /dev/shm or in the temporary folder.
         in_memory = getattr(os, "memfd_create", None)
         self._file = open(in_memory("dataset"), "wb") if in_memory else tempfile.TemporaryFile()  # noqa: SIM115
-        self._spans: list[slice] = []
-        self._written: dict[tuple[int, int], tuple[slice, Any]] = {}
+        self._spans = array.array("q")  # The start and end of each buffer, in turn.
+        self._written: dict[tuple[int, int], tuple[int, Any]] = {}
 
     def add(self, buffer: pickle.PickleBuffer) -> None:
         data = np.frombuffer(buffer.raw(), np.uint8)
         key = data.ctypes.data, data.nbytes
         if key not in self._written:
-            try:
+            with _explained():
                 self._file.write(bytes(-self._file.tell() % _ALIGNMENT))
-                start = self._file.tell()
+                self._written[key] = self._file.tell(), data
                 self._file.write(data.data)
-                self._file.flush()
-            except OSError as error:
-                text = f"no room for the copy of the dataset that workers share: {error.strerror}"
-                raise OSError(error.errno, text) from None
-            self._written[key] = slice(start, start + data.nbytes), data
-        self._spans.append(self._written[key][0])
+        start = self._written[key][0]
+        self._spans.extend((start, start + data.nbytes))
+
+    def flush(self) -> None:
+        with _explained():
+            self._file.flush()
+        self._written.clear()
 
     def close(self) -> None:
         self._written.clear()
@@ -55,7 +59,18 @@ class SharedFile:
         return _map, (Descriptor(number), self._spans)
 
 
-def _map(duplicate: Any, spans: list[slice]) -> list[memoryview]:
+@contextlib.contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        folder = f"{tempfile.gettempdir()} (set TMPDIR to use another folder)"
+        where = "memory" if hasattr(os, "memfd_create") else folder
+        text = f"no room in {where} for the copy of the dataset that workers share"
+        raise OSError(error.errno, f"{text}: {error.strerror}") from None
+
+
+def _map(duplicate: Any, spans: "array.array[int]") -> list[memoryview]:
     if sys.platform == "win32":
         import msvcrt
 
@@ -64,4 +79,4 @@ def _map(duplicate: Any, spans: list[slice]) -> list[memoryview]:
         number = duplicate.detach()
     with open(number, "rb") as file:
         whole = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-    return [whole[span] for span in spans]
+    return [whole[start:end] for start, end in zip(spans[::2], spans[1::2], strict=True)]

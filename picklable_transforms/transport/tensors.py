@@ -3,6 +3,7 @@
 import contextlib
 import ctypes
 import os
+import shutil
 import sys
 import weakref
 from collections.abc import Container, Iterable
@@ -39,13 +40,9 @@ def share_largest(storages: Iterable[Any], viewed: Container[int]) -> None:
     for storage in by_size[: min(_MOST_SHARED, _free_descriptors() // 4)] if by_size else ():
         # One that cannot be resized may be NumPy's too, and a move would leave the array behind.
         is_movable = storage.resizable() or storage.nbytes() > _COPIED_BYTES
-        if (
-            is_movable
-            and storage.nbytes()
-            and storage.data_ptr() not in viewed
-            and not storage.is_shared()
-        ):
-            with contextlib.suppress(RuntimeError):  # /dev/shm is full, so it is copied instead.
+        is_movable = is_movable and storage.data_ptr() not in viewed and not storage.is_shared()
+        if is_movable and 0 < storage.nbytes() <= _spare_shared_memory():
+            with contextlib.suppress(RuntimeError):  # It is copied instead.
                 _moved[id(storage)] = storage.share_memory_()
 
 
@@ -67,6 +64,14 @@ def write_warnings() -> list[str]:
         return []
     _watched.clear()
     return [_WRITE_WARNING]
+
+
+def _spare_shared_memory() -> int:
+    """Batches travel through /dev/shm too, which Docker limits to 64 MB. Half is left for them."""
+    if sys.platform != "linux" or not os.path.isdir("/dev/shm"):
+        return sys.maxsize
+    usage = shutil.disk_usage("/dev/shm")
+    return usage.free - usage.total // 2
 
 
 def _free_descriptors() -> int:

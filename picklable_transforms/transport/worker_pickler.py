@@ -8,6 +8,8 @@ from multiprocessing.reduction import ForkingPickler
 from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
+import numpy as np
+
 from ..handles.row import Call, is_instance
 from ..handles.same_file import forget_open_files
 from ..handles.table import row_of
@@ -21,6 +23,9 @@ from .spawning import Descriptor
 
 # Returns the parts to send for an object, or NotImplemented to leave it to the usual rules.
 Substitute = Callable[[Any], Any]
+
+# Workers share an array of this size or more, such as a 32x32 colour image.
+_SHARED_BYTES = 2048
 
 # multiprocessing and torch pickle these for one receiver at a time.
 _PER_RECEIVER = [
@@ -94,7 +99,8 @@ class WorkerPickler(ByValuePickler):
         if is_instance(obj, "torch.utils.data.datapipes.datapipe", "_DataPipeSerializationWrapper"):
             return cls, (obj._datapipe,)  # It would use plain pickle on its own.
         if (row := row_of(cls)) and row.reopen:
-            return row.reopen(obj)
+            parts = row.reopen(obj)
+            return _strided_array_parts(obj) if parts is NotImplemented else parts
         if not self._substitute:
             self._has_no_rule.add(cls)
         return NotImplemented
@@ -120,6 +126,14 @@ class WorkerPickler(ByValuePickler):
         return Home.module, (home_of(module),)
 
 
+def _strided_array_parts(obj: Any) -> Any:
+    """NumPy would write a view such as `table[:, :-1]` into the pickle, for each worker to copy."""
+    is_array = type(obj) is np.ndarray and not obj.dtype.hasobject
+    if not is_array or obj.nbytes < _SHARED_BYTES or obj.flags.forc:
+        return NotImplemented
+    return np.ascontiguousarray(obj).__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+
+
 def _attribute_dict(cls: Any) -> Any:
     """The idiom `self.__dict__ = self`, which pickle would turn into two dicts."""
     obj = cls.__new__(cls)
@@ -143,7 +157,7 @@ def _keeping_large(buffers: list[pickle.PickleBuffer]) -> Callable[[pickle.Pickl
     """Large arrays stay out of the pickle, so that they are not copied into it and out again."""
 
     def is_in_band(buffer: pickle.PickleBuffer) -> bool:
-        if is_large := buffer.raw().nbytes >= 1 << 16:
+        if is_large := buffer.raw().nbytes >= _SHARED_BYTES:
             buffers.append(buffer)
         return not is_large
 

@@ -1,5 +1,6 @@
 """`worker_context`: workers that get what a forked worker would have."""
 
+import functools
 import multiprocessing
 import multiprocessing.context
 import sys
@@ -9,6 +10,8 @@ from typing import Any
 from ..core.checks import check_choice
 from . import process
 from .queue import WorkerQueue
+
+_SERVER_PRELOAD = "picklable_transforms.transport.server_preload"
 
 
 def worker_context(
@@ -27,12 +30,31 @@ def worker_context(
     if isinstance(preload, str):
         raise TypeError(f"expected preload to be a list of module names, got {preload!r}")
     if method == "forkserver":
-        multiprocessing.set_forkserver_preload([*preload, __name__])
+        multiprocessing.set_forkserver_preload([_SERVER_PRELOAD, *preload, __name__])
     return _CONTEXTS[method]()
+
+
+def installed_context(method: str | None) -> Any:
+    """The context of `install`, which keeps closer to fork than `worker_context` has promised to.
+
+    A worker's write to an ordinary tensor is its own, a notebook's workers have its imports, and
+    the fork server preloads the libraries that the user's code has imported.
+    """
+    context: Any = worker_context(method)
+    context.is_installed = True
+    context.Process = functools.partial(_installed_process, context.Process)
+    return context
+
+
+def _installed_process(cls: type, /, *args: Any, **kwargs: Any) -> Any:
+    worker = cls(*args, **kwargs)
+    worker.is_installed = worker.imports_for_notebook = True
+    return worker
 
 
 class _WorkerContext(multiprocessing.context.BaseContext):
     sends_by_value = True
+    is_installed = False
 
     def __init__(self) -> None:
         self.warned: set[str] = set()

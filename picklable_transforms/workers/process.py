@@ -3,9 +3,6 @@
 import functools
 import inspect
 import multiprocessing.context
-import multiprocessing.process
-import operator
-import os
 import pickle
 import sys
 import warnings
@@ -15,6 +12,8 @@ from typing import Any, NoReturn
 from ..diagnosis.search import explain_failure
 from ..handles.row import Call
 from ..transport.payload import ReceivedPayload, WorkerPayload
+from ..transport.startup import ScriptAwareProcess, blank_process
+from .orphans import end_with_parent
 from .queue import pending_warnings
 
 # The arguments of a DataLoader's worker loop that hold the user's objects, by the user's names.
@@ -34,22 +33,21 @@ _MAX_DESCRIPTORS = 240
 _epoch_payloads: weakref.WeakKeyDictionary[Any, WorkerPayload] = weakref.WeakKeyDictionary()
 
 
-class WorkerProcess(multiprocessing.process.BaseProcess):
+class WorkerProcess(ScriptAwareProcess):
     """Sends the user's objects as a `WorkerPayload`, and the rest as multiprocessing does."""
 
+    is_installed = False  # See `installed_context`.
     payload: WorkerPayload
-    _start_method: str
     _target: Any
     _args: tuple[Any, ...]
 
     def start(self) -> None:
-        loop, name = self._loop_arguments(), self.name
+        loop = self._loop_arguments()
         contents = self._contents(loop)
         payload = _epoch_payloads.pop(loop["done_event"], None) if loop else None
         try:
-            self.payload = payload = payload or WorkerPayload(contents)
-            if self._start_method == "forkserver":
-                self.name = _NameThatSetsEnvironment(name)
+            payload = payload or WorkerPayload(contents, shares_tensors=not self.is_installed)
+            self.payload = payload
             super().start()
         except Exception:
             if payload:
@@ -58,7 +56,6 @@ class WorkerProcess(multiprocessing.process.BaseProcess):
                 raise pickle.PicklingError(f"cannot send this to a worker:\n\n{text}") from None
             raise
         finally:
-            self.name = name
             vars(self).pop("payload", None)
         is_last = not loop or loop["worker_id"] + 1 == loop["num_workers"]
         if is_last or loop.get("worker_state") is not None:  # A saved state is one worker's own.
@@ -67,6 +64,8 @@ class WorkerProcess(multiprocessing.process.BaseProcess):
             _epoch_payloads[loop["done_event"]] = payload
 
     def run(self) -> None:
+        if self._loop_arguments():
+            end_with_parent()
         try:
             super().run()
         finally:
@@ -86,20 +85,19 @@ class WorkerProcess(multiprocessing.process.BaseProcess):
             return {name: value for name, value in loop.items() if name in _USERS_ARGUMENTS}
         return {name: value for name, value in vars(self).items() if name not in _BOOKKEEPING}
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        loop = self._loop_arguments()
-        attributes = {name: vars(self)[name] for name in _BOOKKEEPING} | {"_name": str(self.name)}
+    def as_call(self) -> Call:
+        loop, own = self._loop_arguments(), self.attributes()
+        attributes = {name: own[name] for name in _BOOKKEEPING}
         if loop:
             attributes |= {"_target": self._target, "_kwargs": {}}
             loop |= dict.fromkeys(self._contents(loop))
-        return _rebuild, (type(self), attributes, loop, self.payload)
+        return Call(_rebuild, type(self), attributes, loop, self.payload)
 
 
 def _rebuild(
     cls: type, attributes: dict[str, Any], loop: dict[str, Any], payload: ReceivedPayload
 ) -> Any:
-    process: Any = object.__new__(cls)
-    vars(process).update(attributes)
+    process = blank_process(cls, attributes)
     if not loop:
         vars(process).update(payload.unpack(pending_warnings))
         return process
@@ -127,37 +125,17 @@ def _as_the_user_knows(contents: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-class _NameThatSetsEnvironment(str):
-    """A fork server's children have its environment, which may be long out of date.
-
-    A process's name is all that we can send ahead of its import of the user's script. It arrives
-    before sys.path does, so it may use only the standard library.
-    """
-
-    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
-        variables = {"wanted": dict(os.environ)}
-        setting = Call(exec, "import os; os.environ.clear(); os.environ.update(wanted)", variables)
-        return operator.getitem, ((setting, str(self)), 1)
-
-
 class SpawnProcess(WorkerProcess, multiprocessing.context.SpawnProcess):
     pass
 
 
 if sys.platform != "win32":
+    from . import fork_server
 
     class ForkServerProcess(WorkerProcess, multiprocessing.context.ForkServerProcess):
         @staticmethod
         def _Popen(process: Any) -> Any:
             if len(process.payload.per_receiver) > _MAX_DESCRIPTORS:
                 return multiprocessing.context.SpawnProcess._Popen(process)
-            try:
-                return multiprocessing.context.ForkServerProcess._Popen(process)
-            except ChildProcessError:
-                _forget_inherited_server()
-                return multiprocessing.context.ForkServerProcess._Popen(process)
-
-    def _forget_inherited_server() -> None:
-        """A forked child cannot use its parent's fork server, so it starts one of its own."""
-        server = sys.modules["multiprocessing.forkserver"]._forkserver
-        server._forkserver_pid = server._forkserver_address = server._forkserver_alive_fd = None
+            fork_server.ensure_running(with_libraries=process.is_installed)
+            return multiprocessing.context.ForkServerProcess._Popen(process)

@@ -195,5 +195,5 @@ def test_a_lambda_pickled_by_the_first_release_loads():
 
 
 def test_constant_slices_at_any_depth():
-    fn = lambda rows: [(lambda: row[1:])() for row in rows[:2]]  # noqa: B023
+    fn = lambda rows: [(lambda: row[1:])() for row in rows[:2]]
     assert pickle.loads(pickle.dumps(pt.from_lambda(fn)))(["ab", "cd", "ef"]) == ["b", "d"]

@@ -99,7 +99,7 @@ def test_a_users_row_serves_the_workers_and_the_diagnosis():
     assert_refused(Client(""), "it has no address\n.*\n  fix: Connect in worker_init_fn")
     (found,) = pt.diagnose([Client("ab")]).findings
     assert (found.path, found.kind) == ("obj[0]", "handle")
-    assert found.fix.startswith("Connect in worker_init_fn. Or pass")
+    assert found.fix.startswith("Connect in worker_init_fn. Or start")
     pt.register_handle(Client, lambda client: client.address)
     assert_refused(Client("ab"), r"expected reopen to return \(factory")
     with pytest.raises(TypeError, match="expected a class"):

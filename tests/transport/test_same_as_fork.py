@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from ..helpers import ROOT, needs_fork, run_python
+from ..helpers import ROOT, START_METHODS, needs_fork, run_python, write
 
 PROJECT = Path(__file__).parent / "project"
 RECORD = Path(__file__).parent / "fork_batches.json"
@@ -21,8 +21,9 @@ SOURCE = (PROJECT / "train.py").read_text("utf-8")
 ROWS = re.findall(r"^@row\ndef (\w+)", SOURCE, re.MULTILINE)
 AS_NOTEBOOK = f"exec(open({str(PROJECT / 'train.py')!r}).read())"
 COMMANDS = {
-    "script": [PROJECT / "train.py", "fork", "forkserver", "spawn"],
-    "notebook": ["-c", AS_NOTEBOOK, "fork", "forkserver", "spawn"],
+    "script": [PROJECT / "train.py"],
+    "notebook": ["-c", AS_NOTEBOOK],
+    "unguarded": ["-m", "picklable_transforms", "run", "unguarded.py"],
 }
 
 
@@ -30,7 +31,10 @@ COMMANDS = {
 def results(way):
     path = os.pathsep.join(map(str, [ROOT, PROJECT, PROJECT / "site-packages"]))
     with tempfile.TemporaryDirectory() as folder:
-        output = run_python(*COMMANDS[way], cwd=folder, PYTHONPATH=path, DOOMED="set").stdout
+        write(Path(folder, "unguarded.py"), SOURCE.replace('__name__ == "__main__"', "True"))
+        methods = [each for each in ("fork", "forkserver", "spawn") if each in START_METHODS]
+        variables = {"PYTHONPATH": path, "DOOMED": "set", "WAY": way}
+        output = run_python(*COMMANDS[way], *methods, cwd=folder, **variables).stdout
     return json.loads(output)
 
 

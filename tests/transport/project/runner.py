@@ -1,7 +1,7 @@
 """Loads each row of a table for two epochs, and prints what came as JSON."""
 
 import json
-import multiprocessing
+import os
 import sys
 import warnings
 
@@ -34,7 +34,12 @@ def attempt(row, index):
 
 
 def two_epochs(rows, method):
-    context = "fork" if method == "fork" else pt.worker_context(method, PRELOAD)
+    if method == "fork":
+        context = "fork"
+    elif os.environ["WAY"] == "unguarded":  # `run` makes this ours.
+        context = method
+    else:
+        context = pt.worker_context(method, PRELOAD)
     seeded = torch.Generator().manual_seed(7)
     loader = DataLoader(
         Rows([*rows.values()]),
@@ -52,7 +57,7 @@ def two_epochs(rows, method):
 
 def run(table):
     """Rows go alone, so that none brings along what another needs, but spawn is too slow for it."""
-    methods = [each for each in sys.argv[1:] if each in multiprocessing.get_all_start_methods()]
+    methods = sys.argv[1:]
     alone, rows = {method: {} for method in methods if method != "spawn"}, {}
     for name, make in table.items():
         rows[name] = make()

@@ -352,7 +352,7 @@ lossy = Lossy()
 
 @row
 def globals_that_pickle_badly_stay_as_imported():
-    if "__file__" not in globals():  # A notebook has no import to fall back on.
+    if os.environ["WAY"] != "script":  # Its workers have no import to fall back on.
         return lambda index: ["kept", [1]]
     return lambda index: [lossy.table[1], config.database.execute("select 1").fetchone()]
 

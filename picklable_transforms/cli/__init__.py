@@ -1,0 +1,20 @@
+"""The `picklable-transforms` command. Each file here imports what it needs only when it runs."""
+
+import argparse
+from collections.abc import Sequence
+
+from . import check, from_lambda, run
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="picklable-transforms", description="Get datasets to DataLoader workers."
+    )
+    commands = parser.add_subparsers(required=True, dest="command")
+    for name, command in {"run": run, "from-lambda": from_lambda, "check": check}.items():
+        about = command.__doc__
+        subparser = commands.add_parser(name, help=about, description=about)
+        subparser.set_defaults(execute=command.execute, parser=subparser)
+        command.add_arguments(subparser)
+    options = parser.parse_args(arguments)
+    return options.execute(options)

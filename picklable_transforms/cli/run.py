@@ -1,0 +1,33 @@
+"""Run a script as python does, with DataLoader workers that give the batches that fork gives."""
+
+import argparse
+import sys
+
+from ..installation import METHODS, install
+from .script import Script, without_our_frames
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--method",
+        choices=METHODS,
+        help="how workers start; by default forkserver on Linux, and spawn elsewhere",
+    )
+    Script.add_arguments(parser, "[--method METHOD]")
+
+
+def execute(options: argparse.Namespace) -> int:
+    script = Script.from_options(options)
+    install(options.method)
+    try:
+        try:
+            run = script.prepare()
+        except OSError as error:
+            options.parser.exit(2, f"error: cannot run {script.name}: {error}\n")
+        run()
+    except BaseException as error:
+        # Python reports it and chooses the exit status. We only keep out of the traceback.
+        hook, frames = sys.excepthook, without_our_frames(error.__traceback__)
+        sys.excepthook = lambda kind, it, _: hook(kind, it.with_traceback(frames), frames)
+        raise
+    return 0

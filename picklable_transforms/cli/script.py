@@ -1,0 +1,87 @@
+"""Running the user's script in this process, as `python` would."""
+
+import argparse
+import builtins
+import functools
+import io
+import marshal
+import os
+import pkgutil
+import runpy
+import sys
+from collections.abc import Callable
+from importlib.machinery import SourceFileLoader
+from types import CodeType, ModuleType, TracebackType
+from typing import NamedTuple
+
+
+class Script(NamedTuple):
+    name: str
+    arguments: list[str]
+    is_module: bool
+
+    @staticmethod
+    def add_arguments(parser: argparse.ArgumentParser, own_options: str) -> None:
+        parser.usage = f"%(prog)s {own_options} [-m] script [its arguments]"
+        parser.add_argument(
+            "-m", action="store_true", help="the script is a module, as in python -m"
+        )
+        # One argument for both, since argparse would drop a "--" that follows the script.
+        parser.add_argument(
+            "words",
+            metavar="script",
+            nargs=argparse.REMAINDER,
+            help="our own options go before it, and all that follows is passed to it",
+        )
+
+    @classmethod
+    def from_options(cls, options: argparse.Namespace) -> "Script":
+        words = options.words[1:] if options.words[:1] == ["--"] else options.words
+        if not words:
+            options.parser.error("the following arguments are required: script")
+        return cls(words[0], words[1:], options.m)
+
+    def prepare(self) -> Callable[[], object]:
+        """Set up `__main__`, argv and sys.path, and return what runs the script.
+
+        Raises OSError or SyntaxError if its file cannot be read.
+        """
+        main = sys.modules["__main__"] = sys.modules["__mp_main__"] = ModuleType("__main__")
+        vars(main)["__builtins__"] = builtins
+        sys.argv = ["-m" if self.is_module else self.name, *self.arguments]
+        path = os.path.abspath(self.name)
+        # runpy's public functions put the old `__main__` back, while threads may still need ours.
+        run_module = runpy._run_module_as_main  # type: ignore[attr-defined]
+        if self.is_module:
+            _set_first_on_path(os.getcwd())
+            return functools.partial(run_module, self.name)
+        if pkgutil.get_importer(path):  # A folder or a zip file, with a __main__.py.
+            _set_first_on_path(path, always=True)
+            return functools.partial(run_module, "__main__", alter_argv=False)
+        code = _compile(path)
+        loader = SourceFileLoader("__main__", path)
+        vars(main).update(__file__=path, __cached__=None, __loader__=loader)
+        _set_first_on_path(os.path.dirname(os.path.realpath(path)))
+        return functools.partial(exec, code, vars(main))
+
+
+def without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
+    while traceback and traceback.tb_frame.f_globals.get("__package__") == __package__:
+        traceback = traceback.tb_next
+    return traceback
+
+
+def _compile(path: str) -> CodeType:
+    with io.open_code(path) as file:
+        source = file.read()
+    if path.endswith(".pyc"):
+        return marshal.loads(source[16:])
+    return compile(source, path, "exec", dont_inherit=True)
+
+
+def _set_first_on_path(folder: str, always: bool = False) -> None:
+    """Python has put our own folder first, unless -P or -I told it to put none."""
+    if not getattr(sys.flags, "safe_path", sys.flags.isolated):
+        sys.path[0] = folder
+    elif always:
+        sys.path.insert(0, folder)

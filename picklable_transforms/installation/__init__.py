@@ -1,0 +1,65 @@
+"""`install`: `worker_context` for every DataLoader, in this process and in those that it starts.
+
+This runs before the user's script, which may set variables that NumPy and torch read when they are
+imported. So it imports only the standard library until a loader needs its context.
+"""
+
+import functools
+import sys
+from typing import Any
+
+from .patches import Patches
+from .subprocesses import pass_on
+
+METHODS = ("spawn",) if sys.platform == "win32" else ("spawn", "forkserver")
+
+
+def install(method: str | None = None) -> "Installation":
+    """Give every DataLoader that has workers `worker_context(method)`, whoever builds it.
+
+    A context object that was passed to a loader is respected, and so is "fork" where it exists.
+    Python processes started from now on, such as the ranks of `mp.spawn`, do the same. In a `with`
+    statement, this lasts until the end of the block.
+    """
+    if method is not None and method not in METHODS:
+        raise ValueError(f"expected method to be one of {list(METHODS)}, got {method!r}")
+    return Installation(method)
+
+
+class Installation:
+    def __init__(self, method: str | None) -> None:
+        self.method = method
+        _active.append(self)
+        _update()
+
+    def __enter__(self) -> "Installation":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self in _active:
+            _active.remove(self)
+            _update()
+
+
+def _context(named_method: str | None) -> Any:
+    """`named_method` is the one that the loader was given by name, if any."""
+    import multiprocessing
+
+    wishes = (_active[-1].method, named_method, multiprocessing.get_start_method(allow_none=True))
+    return _context_for(next((method for method in wishes if method in METHODS), None))
+
+
+@functools.cache
+def _context_for(method: str | None) -> Any:
+    from ..workers.context import installed_context
+
+    return installed_context(method)
+
+
+_active: list[Installation] = []  # The last one counts.
+_patches = Patches(_context)
+
+
+def _update() -> None:
+    _patches.switch(is_on=bool(_active))
+    pass_on((_active[-1].method or "") if _active else None)

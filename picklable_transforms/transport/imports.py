@@ -1,0 +1,49 @@
+"""What the user's code has imported."""
+
+import ast
+import contextlib
+import importlib.util
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from .by_name import is_definition
+from .modules import MAIN_NAMES, globals_of, is_importable, is_library, loaded_modules
+from .unguarded import parse
+
+
+def imported_by(namespace: dict[str, Any]) -> list[str]:
+    """The modules that a script or module has imported so far, in its order where that is known."""
+    file = namespace.get("__file__")
+    tree = parse(file) if isinstance(file, str) else None
+    written = _written_in(tree, namespace.get("__package__")) if tree else ()
+    names = dict.fromkeys([*written, *_held_in(namespace)])
+    return [n for n in names if n in sys.modules and n not in MAIN_NAMES and is_importable(n)]
+
+
+def libraries_in_use() -> list[str]:
+    """The installed modules that the user's own modules hold, or hold a function or class of."""
+    own = (namespace for name, namespace in loaded_modules() if not is_library(name))
+    names = dict.fromkeys(name for namespace in own for name in _held_in(namespace))
+    return [name for name in names if name in sys.modules and is_library(name)]
+
+
+def _written_in(tree: ast.Module, package: str | None) -> Iterator[str]:
+    for node in sorted(ast.walk(tree), key=lambda node: getattr(node, "lineno", 0)):
+        match node:
+            case ast.Import(aliases):
+                yield from (alias.name for alias in aliases)
+            case ast.ImportFrom(module, aliases, level):
+                with contextlib.suppress(ImportError):  # A relative import, outside any package.
+                    base = importlib.util.resolve_name("." * level + (module or ""), package)
+                    yield from (base, *(f"{base}.{alias.name}" for alias in aliases))
+            case ast.Call(callee, [ast.Constant(str(name))]):
+                if ast.unparse(callee).endswith(("import_module", "__import__")):
+                    yield name
+
+
+def _held_in(namespace: dict[str, Any]) -> Iterator[str]:
+    for name, value in namespace.copy().items():
+        home = value.__module__ if is_definition(value) else globals_of(value).get("__name__")
+        if isinstance(home, str) and not name.startswith("__"):
+            yield home

@@ -1,0 +1,56 @@
+"""Code that starts workers at its top level, with no guard. A worker must not run it again."""
+
+import ast
+import functools
+import os
+import sys
+import threading
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from types import FrameType
+
+from .main_guard import guarded_lines
+from .modules import UNGUARDED, is_library, script_file
+
+
+def note_unguarded_code() -> None:
+    """From now on, what this code defines goes by value, as it would from a notebook."""
+    UNGUARDED.update(frame.f_globals["__name__"] for frame in unguarded_frames())
+    is_program = sys.modules["__main__"].__name__ == "__main__"  # And not a process's import of it.
+    script = script_file()
+    if is_program and script and not threading.main_thread().is_alive() and not _guarded(script):
+        UNGUARDED.add("__main__")
+
+
+def unguarded_frames() -> Iterator[FrameType]:
+    """The top levels of the script, and of modules being imported, that are outside any guard."""
+    tops = sys._getframe(), sys._current_frames().get(threading.main_thread().ident or 0)
+    frames = dict.fromkeys(frame for top in tops if top for frame, _ in traceback.walk_stack(top))
+    for frame in filter(_is_users_top_level, frames):
+        file = frame.f_globals["__file__"]
+        lines = {each.f_lineno for each in frames if each.f_globals is frame.f_globals}
+        if parse(file) and lines.isdisjoint(_guarded(file)):
+            yield frame
+
+
+@functools.cache
+def parse(file: str) -> ast.Module | None:
+    try:
+        return ast.parse(Path(file).read_bytes())
+    except (OSError, SyntaxError, ValueError):  # Compiled, or edited since it started.
+        return None
+
+
+@functools.cache
+def _guarded(file: str) -> set[int]:
+    tree = parse(file)
+    return guarded_lines(tree) if tree else set()
+
+
+def _is_users_top_level(frame: FrameType) -> bool:
+    name, file = frame.f_globals.get("__name__", ""), frame.f_globals.get("__file__")
+    if frame.f_code.co_name != "<module>" or not isinstance(file, str) or is_library(name):
+        return False
+    is_exec = os.path.basename(frame.f_code.co_filename) != os.path.basename(file)
+    return not is_exec and getattr(sys.modules.get(name), "__dict__", None) is frame.f_globals
