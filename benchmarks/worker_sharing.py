@@ -1,6 +1,6 @@
 """Four workers and a large dataset: how soon each has given a batch, and how much memory they take.
 
-Give a factor to scale the datasets, as in `worker_sharing.py 10`. It needs Linux, for fork and /proc.
+Give a factor to scale the datasets, as in `worker_sharing.py 10`. It needs Linux.
 """
 
 import multiprocessing
@@ -61,7 +61,7 @@ def kilobytes(path, name):
 
 
 def gigabytes_in_use():
-    """The private memory of this process and its workers, each page counted once, and all shared."""
+    """The private pages of this process and its workers, counted once, and all shared memory."""
     pids = [os.getpid(), *(child.pid for child in multiprocessing.active_children())]
     private = sum(kilobytes(f"/proc/{pid}/smaps_rollup", "Pss_Anon") for pid in pids)
     return (private + kilobytes("/proc/meminfo", "Shmem")) * 1024 / 1e9

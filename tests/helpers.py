@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 ROOT = Path(__file__).parent.parent
+RUN = ["-m", "picklable_transforms", "run"]
 START_METHODS = multiprocessing.get_all_start_methods()
 
 needs_fork = pytest.mark.skipif("fork" not in START_METHODS, reason="there is no fork")

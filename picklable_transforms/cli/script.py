@@ -3,16 +3,14 @@
 import argparse
 import builtins
 import functools
-import io
-import marshal
 import os
 import pkgutil
 import runpy
 import sys
 from collections.abc import Callable
-from importlib.machinery import SourceFileLoader
-from types import CodeType, ModuleType, TracebackType
-from typing import NamedTuple
+from importlib.machinery import SourceFileLoader, SourcelessFileLoader
+from types import ModuleType, TracebackType
+from typing import Any, NamedTuple
 
 
 class Script(NamedTuple):
@@ -58,8 +56,7 @@ class Script(NamedTuple):
         if pkgutil.get_importer(path):  # A folder or a zip file, with a __main__.py.
             _set_first_on_path(path, always=True)
             return functools.partial(run_module, "__main__", alter_argv=False)
-        code = _compile(path)
-        loader = SourceFileLoader("__main__", path)
+        loader, code = _load(path)
         vars(main).update(__file__=path, __cached__=None, __loader__=loader)
         _set_first_on_path(os.path.dirname(os.path.realpath(path)))
         return functools.partial(exec, code, vars(main))
@@ -71,12 +68,13 @@ def without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
     return traceback
 
 
-def _compile(path: str) -> CodeType:
-    with io.open_code(path) as file:
-        source = file.read()
+def _load(path: str) -> tuple[object, Any]:
+    """The script's loader and its code. Unlike an import, this leaves no file in __pycache__."""
     if path.endswith(".pyc"):
-        return marshal.loads(source[16:])
-    return compile(source, path, "exec", dont_inherit=True)
+        compiled = SourcelessFileLoader("__main__", path)
+        return compiled, compiled.get_code("__main__")
+    loader = SourceFileLoader("__main__", path)
+    return loader, compile(loader.get_data(path), path, "exec", dont_inherit=True)
 
 
 def _set_first_on_path(folder: str, always: bool = False) -> None:

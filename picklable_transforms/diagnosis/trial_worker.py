@@ -53,7 +53,7 @@ class _TrialWorker:
         culprits = find_culprits({"batch": batch}, cargo.by_value, is_batch=True)
         if errors := [finding for finding, _ in culprits if finding.severity == "error"]:
             return errors, pickle.dumps(None)
-        return [], dump_batch(batch) if cargo.by_value else bytes(ForkingPickler.dumps(batch))
+        return [], bytes(dump_batch(batch) if cargo.by_value else ForkingPickler.dumps(batch))
 
     def _begin(self, path: str, kind: str, doing: str) -> None:
         self.stage = path, kind, doing

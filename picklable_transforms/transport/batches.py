@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from multiprocessing.reduction import ForkingPickler
 from types import FunctionType
 from typing import Any
 
@@ -30,7 +31,17 @@ def _original(key: int) -> type | FunctionType:
     return SENT_DEFINITIONS[key]
 
 
-def dump_batch(batch: Any) -> bytes:
+_needs_code_by_value = False
+
+
+def dump_batch(batch: Any) -> memoryview:
+    """multiprocessing's own pickler is faster, so it is used until it first fails."""
+    global _needs_code_by_value
+    if not _needs_code_by_value:
+        try:
+            return ForkingPickler.dumps(batch)
+        except Exception:
+            _needs_code_by_value = True
     file = io.BytesIO()
     BatchPickler(file).dump(batch)
-    return file.getvalue()
+    return file.getbuffer()

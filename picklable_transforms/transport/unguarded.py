@@ -25,13 +25,20 @@ def note_unguarded_code() -> None:
 
 def unguarded_frames() -> Iterator[FrameType]:
     """The top levels of the script, and of modules being imported, that are outside any guard."""
-    tops = sys._getframe(), sys._current_frames().get(threading.main_thread().ident or 0)
-    frames = dict.fromkeys(frame for top in tops if top for frame, _ in traceback.walk_stack(top))
+    frames = {**_stack_of(threading.main_thread()), **_stack_of(threading.current_thread())}
     for frame in filter(_is_users_top_level, frames):
         file = frame.f_globals["__file__"]
-        lines = {each.f_lineno for each in frames if each.f_globals is frame.f_globals}
+        lines = {line for each, line in frames.items() if each.f_globals is frame.f_globals}
         if parse(file) and lines.isdisjoint(_guarded(file)):
             yield frame
+
+
+def _stack_of(thread: threading.Thread) -> dict[FrameType, int]:
+    """Each frame with its line. A frame that held itself would keep its callers' loaders alive."""
+    top = sys._current_frames().get(thread.ident or 0)
+    top = top.f_back if top is sys._getframe() else top
+    stack = traceback.walk_stack(top) if top else ()
+    return {frame: line for frame, line in stack if frame.f_globals is not globals()}
 
 
 @functools.cache

@@ -23,9 +23,16 @@ class WorkerQueue(multiprocessing.queues.Queue):  # type: ignore[type-arg]
         super().__setstate__(state)
         self._warned = set()
 
+    def _reset(self, after_fork: bool = False) -> None:
+        super()._reset(after_fork)  # type: ignore[misc]
+        # The queue's thread pickles a message, which leaves its real bytes here, and sends those.
+        outbox: list[memoryview] = []
+        self._outbox, send = outbox, self._writer.send_bytes  # type: ignore[attr-defined]
+        self._send_bytes = lambda _: send(outbox.pop())
+
     def put(self, obj: Any, block: bool = True, timeout: float | None = None) -> None:
         texts, pending_warnings[:] = pending_warnings + write_warnings(), []
-        super().put((texts, _Message(obj)), block, timeout)
+        super().put(_Message(texts, obj, self._outbox), block, timeout)
 
     def get(self, block: bool = True, timeout: float | None = None) -> Any:
         texts, obj = super().get(block, timeout)
@@ -39,16 +46,20 @@ class WorkerQueue(multiprocessing.queues.Queue):  # type: ignore[type-arg]
 class _Message:
     """Pickled by the queue's own thread, where an error would only be printed, and lose a batch."""
 
-    def __init__(self, obj: Any) -> None:
-        self._obj = obj
+    def __init__(self, warnings: list[str], obj: Any, outbox: list[memoryview]) -> None:
+        self._warnings, self._obj, self._outbox = warnings, obj, outbox
 
     def __reduce__(self) -> tuple[Any, ...]:
+        self._outbox.append(self._dump())
+        return tuple, ()
+
+    def _dump(self) -> memoryview:
         try:
-            return pickle.loads, (dump_batch(self._obj),)
+            return dump_batch((self._warnings, self._obj))
         except Exception as error:
             match self._obj:
                 case tuple((int(index), result)):
-                    return pickle.loads, (dump_batch((index, _as_failure(result, error))),)
+                    return dump_batch((self._warnings, (index, _as_failure(result, error))))
             raise
 
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from ..helpers import run_python, write
+from ..helpers import RUN, run_python, write
 
 SCRIPT = """
     import atexit, sys
@@ -64,3 +64,18 @@ def test_a_missing_guard(tmp_path):
 )
 def test_errors(tmp_path, source, message):
     assert message in check(tmp_path, source, "my project/train me.py", status=2).stderr
+
+
+def test_a_module(tmp_path):
+    write(tmp_path / "sibling.py", "SIZE = 2"), write(tmp_path / "tools" / "train.py", GUARDED)
+    output = check(tmp_path, "", "-m", "tools.train", "--format", "broken", status=1).stdout
+    assert "No errors" in output and "[lambda] collate_fn" in output
+
+
+def test_following_the_advice_for_code_that_is_not_yours(tmp_path):
+    source = SCRIPT + "    main()"
+    words = ["my project/train me.py", "--format", "broken"]
+    output = check(tmp_path, source, *words, status=1).stdout
+    assert "`picklable-transforms run`" in output and "multiprocessing_context" not in output
+    run_python(*RUN, *words, cwd=tmp_path)
+    assert (tmp_path / "checkpoint").exists()

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from ..helpers import ROOT, START_METHODS, needs_fork, run_python, write
+from ..helpers import ROOT, RUN, START_METHODS, needs_fork, run_python, write
 
 PROJECT = Path(__file__).parent / "project"
 RECORD = Path(__file__).parent / "fork_batches.json"
@@ -23,7 +23,7 @@ AS_NOTEBOOK = f"exec(open({str(PROJECT / 'train.py')!r}).read())"
 COMMANDS = {
     "script": [PROJECT / "train.py"],
     "notebook": ["-c", AS_NOTEBOOK],
-    "unguarded": ["-m", "picklable_transforms", "run", "unguarded.py"],
+    "unguarded": [*RUN, "unguarded.py"],
 }
 
 

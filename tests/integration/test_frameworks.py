@@ -1,0 +1,36 @@
+"""Scripts that use a framework give, with `run` and spawn, what they give under fork."""
+
+from pathlib import Path
+
+import pytest
+
+from ..helpers import RUN, needs_fork, run_python, write
+
+SCRIPTS = Path(__file__).parent / "scripts"
+PACKAGES = {
+    "hydra_app": "hydra",
+    "image_formats": "pillow_heif",
+    "lightning_data_module": "lightning",
+    "stateful_loader": "torchdata",
+    "timm_loader": "timm",
+    "transformers_trainer": "transformers",
+    "webdataset_pipeline": "webdataset",
+}
+
+
+@needs_fork
+@pytest.mark.parametrize("name", PACKAGES)
+def test_same_as_fork(needs, name, tmp_path):
+    needs(PACKAGES[name])
+    script = SCRIPTS / f"{name}.py"
+    # Fork is no longer the default from Python 3.14.
+    write(tmp_path / "sitecustomize.py", "import multiprocessing as m; m.set_start_method('fork')")
+    forked = run_python(script, cwd=tmp_path, PYTHONPATH=str(tmp_path))
+    spawned = run_python(*RUN, "--method", "spawn", script, cwd=tmp_path)
+    assert "RuntimeWarning" not in spawned.stderr
+    assert result_of(spawned) == result_of(forked)
+
+
+def result_of(process):
+    (line,) = (line for line in process.stdout.splitlines() if line.startswith("result:"))
+    return line

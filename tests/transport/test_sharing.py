@@ -1,0 +1,119 @@
+"""Workers start side by side, share large arrays, and leave nothing behind."""
+
+import gc
+import os
+import signal
+import subprocess
+import sys
+import weakref
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ..helpers import ROOT, RUN, run_python, write
+from ..loading import in_worker, loader_for
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+
+
+def test_workers_start_side_by_side(tmp_path):
+    script = """
+        import os, time
+        import numpy as np, torch
+        import picklable_transforms as pt
+        from tests.loading import loader_for
+
+        if __name__ == "__main__":
+            held = [np.zeros(512) for _ in range(9000)], [torch.zeros(1) for _ in range(100)]
+            print(*loader_for(held, len, pt.worker_context("spawn"), num_workers=2))
+        else:  # The first worker does not finish importing until the second has begun.
+            os.mkdir(f"worker{os.getpid()}")
+            deadline = time.monotonic() + 100
+            while len(os.listdir()) < 3:
+                assert time.monotonic() < deadline
+                time.sleep(0.01)
+    """
+    assert run_python(write(tmp_path / "train.py", script), cwd=tmp_path).stdout == "2\n"
+
+
+def is_in_mapped_file(array):
+    for line in Path("/proc/self/maps").read_text().splitlines():
+        start, end = (int(address, 16) for address in line.split()[0].split("-"))
+        if start <= array.ctypes.data < end:
+            return "memfd:" in line
+
+
+@on_linux
+def test_arrays_of_any_layout_are_mapped_and_not_copied():
+    table = np.arange(60_000).reshape(300, 200)
+    arrays = [table, table.T, table[:, :-1], table[::-2], np.ones((32, 32, 3), np.uint8)]
+    read = lambda arrays: [(is_in_mapped_file(array), array.tolist()) for array in arrays]
+    assert in_worker(arrays, read) == [(True, array.tolist()) for array in arrays]
+
+
+def test_workers_end_as_soon_as_their_iterator_is_dropped():
+    gc.disable()
+    try:
+        batches = weakref.ref(iter(loader_for(None, type)))
+        assert batches() is None
+    finally:
+        gc.enable()
+
+
+@on_linux
+def test_no_room_for_the_shared_copy(tmp_path):
+    script = """
+        import resource, numpy as np
+        from tests.loading import in_worker
+
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+        in_worker(np.zeros(1 << 20), len)
+    """
+    error = run_python(write(tmp_path / "train.py", script), status=1).stderr
+    assert "no room in memory for the copy of the dataset that workers share" in error
+
+
+@on_linux
+def test_a_small_dev_shm(tmp_path):
+    script = """
+        import numpy as np, torch
+        from tests.loading import loader_for
+
+        held = np.ones(100 << 20, np.uint8), torch.ones(25 << 20), torch.ones(15 << 20)
+        print(*(len(batch) for batch in loader_for(held, lambda held: torch.ones(5 << 20))))
+    """
+    with_small = [
+        "unshare",
+        "-rm",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=64m none /dev/shm && "$@"',
+        "sh",
+    ]
+    if subprocess.run([*with_small, "true"], capture_output=True).returncode:
+        pytest.skip("a private /dev/shm cannot be mounted here")
+    command = [*with_small, sys.executable, write(tmp_path / "train.py", script)]
+    output = subprocess.check_output(command, env={**os.environ, "PYTHONPATH": str(ROOT)})
+    assert int(output) == 5 << 20
+
+
+@on_linux
+@pytest.mark.parametrize("moment", ["starting", "loading"])
+@pytest.mark.parametrize("method", ["spawn", "forkserver"])
+def test_nothing_is_left_after_a_kill(tmp_path, method, moment):
+    script = """
+        import os, signal, sys
+        import numpy as np
+        from torch.utils.data import DataLoader
+
+        batches = iter(DataLoader(np.zeros((99, 9999)), num_workers=2))
+        if sys.argv[1] == "loading":
+            next(batches), next(batches)
+        os.kill(os.getpid(), signal.SIGKILL)
+    """
+    (temporary := tmp_path / "tmp").mkdir()
+    words = [*RUN, "--method", method, write(tmp_path / "train.py", script), moment]
+    # This waits for the end of the output, which stays open while any of the processes lives.
+    run_python(*words, status=-signal.SIGKILL, TMPDIR=str(temporary))
+    assert not list(temporary.iterdir())
