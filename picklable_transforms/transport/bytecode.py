@@ -3,6 +3,7 @@
 import contextlib
 import dis
 import functools
+import itertools
 from collections.abc import Iterator, Mapping
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ class Uses(NamedTuple):
     imports: tuple[str, ...]  # A relative import keeps its leading dots.
     strings: frozenset[str]
     words: frozenset[str]  # Every name, attribute and string.
+    after_is: frozenset[str]  # The names and strings that stand on the right of `is`.
 
 
 @functools.lru_cache(maxsize=4096)
@@ -26,6 +28,8 @@ def uses_of(code: CodeType) -> Uses:
     strings = set(_strings(code.co_consts))
     words = {*code.co_names, *strings}
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+    operands = (step.argval for step, then in itertools.pairwise(steps) if then.opname == "IS_OP")
+    after_is = {operand for operand in operands if isinstance(operand, str)}
     is_in_chain = False
     for index, step in enumerate(steps):
         if is_in_chain and step.opname in _USES_ATTRIBUTE:
@@ -42,7 +46,9 @@ def uses_of(code: CodeType) -> Uses:
         imports += inner.imports
         strings |= inner.strings
         words |= inner.words
-    return Uses(tuple(dict.fromkeys(chains)), tuple(imports), frozenset(strings), frozenset(words))
+        after_is |= inner.after_is
+    sets = map(frozenset, (strings, words, after_is))
+    return Uses(tuple(dict.fromkeys(chains)), tuple(imports), *sets)
 
 
 def modules_along(chain: tuple[str, ...], namespace: Mapping[str, Any]) -> Iterator[ModuleType]:

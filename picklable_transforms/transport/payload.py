@@ -1,6 +1,7 @@
 """All that the workers of an epoch are sent: the dataset, and the parent's state around it."""
 
 import contextlib
+import functools
 import io
 import pickle
 from typing import Any, NamedTuple
@@ -41,8 +42,10 @@ class WorkerPayload:
         with as_if_spawning():
             alone = Pickled(contents, substitute=substitute)
             state = ParentState(alone, substitute)
+            again = functools.partial(Pickled, substitute=substitute, interned=state.interned)
+            alone = again(contents) if alone.held_among(state.interned) else alone
             joined = assignments(reversed(state.joined))
-            together = Pickled((joined, contents), substitute=substitute) if joined else None
+            together = again((joined, contents)) if joined else None
         if shares_tensors:
             storages = filter(tensors.is_cpu_storage, alone.pickler.set_aside)
             tensors.share_largest(storages, alone.pickler.viewed_storages)

@@ -48,9 +48,14 @@ class Pickled:
         pickler_class: type[WorkerPickler] = WorkerPickler,
         substitute: Substitute | None = None,
         limit: int | None = None,
+        interned: dict[int, str] | None = None,
     ) -> None:
+        """The very strings in `interned`, by id, load as the worker's interned strings."""
         file = _LimitedFile(limit) if limit else io.BytesIO()
         self.pickler = pickler = pickler_class(file, substitute)
+        if interned:  # Only then, since pickle calls this for every object.
+            names = {key: text.encode(errors="surrogatepass") for key, text in interned.items()}
+            pickler.persistent_id = lambda obj: names.get(id(obj))
         # The lists fill up while `obj` is pickled, so they are complete when their turn comes.
         pickler.dump((obj, pickler.sent_by_value, pickler.tensors))
         self.data = file.getvalue()
@@ -135,6 +140,9 @@ class _Unpickler(pickle.Unpickler):
     def __init__(self, source: Loadable) -> None:
         super().__init__(io.BytesIO(source.data), buffers=source.buffers)
         self._set_aside = source.set_aside
+
+    def persistent_load(self, name: bytes) -> str:
+        return sys.intern(name.decode(errors="surrogatepass"))
 
     def find_class(self, module: str, name: str) -> Any:
         found = super().find_class(module, name)

@@ -56,10 +56,11 @@ class Reach:
         """`take` is called for each place that is reached, and pickles its value."""
         self.functions: set[str] = set()  # The names of those that were followed.
         self.homes: dict[Home, None] = {}  # The modules that this code needs imported.
+        self.after_is: set[str] = set()  # As in `Uses`.
         self._take = take
         self._is_guessing = False
         self._words: set[str] = set()  # Every name and string in that code.
-        self._strings: set[str] = set()
+        self.strings: set[str] = set()
         self._pickles: list[Pickled] = []
         self._pending: list[Any] = []
         self._seen: dict[object, Any] = {}
@@ -122,7 +123,7 @@ class Reach:
         (name,) = place.path
         # The script holds the model, which an attribute of the same name must not bring along.
         if place.home.name == "__main__" and not is_definition(value):
-            return name in self._strings
+            return name in self.strings
         return self._is_mentioned(name)
 
     def _follow(self, code: Any) -> None:
@@ -149,6 +150,7 @@ class Reach:
             return
         home, uses = home_of(fn), uses_of(fn.__code__)
         self.functions.add(fn.__code__.co_name)
+        self.after_is |= uses.after_is
         for chain in uses.chains:
             self._follow_chain(home, chain)
         if uses.words & _OPENS_OWN_MODULE:
@@ -157,7 +159,7 @@ class Reach:
 
     def _follow_imports(self, uses: Uses, package: str | None) -> None:
         self._words |= uses.words
-        self._strings |= uses.strings
+        self.strings |= uses.strings
         names = [_absolute(name, package) for name in uses.imports]
         if uses.words & _OPENS_NAMED_MODULES:
             names += sorted(uses.strings & sys.modules.keys())

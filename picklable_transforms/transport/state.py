@@ -6,17 +6,18 @@ Values that share an object are kept or replaced together, so that aliases stay 
 """
 
 import ctypes
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ..handles.row import Call, is_instance
 from .changes import may_have_changed
-from .library_objects import Address, knowing_only, update_in_place
+from .library_objects import Address, knowing_only, or_library_object, update_in_place
 from .namespaces import CACHED_RESULT, Place
 from .pickled import Pickled
 from .reach import Reach
 from .spawning import as_if_spawning
-from .state_pickler import Gap, PickledState, checksum_of, pickle_state
+from .state_pickler import Gap, PickledState, StatePickler, checksum_of, pickle_state
 from .worker_pickler import Substitute
 
 # A larger value is most likely data that the worker's import loads as well. Unless the source
@@ -61,6 +62,7 @@ class ParentState:
         self._substitute = substitute
         self._globals: list[_Global] = []
         self.reach = Reach(dataset, self._take)
+        self.interned = self._strings_compared_with_is()
         for group, is_in_dataset in _groups(self._globals, dataset):
             if any(each.pickled.gaps for each in group):
                 # What stays in the worker must go on seeing the others, so they change in place.
@@ -80,6 +82,13 @@ class ParentState:
         self._globals.append(_Global(place, value, pickled))
         return pickled
 
+    def _strings_compared_with_is(self) -> dict[int, str]:
+        """By id. Under fork `self.split is "TRAIN"` works, but a pickle would bring a copy."""
+        after_is = self.reach.after_is
+        constants = (each.value for each in self._globals if each.place.path[-1] in after_is)
+        literals = (string for string in self.reach.strings if string in after_is)
+        return {id(each): each for each in (*literals, *constants) if type(each) is str}
+
     def _update(self, group: list[_Global]) -> Update:
         places, values = tuple(each.place for each in group), [each.value for each in group]
         pickled = pickle_state(values, self._substitute) if group[1:] else group[0].pickled
@@ -88,6 +97,10 @@ class ParentState:
         if is_large and not any(may_have_changed(it, self.reach.functions) for it in places):
             obstacle = f"it takes {pickled.size() >> 20} MiB, so give it to the dataset instead"
             return update._replace(values=None, obstacle=obstacle)
+        if self.interned and (pickled.is_table or pickled.held_among(self.interned)):
+            sent = tuple(map(or_library_object, values))
+            again = Pickled(sent, StatePickler, self._substitute, interned=self.interned)
+            return update._replace(values=again)
         return update
 
     def _update_in_place(self, one: _Global, is_in_dataset: bool) -> Update:
@@ -130,7 +143,9 @@ def assignments(values: Iterable[tuple[Place, Any]]) -> tuple[Call, ...]:
 def apply_updates(updates: Sequence[Update], library_objects: list[Address]) -> list[str]:
     """Run in a worker. Returns a warning for each value that may still differ from the parent's."""
     for update in updates:
-        _own_value(update.places[0])  # This imports its module, and the libraries that it uses.
+        own = _own_value(update.places[0])  # This imports its module, and the libraries it uses.
+        if type(own) is str:
+            sys.intern(own)  # If the parent's is compared with `is`, it then loads as this one.
     with as_if_spawning(), knowing_only(library_objects):
         stale = [update for update in updates if _own_checksum(update) != update.checksum]
     problems = {update.places: update.obstacle for update in updates if update.is_suspect}

@@ -188,6 +188,27 @@ def sentinels():
     return Holds(check, MISSING)
 
 
+class Captions:
+    HELD_OUT = "held out"
+
+    def __init__(self, *splits):
+        self.splits = splits
+
+    def __call__(self, index):
+        return [[it is "TRAIN", it is self.HELD_OUT] for it in self.splits]  # noqa: F632
+
+
+@row
+def strings_compared_with_is():
+    return Captions("TRAIN", Captions.HELD_OUT, "train".upper())
+
+
+@row
+def a_string_in_a_global_compared_with_is():
+    args.mode = "fine_tune"
+    return lambda index: args.mode is "fine_tune"  # noqa: F632
+
+
 @row
 def rebound_in_another_module():
     config.SCALE, helpers.GAIN, config.LOCALLY_IMPORTED = 2, 3, 4
