@@ -33,6 +33,20 @@ def run_python(*arguments, cwd=None, status=0, **environment):
     return result
 
 
+def run_cells(*cells):
+    """What these cells print in a fresh Jupyter kernel."""
+    manager, client = pytest.importorskip("jupyter_client.manager").start_new_kernel(cwd=str(ROOT))
+    messages = []
+    try:
+        for cell in cells:
+            reply = client.execute_interactive(cell, timeout=300, output_hook=messages.append)
+            assert reply["content"]["status"] == "ok", reply["content"]
+    finally:
+        client.stop_channels()
+        manager.shutdown_kernel(now=True)
+    return "".join(message["content"].get("text", "") for message in messages)
+
+
 def write(path, source):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(textwrap.dedent(source).lstrip("\n").encode())

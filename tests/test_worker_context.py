@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader
 
 import picklable_transforms as pt
 
-from .helpers import ROOT, START_METHODS, run_python, write
+from .helpers import START_METHODS, run_cells, run_python, write
 from .workers.stores import make_stores
 
 
@@ -179,16 +179,4 @@ def test_classes_under_the_guard(tmp_path):
 
 
 def test_classes_in_a_jupyter_kernel():
-    manager, client = pytest.importorskip("jupyter_client.manager").start_new_kernel(cwd=str(ROOT))
-    printed = []
-    try:
-        reply = client.execute_interactive(
-            PROGRAM,
-            timeout=300,
-            output_hook=lambda message: printed.append(message["content"].get("text", "")),
-        )
-    finally:
-        client.stop_channels()
-        manager.shutdown_kernel(now=True)
-    assert reply["content"]["status"] == "ok", reply["content"]
-    assert "notebook True [(True, 0), (True, 3)]" in "".join(printed)
+    assert "notebook True [(True, 0), (True, 3)]" in run_cells(PROGRAM)

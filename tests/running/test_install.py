@@ -8,7 +8,7 @@ from torch.utils.data import DataLoader
 
 import picklable_transforms as pt
 
-from ..helpers import RUN, START_METHODS, needs_fork, run_python, write
+from ..helpers import RUN, START_METHODS, needs_fork, run_cells, run_python, write
 from ..loading import Reads
 
 
@@ -64,6 +64,19 @@ def test_ordinary_tensors_are_private_and_shared_objects_are_shared():
         changing = loader(held, change)
         assert [*changing, *changing] == [[1, 1], [1, 2]]
     assert (held[0].item(), held[1].item(), held[2].value) == (0, 2, 2)
+
+
+def test_in_a_jupyter_kernel_with_cells_that_are_run_again():
+    printed = run_cells(
+        "from torch.utils.data import DataLoader",
+        "def scaled(batch): return batch[0] * factor",
+        "loader = DataLoader([1, 2], num_workers=1, collate_fn=lambda batch: scaled(batch))",
+        "import picklable_transforms as pt; pt.install('spawn');",
+        "factor = 3; print(*loader)",
+        "def scaled(batch): return -batch[0] * factor",
+        "factor = 4; print(*loader)",
+    )
+    assert printed == "3 6\n-4 -8\n"
 
 
 RANKS = """
