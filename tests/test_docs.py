@@ -65,5 +65,5 @@ def test_every_kind_of_finding_is_documented():
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!http|#)([^)]+)\)", page.read_text("utf-8")):
+    for target in re.findall(r"\]\((?!http|#)([^)#]+)", page.read_text("utf-8")):
         assert (page.parent / target).exists()
