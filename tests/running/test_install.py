@@ -89,10 +89,13 @@ RANKS = """
         store = distributed.FileStore(os.path.join(folder, "store"), 2)
         distributed.init_process_group("gloo", store=store, rank=rank, world_size=2)
         add = lambda batch: torch.tensor(batch) + shift
-        (total,) = DataLoader([1], num_workers=1, collate_fn=add, multiprocessing_context="spawn")
-        distributed.all_reduce(total)
+        (batch,) = DataLoader([1], num_workers=1, collate_fn=add, multiprocessing_context="spawn")
+        store.set(str(rank), str(batch.item()))
         if rank == 0:
-            print(total.item())
+            print(int(store.get("0")), int(store.get("1")))
+        if sys.platform != "win32":  # Under Wine, gloo's collectives never return.
+            distributed.all_reduce(batch)
+            assert batch == 12
         distributed.destroy_process_group()
 
     if __name__ == "__main__" and "RANK" in os.environ:
@@ -102,25 +105,18 @@ RANKS = """
 """
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="gloo needs a network adapter that Wine lacks")
+TORCHRUN = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
+
+
 @pytest.mark.parametrize(
-    "launcher",
-    [
-        [],
-        [
-            "-m",
-            "torch.distributed.run",
-            "--standalone",
-            "--local-addr=127.0.0.1",
-            "--nproc-per-node=2",
-        ],
-    ],
-    ids=["mp.spawn", "torchrun"],
+    "launcher", [[], [*TORCHRUN, "--nproc-per-node=2"]], ids=["mp.spawn", "torchrun"]
 )
 def test_two_ranks(tmp_path, launcher):
+    if launcher and sys.platform == "win32":
+        pytest.skip("torchrun's own TCP store crashes under Wine")
     script = write(tmp_path / "train.py", RANKS)
     result = run_python(*RUN, *launcher, script, tmp_path)
-    assert result.stdout == "12\n"
+    assert result.stdout == "1 11\n"
 
 
 @needs_fork
