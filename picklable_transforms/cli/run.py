@@ -1,6 +1,7 @@
 """Run a script as python does, with DataLoader workers that give the batches that fork gives."""
 
 import argparse
+import importlib
 import sys
 
 from ..installation import METHODS, install
@@ -19,6 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     script = Script.from_options(options)
     install(options.method)
+    # Importing it notes the working directory, in which workers will import the script.
+    importlib.import_module("multiprocessing")
     try:
         try:
             run = script.prepare()

@@ -16,7 +16,7 @@ def mapped_file(array: Any) -> Any:
     while isinstance(array.base, np.ndarray):
         array = array.base
     is_mapped = isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap)
-    is_there = is_mapped and array.filename and is_mapped_at(array.filename, array.ctypes.data)
+    is_there = is_mapped and array.filename and is_mapped_at(str(array.filename), array.ctypes.data)
     return array if is_there else None
 
 

@@ -17,14 +17,14 @@ def imported_by(namespace: dict[str, Any]) -> list[str]:
     file = namespace.get("__file__")
     tree = parse(file) if isinstance(file, str) else None
     written = _written_in(tree, namespace.get("__package__")) if tree else ()
-    names = dict.fromkeys([*written, *_held_in(namespace)])
+    names = dict.fromkeys([*written, *held_in(namespace)])
     return [n for n in names if n in sys.modules and n not in MAIN_NAMES and is_importable(n)]
 
 
 def libraries_in_use() -> list[str]:
     """The installed modules that the user's own modules hold, or hold a function or class of."""
     own = (namespace for name, namespace in loaded_modules() if not is_library(name))
-    names = dict.fromkeys(name for namespace in own for name in _held_in(namespace))
+    names = dict.fromkeys(name for namespace in own for name in held_in(namespace))
     return [name for name in names if name in sys.modules and is_library(name)]
 
 
@@ -42,7 +42,8 @@ def _written_in(tree: ast.Module, package: str | None) -> Iterator[str]:
                     yield name
 
 
-def _held_in(namespace: dict[str, Any]) -> Iterator[str]:
+def held_in(namespace: dict[str, Any]) -> Iterator[str]:
+    """The modules among these globals, and those that their functions and classes come from."""
     for name, value in namespace.copy().items():
         home = value.__module__ if is_definition(value) else globals_of(value).get("__name__")
         if isinstance(home, str) and not name.startswith("__"):

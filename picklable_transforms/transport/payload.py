@@ -11,7 +11,7 @@ from . import tensors
 from .library_objects import Address, addresses_in_use
 from .namespaces import Home, Place
 from .pickled import Pickled
-from .settings import apply_settings, current_settings
+from .settings import apply_settings, apply_warning_filters, current_settings, warning_filters
 from .shared_file import SharedFile
 from .spawning import Descriptor, as_if_spawning
 from .startup import Surroundings
@@ -23,6 +23,7 @@ from .worker_pickler import Substitute, is_per_receiver
 class _Manifest(NamedTuple):
     surroundings: Surroundings
     settings: dict[int, Any]
+    warning_filters: list[Any]
     modules: list[Home]
     library_objects: list[Address]
     updates: list[Update]
@@ -52,6 +53,7 @@ class WorkerPayload:
         manifest = _Manifest(
             Surroundings.current(),
             current_settings(),
+            warning_filters(),
             list(state.reach.homes),
             addresses_in_use(),
             state.updates,
@@ -125,6 +127,7 @@ class ReceivedPayload(pickle.Unpickler):
         manifest.surroundings.apply()  # And so may the modules imported since.
         warnings += apply_settings(manifest.settings)
         contents, held = _load_contents(manifest, warnings)
+        apply_warning_filters(manifest.warning_filters)  # Last, or an import might raise.
         tensors.watch(held, self._moved)
         return contents
 

@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 from .by_name import CachedFunction, goes_by_name, is_definition, is_imported_from_script
 from .bytecode import Uses, captured_by, modules_along, uses_of
 from .modules import MAIN_NAMES, is_importable, is_installed, is_library
+from .monkeypatches import monkeypatches
 from .namespaces import CACHED_RESULT, Home, Place, home_of
 from .pickled import Pickled
 
@@ -26,6 +27,8 @@ _CONSTRUCTORS = ("__init__", "__post_init__")
 # Code with one of these looks a global or a module up by a string.
 _OPENS_OWN_MODULE = {"globals", "eval", "exec", "modules"}
 _OPENS_NAMED_MODULES = {"import_module", "__import__", "modules"}
+# Code with one of these loads pickles, which name their classes.
+_UNPICKLES = {"pickle", "pkl", "dill", "joblib", "read_pickle", "allow_pickle", "weights_only"}
 # Where a decorator or descriptor keeps the function that it was given.
 _INNER_FUNCTIONS = ("__wrapped__", "fget", "fset", "func")
 
@@ -70,8 +73,10 @@ class Reach:
         self._postponed: list[_Member] = []
         self._add(dataset)
         self._finish()
+        self._reach_monkeypatches()
         self._is_guessing = True
-        self._finish()
+        self._reach_monkeypatches()
+        self._reach_what_data_may_name()
 
     def _add(self, pickled: Pickled) -> None:
         self._pickles.append(pickled)
@@ -85,6 +90,24 @@ class Reach:
                     self._postponed.append(
                         _Member(cls, name, partial(self._follow_function, value))
                     )
+
+    def _reach_monkeypatches(self) -> None:
+        for owner, place, value in monkeypatches():
+            is_used = id(owner) in self._seen or place.path[-1] in self._words
+            if (is_used or self._is_guessing) and not _is_defined_at(place, value):
+                self._reach(place, value)
+        self._finish()
+
+    def _reach_what_data_may_name(self) -> None:
+        """A computed name, or a stored pickle, may ask for a definition that no import makes."""
+        homes = [*self._opened, Home("__main__")] if self._words & _UNPICKLES else [*self._opened]
+        for home in (each for each in homes if each.name == "__main__" or not each.is_importable):
+            is_wanted = is_definition if home in self._opened else _is_data_class
+            for name, value in list(home.globals().items()):
+                is_own = is_wanted(value) and not is_library(value.__module__)
+                if is_own and not goes_by_name(value):
+                    self._reach(Place(home, (name,)), value)
+        self._finish()
 
     def _finish(self) -> None:
         while self._pending or self._widen():
@@ -149,6 +172,8 @@ class Reach:
         if is_library(fn.__globals__.get("__name__")):
             return
         home, uses = home_of(fn), uses_of(fn.__code__)
+        if fn.__code__.co_name == "__getattr__":  # It only passes on names that others ask for.
+            uses = uses._replace(words=uses.words - {"getattr"})
         self.functions.add(fn.__code__.co_name)
         self.after_is |= uses.after_is
         for chain in uses.chains:
@@ -238,6 +263,12 @@ class Reach:
         self._pending += filter(
             is_definition, _hidden_in(getattr(definition, "dispatcher", definition))
         )
+
+
+def _is_data_class(value: Any) -> bool:
+    """Any class but a model's."""
+    module = getattr(sys.modules.get("torch.nn"), "Module", ())
+    return issubclass(type(value), type) and not issubclass(value, module)
 
 
 def _is_cached_getter(definition: Any) -> bool:

@@ -4,11 +4,14 @@ import contextlib
 import importlib
 import io
 import pickle
+import re
 import sys
+import warnings
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from .by_value import ByValuePickler
+from .modules import globals_of
 
 
 class _Setting(NamedTuple):
@@ -88,6 +91,14 @@ def _set_hydra_config(hydra: Any, pickles: dict[str, bytes]) -> None:
     vars(hydra.HydraConfig.instance()).update(_load_each(pickles))
 
 
+def _accelerate_state(state: Any) -> dict[str, bytes]:
+    return _pickle_each(state.PartialState._shared_state.items())
+
+
+def _set_accelerate_state(state: Any, pickles: dict[str, bytes]) -> None:
+    state.PartialState._shared_state.update(_load_each(pickles))
+
+
 _SETTINGS = [
     _variable("PIL.Image", "MAX_IMAGE_PIXELS"),
     _variable("PIL.ImageFile", "LOAD_TRUNCATED_IMAGES"),
@@ -104,6 +115,7 @@ _SETTINGS = [
     _Setting("PIL.Image", _added_formats, _add_formats),
     _Setting("omegaconf.basecontainer", _added_resolvers, _add_resolvers),
     _Setting("hydra.core.hydra_config", _hydra_config, _set_hydra_config),
+    _Setting("accelerate.state", _accelerate_state, _set_accelerate_state),
 ]
 
 
@@ -118,11 +130,28 @@ def current_settings() -> dict[int, Any]:
 
 def apply_settings(values: dict[int, Any]) -> list[str]:
     """Returns a warning for each that could not be applied."""
-    warnings = []
+    problems = []
     for row, value in values.items():
         setting = _SETTINGS[row]
         try:
             setting.set(importlib.import_module(setting.module), value)
         except Exception as error:
-            warnings.append(f"DataLoader workers lack settings of {setting.module}: {error!r}")
-    return warnings
+            problems.append(f"DataLoader workers lack settings of {setting.module}: {error!r}")
+    return problems
+
+
+def warning_filters() -> list[Any]:
+    """Each category goes as a name, so that it makes no worker import its library."""
+    return [
+        (action, text, (category.__module__, category.__name__), module, line)
+        for action, text, category, module, line in warnings.filters
+        if isinstance(category, type)
+        and all(isinstance(each, str | re.Pattern | None) for each in (text, module))
+    ]
+
+
+def apply_warning_filters(filters: list[Any]) -> None:
+    warnings.resetwarnings()
+    for action, text, (home, name), module, line in filters:
+        if category := globals_of(sys.modules.get(home)).get(name):
+            warnings.filters.append((action, text, category, module, line))  # type: ignore[attr-defined]

@@ -22,6 +22,7 @@ from ..handles.row import Call
 from .imports import imported_by
 from .modules import UNGUARDED, is_installed, main_script
 from .namespaces import Home, home_of
+from .ranks import Rank
 from .unguarded import note_unguarded_code
 
 
@@ -47,6 +48,9 @@ class _Script(NamedTuple):
     stand_in: dict[str, Any] | None  # The first globals of one that is not to be imported.
     unguarded_modules: list[Home]
     imports: list[str]  # What the code that is not run again has imported.
+    # What the top level of the script saw, which the code under its guard may have changed.
+    first_directory: str | None
+    first_arguments: list[str]
 
     @classmethod
     def current(cls, imports_for_notebook: bool) -> "_Script":
@@ -62,7 +66,8 @@ class _Script(NamedTuple):
             if is_own_file or imports_for_notebook or "__main__" in UNGUARDED:
                 skipped.insert(0, main)
         imports = [name for namespace in skipped for name in imported_by(namespace)]
-        return cls(location, stand_in, [*map(home_of, modules)], imports)
+        homes, directory = [*map(home_of, modules)], prepared["orig_dir"]
+        return cls(location, stand_in, homes, imports, directory, _first_arguments(location))
 
     def set_up(self) -> None:
         for home in self.unguarded_modules:
@@ -72,7 +77,7 @@ class _Script(NamedTuple):
             sys.modules["__main__"] = sys.modules["__mp_main__"]
             # Or a set_start_method outside the guard would fail. It is set again before `run`.
             multiprocessing.set_start_method(None, force=True)
-            multiprocessing.spawn.prepare(self.location)
+            self._import_as_at_first()
         else:
             sys.modules["__main__"] = sys.modules["__mp_main__"] = ModuleType("__main__")
             vars(sys.modules["__main__"]).update(self.stand_in)
@@ -83,6 +88,22 @@ class _Script(NamedTuple):
             except Exception as error:
                 text = f"a worker could not import {name}, as the script did: {error!r}"
                 warnings.warn(text, RuntimeWarning, stacklevel=1)
+
+    def _import_as_at_first(self) -> None:
+        directory, arguments, sys.argv = os.getcwd(), sys.argv, self.first_arguments
+        if self.first_directory and os.path.isdir(self.first_directory):
+            os.chdir(self.first_directory)
+        multiprocessing.spawn.prepare(self.location)
+        sys.argv = arguments
+        os.chdir(directory)
+        if directory != self.first_directory:  # A relative folder in sys.path is now another one.
+            importlib.invalidate_caches()
+
+
+def _first_arguments(location: dict[str, str]) -> list[str]:
+    """sys.argv as the command line gave it, if the script can be found there."""
+    name, words = location.get("init_main_from_name", "".join(sys.argv[:1])), sys.orig_argv[1:]
+    return [*sys.argv[:1], *words[words.index(name) + 1 :]] if name in words else list(sys.argv)
 
 
 class ScriptAwareProcess(multiprocessing.process.BaseProcess):
@@ -105,13 +126,17 @@ class ScriptAwareProcess(multiprocessing.process.BaseProcess):
         """What loads as this process, once the script is set up."""
         return Call(blank_process, type(self), self.attributes())
 
+    def rank(self) -> Rank | None:
+        """The one that the new process is to take for its own."""
+        return Rank.current()
+
     def attributes(self) -> dict[str, Any]:
         own = {name: value for name, value in vars(self).items() if name != "_script"}
         return own | {"_name": str(self.name)}
 
     def __reduce__(self) -> tuple[Any, ...]:
         data = bytes(ForkingPickler.dumps(self.as_call()))
-        return _begin, (Surroundings.current(), self._script, data)
+        return _begin, (Surroundings.current(), self.rank(), self._script, data)
 
 
 def blank_process(cls: type, attributes: dict[str, Any]) -> Any:
@@ -120,8 +145,10 @@ def blank_process(cls: type, attributes: dict[str, Any]) -> Any:
     return process
 
 
-def _begin(surroundings: Surroundings, script: _Script, process: bytes) -> Any:
+def _begin(surroundings: Surroundings, rank: Rank | None, script: _Script, process: bytes) -> Any:
     surroundings.apply()  # A fork server's child has its environment, which may be out of date.
+    if rank:
+        rank.assume()
     script.set_up()
     return pickle.loads(process)
 

@@ -5,7 +5,6 @@ the same bytes as the parent's, since a copy can be worse than the original, and
 Values that share an object are kept or replaced together, so that aliases stay aliases.
 """
 
-import ctypes
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from typing import Any, NamedTuple
 from ..handles.row import Call, is_instance
 from .changes import may_have_changed
 from .library_objects import Address, knowing_only, or_library_object, update_in_place
+from .lifetime import keep_alive
 from .namespaces import CACHED_RESULT, Place
 from .pickled import Pickled
 from .reach import Reach
@@ -29,9 +29,6 @@ _GUESSED_BYTES = 1 << 20
 _NEVER_GUESSED = [("torch.nn", "Module"), ("torch.optim", "Optimizer")]
 
 _MISSING = object()
-
-# Dropping a value, or its copy, could run a __del__ that removes the parent's files.
-_kept_alive: list[Any] = []
 
 
 class _Global(NamedTuple):
@@ -195,18 +192,12 @@ def _apply(update: Update) -> None:
     if update.values is None or (update.obstacle and has_own):
         return
     for place, value in zip(update.places, update.values.load()[0], strict=True):
-        _keep_alive(value)
+        keep_alive(value)
         is_done = update.is_in_place and update_in_place(_own_value(place), value)
         if not is_done and type(value) is not Gap:
             _assign(place, value)
 
 
 def _assign(place: Place, value: Any) -> None:
-    _keep_alive(_own_value(place), value)
+    keep_alive(_own_value(place), value)
     place.set(value)
-
-
-def _keep_alive(*values: Any) -> None:
-    if not _kept_alive:
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(_kept_alive))  # Even while the worker exits.
-    _kept_alive.append(values)

@@ -5,13 +5,15 @@ import inspect
 import marshal
 import os
 import pickle
+import pkgutil
+import sys
 from collections.abc import Sequence
 from itertools import compress
-from types import GeneratorType
+from types import BuiltinFunctionType, GeneratorType, ModuleType
 from typing import IO, Any, NoReturn
 
 from ..handles.row import Call, is_instance, require
-from .by_name import is_definition
+from .by_name import is_definition, look_up
 from .library_objects import or_library_object
 from .pickled import Pickled
 from .reach import is_own_wrapper
@@ -99,6 +101,8 @@ class StatePickler(WorkerPickler):
             parts = super().reducer_override(obj)
             if parts is not NotImplemented or is_definition(obj):
                 return parts
+            if _is_displaced_builtin(obj):  # It loads before the patch that has taken its name.
+                return pkgutil.resolve_name, (f"{obj.__module__}:{obj.__name__}",)
             rule = self.dispatch_table.get(type(obj))
             return rule(obj) if rule else obj.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
         except RecursionError:
@@ -117,6 +121,12 @@ class StatePickler(WorkerPickler):
             require(not is_forks, "it was made for the fork start method")
         require(not is_instance(obj, "socket", "socket"), "workers would share one connection")
         require(not is_instance(obj, "torch", "Tensor") or obj.is_cpu, "it is not on the CPU")
+
+
+def _is_displaced_builtin(obj: Any) -> bool:
+    """As `original` after `original = print; builtins.print = mine`."""
+    is_builtin = type(obj) is BuiltinFunctionType and isinstance(obj.__self__, ModuleType)
+    return is_builtin and obj.__module__ in sys.modules and look_up(obj) not in (obj, None)
 
 
 class _SetSortingPickler(StatePickler):

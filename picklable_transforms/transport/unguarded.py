@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 import traceback
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from types import FrameType
@@ -17,7 +18,7 @@ from .modules import UNGUARDED, is_library, script_file
 def note_unguarded_code() -> None:
     """From now on, what this code defines goes by value, as it would from a notebook."""
     UNGUARDED.update(frame.f_globals["__name__"] for frame in unguarded_frames())
-    is_program = sys.modules["__main__"].__name__ == "__main__"  # And not a process's import of it.
+    is_program = sys.modules["__main__"].__name__ == "__main__"  # In a child it is __mp_main__.
     script = script_file()
     if is_program and script and not threading.main_thread().is_alive() and not _guarded(script):
         UNGUARDED.add("__main__")
@@ -44,7 +45,9 @@ def _stack_of(thread: threading.Thread) -> dict[FrameType, int]:
 @functools.cache
 def parse(file: str) -> ast.Module | None:
     try:
-        return ast.parse(Path(file).read_bytes())
+        with warnings.catch_warnings():  # Python has already shown those about this source.
+            warnings.simplefilter("ignore")
+            return ast.parse(Path(file).read_bytes())
     except (OSError, SyntaxError, ValueError):  # Compiled, or edited since it started.
         return None
 

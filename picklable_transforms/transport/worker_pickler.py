@@ -19,7 +19,9 @@ from .from_lambda import PicklableFunction
 from .library_objects import library_reference
 from .modules import MAIN_NAMES
 from .namespaces import Home, Place, home_of
+from .shared_memory import SharedRegions
 from .spawning import Descriptor
+from .tensors import is_cpu_storage
 
 # Returns the parts to send for an object, or NotImplemented to leave it to the usual rules.
 Substitute = Callable[[Any], Any]
@@ -59,6 +61,7 @@ class WorkerPickler(ByValuePickler):
         self.bound_methods: set[str] = set()
         self.viewed_storages: set[int] = set()  # The addresses of those that an array looks into.
         self._substitute = substitute
+        self._shared_regions = SharedRegions()
         self._has_no_rule: set[type] = set()
         self._tensor = getattr(sys.modules.get("torch"), "Tensor", ())
         forget_open_files()
@@ -86,6 +89,9 @@ class WorkerPickler(ByValuePickler):
             return self._module_parts(obj)
         if issubclass(cls, dict) and cls.__dictoffset__ and id(vars(obj)) == id(obj):
             return _attribute_dict, (cls,), None, None, iter(dict.items(obj))
+        # With a substitute, this is a trial, which must not write to the user's memory.
+        if not self._substitute and (parts := self._shared_parts(obj)) is not NotImplemented:
+            return parts
         if is_instance(obj, "numpy", "ndarray"):
             base = obj.base.base if is_instance(obj.base, "numpy", "ndarray") else obj.base
             if isinstance(base, self._tensor):
@@ -101,6 +107,8 @@ class WorkerPickler(ByValuePickler):
         if (row := row_of(cls)) and row.reopen:
             parts = row.reopen(obj)
             return _strided_array_parts(obj) if parts is NotImplemented else parts
+        if _forwards_attributes(cls) and cls not in self.dispatch_table:
+            return _forwarder_parts(obj)
         if not self._substitute:
             self._has_no_rule.add(cls)
         return NotImplemented
@@ -111,6 +119,11 @@ class WorkerPickler(ByValuePickler):
     def globals_of(self, fn: FunctionType) -> tuple[Any, Items]:
         """The function shares its module's globals, and those travel on their own."""
         return Call(Home.globals, home_of(fn)), ()
+
+    def _shared_parts(self, obj: Any) -> Any:
+        if type(obj) is np.ndarray:
+            return self._shared_regions.array_parts(obj)
+        return self._shared_regions.storage_parts(obj) if is_cpu_storage(obj) else NotImplemented
 
     def _definition_parts(self, definition: Any) -> Any:
         self.code.append(definition)
@@ -132,6 +145,26 @@ def _strided_array_parts(obj: Any) -> Any:
     if not is_array or obj.nbytes < _SHARED_BYTES or obj.flags.forc:
         return NotImplemented
     return np.ascontiguousarray(obj).__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+
+
+def _forwards_attributes(cls: type) -> bool:
+    names = {name for base in cls.__mro__ for name in vars(base)}
+    return "__getattr__" in names and "__setstate__" not in names
+
+
+def _forwarder_parts(obj: Any) -> Any:
+    """pickle would ask the empty object for `__setstate__`, and its `__getattr__` would recurse."""
+    parts = obj.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+    has_state = isinstance(parts, tuple) and 3 <= len(parts) <= 5
+    return (*parts, *[None] * (5 - len(parts)), _set_attributes) if has_state else parts
+
+
+def _set_attributes(obj: Any, state: Any) -> None:
+    attributes, slots = state if isinstance(state, tuple) else (state, {})
+    if attributes:
+        vars(obj).update(attributes)
+    for name, value in slots.items():
+        object.__setattr__(obj, name, value)
 
 
 def _attribute_dict(cls: Any) -> Any:

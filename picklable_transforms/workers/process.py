@@ -3,6 +3,7 @@
 import functools
 import inspect
 import multiprocessing.context
+import multiprocessing.util
 import pickle
 import sys
 import warnings
@@ -11,7 +12,9 @@ from typing import Any, NoReturn
 
 from ..diagnosis.search import explain_failure
 from ..handles.row import Call
+from ..transport.lifetime import keep_alive
 from ..transport.payload import ReceivedPayload, WorkerPayload
+from ..transport.ranks import Rank
 from ..transport.startup import ScriptAwareProcess, blank_process
 from .orphans import end_with_parent
 from .queue import pending_warnings
@@ -69,8 +72,12 @@ class WorkerProcess(ScriptAwareProcess):
         try:
             super().run()
         finally:
-            for text in pending_warnings:  # It put nothing in a queue of ours.
+            for text in pending_warnings:  # Those that no batch has taken to the parent.
                 warnings.warn(text, RuntimeWarning, stacklevel=1)
+
+    def rank(self) -> Rank | None:
+        """Any process but a DataLoader's worker may want to join a group of its own."""
+        return super().rank() if self._loop_arguments() else None
 
     def _loop_arguments(self) -> dict[str, Any]:
         """The arguments by name if this is a DataLoader's worker, and else nothing."""
@@ -103,6 +110,7 @@ def _rebuild(
         return process
     try:
         loop |= payload.unpack(pending_warnings)
+        keep_alive(_as_the_user_knows(loop))
     except Exception as error:
         # DataLoader raises an error of worker_init_fn in the parent, but not one from before it.
         loop |= {"dataset_holder": [None]} if "dataset_holder" in loop else {}
@@ -133,6 +141,11 @@ if sys.platform != "win32":
     from . import fork_server
 
     class ForkServerProcess(WorkerProcess, multiprocessing.context.ForkServerProcess):
+        @staticmethod
+        def _after_fork() -> None:
+            """The usual one drops the clean-up of locks and managers that the import made."""
+            multiprocessing.util._run_after_forkers()  # type: ignore[attr-defined]
+
         @staticmethod
         def _Popen(process: Any) -> Any:
             if len(process.payload.per_receiver) > _MAX_DESCRIPTORS:

@@ -8,6 +8,7 @@ from ..helpers import RUN, needs_fork, run_python, write
 
 SCRIPTS = Path(__file__).parent / "scripts"
 PACKAGES = {
+    "accelerate_loader": "accelerate",
     "hydra_app": "hydra",
     "image_formats": "pillow_heif",
     "lightning_data_module": "lightning",

@@ -73,7 +73,8 @@ def test_in_a_jupyter_kernel_with_cells_that_are_run_again():
         "loader = DataLoader([1, 2], num_workers=1, collate_fn=lambda batch: scaled(batch))",
         "import picklable_transforms as pt; pt.install('spawn');",
         "factor = 3; print(*loader)",
-        "def scaled(batch): return -batch[0] * factor",
+        "import math; math.negate = lambda number: -number",
+        "def scaled(batch): return math.negate(batch[0]) * factor",
         "factor = 4; print(*loader)",
     )
     assert printed == "3 6\n-4 -8\n"
@@ -85,17 +86,18 @@ RANKS = """
 
     def train(rank, folder):
         global shift
-        shift = 10 * rank
+        shift = 10 * rank + 1
         store = distributed.FileStore(os.path.join(folder, "store"), 2)
         distributed.init_process_group("gloo", store=store, rank=rank, world_size=2)
-        add = lambda batch: torch.tensor(batch) + shift
+        place = lambda: distributed.get_rank() + distributed.get_world_size()
+        add = lambda batch: torch.tensor(shift + place())
         (batch,) = DataLoader([1], num_workers=1, collate_fn=add, multiprocessing_context="spawn")
         store.set(str(rank), str(batch.item()))
         if rank == 0:
             print(int(store.get("0")), int(store.get("1")))
         if sys.platform != "win32":  # Under Wine, gloo's collectives never return.
             distributed.all_reduce(batch)
-            assert batch == 12
+            assert batch == 17
         distributed.destroy_process_group()
 
     if __name__ == "__main__" and "RANK" in os.environ:
@@ -116,7 +118,25 @@ def test_two_ranks(tmp_path, launcher):
         pytest.skip("torchrun's own TCP store crashes under Wine")
     script = write(tmp_path / "train.py", RANKS)
     result = run_python(*RUN, *launcher, script, tmp_path)
-    assert result.stdout == "1 11\n"
+    assert result.stdout == "3 14\n"
+
+
+@needs_fork
+def test_a_process_group_that_is_joined_outside_the_guard(tmp_path):
+    script = """
+        import torch.distributed as distributed
+        from torch.utils.data import DataLoader
+
+        distributed.init_process_group("gloo")
+        distributed.barrier()
+
+        if __name__ == "__main__":
+            (rank,) = DataLoader([1], num_workers=1, collate_fn=lambda _: distributed.get_rank())
+            print(rank, end="")
+            distributed.destroy_process_group()
+    """
+    result = run_python(*RUN, *TORCHRUN, "--nproc-per-node=2", write(tmp_path / "t.py", script))
+    assert sorted(result.stdout) == ["0", "1"]
 
 
 @needs_fork

@@ -23,9 +23,9 @@ SCRIPT = """
     from torch.utils.data import DataLoader
     import picklable_transforms as pt
 
-    class Forwarder:
+    class Unloadable:
         def __init__(self): self.inner = [1]
-        def __getattr__(self, name): return getattr(self.inner, name)
+        def __setstate__(self, state): raise ValueError
 
     class Database:
         def __init__(self, options):
@@ -37,7 +37,7 @@ SCRIPT = """
 
     untouched, rebound = sqlite3.connect(":memory:"), sqlite3.connect(":memory:")
     source, stream = None, (n for n in range(9))
-    unloadable, held_unloadable, healthy_forwarder = Forwarder(), Forwarder(), Forwarder()
+    unloadable, held_unloadable, unchanged = Unloadable(), Unloadable(), Unloadable()
     options = {"limit": 1}
     database = Database(options)
     large, large_changed, large_aliased = (np.zeros(70 << 20, np.uint8) for _ in range(3))
@@ -52,7 +52,7 @@ SCRIPT = """
                 counter.value += 1
             return str([
                 bool(untouched), bool(rebound), source, next(stream),
-                unloadable.inner, held_unloadable.inner, healthy_forwarder.inner, self.inner,
+                unloadable.inner, held_unloadable.inner, unchanged.inner, self.inner,
                 options, database.options is options, args.size, os.path.isdir(scratch.path),
                 [int(array[-1]) for array in (large, large_changed, large_aliased)],
             ])

@@ -19,7 +19,8 @@ PROJECT = Path(__file__).parent / "project"
 RECORD = Path(__file__).parent / "fork_batches.json"
 SOURCE = (PROJECT / "train.py").read_text("utf-8")
 ROWS = re.findall(r"^@row\ndef (\w+)", SOURCE, re.MULTILINE)
-AS_NOTEBOOK = f"exec(open({str(PROJECT / 'train.py')!r}).read())"
+# IPython keeps the source of its cells in _ih.
+AS_NOTEBOOK = f"_ih = [open({str(PROJECT / 'train.py')!r}).read()]; exec(_ih[0])"
 COMMANDS = {
     "script": [PROJECT / "train.py"],
     "notebook": ["-c", AS_NOTEBOOK],

@@ -1,15 +1,20 @@
 """Workers start side by side, share large arrays, and leave nothing behind."""
 
 import gc
+import multiprocessing
 import os
 import signal
 import subprocess
 import sys
 import weakref
+from multiprocessing.shared_memory import SharedMemory
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+
+import picklable_transforms as pt
 
 from ..helpers import ROOT, RUN, run_python, write
 from ..loading import in_worker, loader_for
@@ -50,6 +55,37 @@ def test_arrays_of_any_layout_are_mapped_and_not_copied():
     arrays = [table, table.T, table[:, :-1], table[::-2], np.ones((32, 32, 3), np.uint8)]
     read = lambda arrays: [(is_in_mapped_file(array), array.tolist()) for array in arrays]
     assert in_worker(arrays, read) == [(True, array.tolist()) for array in arrays]
+
+
+def test_views_of_memory_that_the_user_has_shared_stay_shared():
+    def store(views):
+        for view in views:
+            view[0] = 7
+
+    block, shared = SharedMemory(create=True, size=64), torch.zeros(8).share_memory_()
+    arrays = [
+        np.ctypeslib.as_array(multiprocessing.RawArray("f", 8)),
+        np.ndarray(8, np.int64, block.buf),
+        shared.numpy(),
+    ]
+    tensors = [torch.from_numpy(arrays[0]), torch.frombuffer(block.buf, dtype=torch.int64), shared]
+    views = [*(array[::-2] for array in arrays), *(tensor[2:] for tensor in tensors)]
+    assert pt.diagnose(loader_for(views, store)).ok
+    assert not np.any(arrays)
+    in_worker(views, store)
+    assert [array.tolist() for array in arrays] == [[0, 0, 7, 0, 0, 0, 0, 7]] * 3
+    del arrays, tensors, views
+    block.unlink()
+
+
+def test_a_worker_never_finalises_the_dataset(tmp_path):
+    class Cache:
+        def __del__(self):
+            if torch.utils.data.get_worker_info():
+                (tmp_path / "removed").touch()
+
+    assert in_worker(Cache(), lambda cache: type(cache).__name__) == "Cache"
+    assert not (tmp_path / "removed").exists()
 
 
 def test_workers_end_as_soon_as_their_iterator_is_dropped():

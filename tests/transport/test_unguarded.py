@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from ..helpers import run_python, write
+from ..helpers import RUN, needs_fork, run_python, write
 
 HEAD = """
 import multiprocessing, sys, threading
@@ -83,10 +83,8 @@ def test_workers_import_what_it_imported(tmp_path, words):
     write(tmp_path / "tools" / "__init__.py", "import sys; sys.formats = []")
     for name in ("first", "second", "third", "never"):
         write(tmp_path / "tools" / f"{name}.py", f"import sys; sys.formats.append({name!r})")
-    (
-        write(tmp_path / "tools" / "train.py", script),
-        write(tmp_path / "tools" / "__main__.py", script),
-    )
+    for name in ("train.py", "__main__.py"):
+        write(tmp_path / "tools" / name, script)
     assert run_python(*words.split(), cwd=tmp_path).stdout == "['first', 'second', 'third']\n"
 
 
@@ -97,3 +95,43 @@ from tests.loading import loader_for
 print(pt.diagnose(loader_for(None, size)))
 """
     assert output_of(tmp_path, ending) == ["top level", "No errors: workers can run this."]
+
+
+def test_a_definition_that_is_found_by_a_computed_name(tmp_path):
+    ending = "SIZE = 5; print(in_worker('ze', lambda end: globals()['si' + end](None)))"
+    assert output_of(tmp_path, ending) == ["top level", "5"]
+
+
+@pytest.mark.parametrize("command", [["train.py"], ["-m", "train"], [*RUN, "train.py"]])
+def test_a_guarded_script_is_imported_with_its_first_directory_and_arguments(tmp_path, command):
+    script = """
+        import os, sys
+        from tests.loading import in_worker
+
+        config = open(sys.argv[1]).read()
+
+        if __name__ == "__main__":
+            os.chdir("outputs")
+            sys.argv[1:] = ["later"]
+            print(*in_worker(None, lambda _: [config, os.path.basename(os.getcwd()), sys.argv[1]]))
+    """
+    write(tmp_path / "train.py", script), write(tmp_path / "config.txt", "read")
+    (tmp_path / "outputs").mkdir()
+    assert run_python(*command, "config.txt", cwd=tmp_path).stdout == "read outputs later\n"
+
+
+@needs_fork
+def test_what_a_workers_import_starts_ends_with_it(tmp_path):
+    script = """
+        import multiprocessing
+        from torch.utils.data import DataLoader
+
+        lock, cache = multiprocessing.Lock(), multiprocessing.get_context("fork").Manager().dict()
+
+        if __name__ == "__main__":
+            list(DataLoader([1], num_workers=1, collate_fn=lambda _: cache.setdefault("seen", 1)))
+            print(cache)
+    """
+    # This returns only when no process is left that holds its output.
+    result = run_python(*RUN, write(tmp_path / "train.py", script))
+    assert (result.stdout, result.stderr) == ("{'seen': 1}\n", "")

@@ -4,6 +4,7 @@ A row changes the parent's state as a training script would, and returns what fe
 """
 
 import argparse
+import builtins
 import csv
 import dataclasses
 import enum
@@ -12,9 +13,11 @@ import gzip
 import importlib.util
 import logging
 import os
+import pickle
 import sys
 import tempfile
 import threading
+import warnings
 from os import environ
 from pathlib import Path
 from random import randint, random
@@ -131,6 +134,20 @@ def a_librarys_changed_settings():
 def a_librarys_object_made_after_import():
     made = installed.shared = {"made": "late"}
     return lambda index: made
+
+
+@row
+def monkeypatches():
+    global original_ord
+    original, original_ord = installed.Step.__call__, ord
+    installed.Step.__call__ = lambda self, value: original(self, value) * args.size
+    installed.integer, builtins.SHIFT = int, 3
+    builtins.ord = lambda letter: 7 if letter == "seven" else original_ord(letter)
+
+    def fetch(index):
+        return installed.apply_step(index), installed.integer(2.5), SHIFT, ord("seven"), ord("a")  # noqa: F821
+
+    return fetch
 
 
 # The surroundings.
@@ -253,6 +270,29 @@ def chosen_by_name():
 @row
 def a_function_looked_up_by_its_name():
     return Holds(lambda name: globals()[name](), "chosen_by_name")
+
+
+@dataclasses.dataclass
+class Record:
+    label: int
+
+
+@row
+def a_stored_pickle_of_the_scripts_class():
+    return Holds(lambda stored: pickle.loads(stored).label, pickle.dumps(Record(4)))
+
+
+class Forwards:
+    def __init__(self, inner):
+        self.inner = inner
+
+    def __getattr__(self, name):
+        return getattr(self.inner, name)
+
+
+@row
+def a_wrapper_that_forwards_attributes():
+    return Holds(lambda wrapper: wrapper.upper(), Forwards(Forwards("text")))
 
 
 @row
@@ -487,6 +527,19 @@ def library_switches():
         csv.field_size_limit(),
         np.geterr()["under"],
     ]
+
+
+@row
+def warning_filters():
+    warnings.filterwarnings("error", "Corrupt EXIF")
+
+    def fetch(index):
+        try:
+            warnings.warn("Corrupt EXIF data", stacklevel=1)
+        except UserWarning:
+            return "skipped"
+
+    return fetch
 
 
 # Modules that a worker cannot import.

@@ -1,0 +1,76 @@
+"""What the user's code assigns inside libraries: `np.int = int`, or `Resize.forward = mine`."""
+
+import ast
+import contextlib
+import functools
+import sys
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from .by_name import look_up
+from .imports import held_in
+from .modules import UNGUARDED, globals_of, is_library
+from .namespaces import Home, Place
+from .unguarded import parse
+
+Chain = tuple[str, ...]
+
+
+class Monkeypatch(NamedTuple):
+    owner: ModuleType | type
+    place: Place
+    value: Any
+
+
+def monkeypatches() -> Iterator[Monkeypatch]:
+    """Those written in the script or notebook, and in the user's modules that it uses directly."""
+    main = vars(sys.modules["__main__"])
+    names = dict.fromkeys(["__main__", *sorted(UNGUARDED), *held_in(main)])
+    for namespace in (globals_of(sys.modules.get(name)) for name in names if not is_library(name)):
+        for first, *middle, last in _assigned_in(namespace):
+            owner = functools.reduce(
+                lambda it, name: _members(it).get(name), middle, namespace.get(first)
+            )
+            if last in _members(owner) and (place := _place_in_library(owner, last)):
+                yield Monkeypatch(owner, place, _members(owner)[last])  # type: ignore[arg-type]
+
+
+def _members(owner: object) -> Any:
+    return vars(owner) if issubclass(type(owner), type) else globals_of(owner)
+
+
+def _place_in_library(owner: Any, name: str) -> Place | None:
+    if issubclass(type(owner), type):
+        module, path, found = owner.__module__, owner.__qualname__.split("."), look_up(owner)
+    else:
+        module, path, found = owner.__name__, [], sys.modules.get(owner.__name__)
+    # What `sys` holds, such as its streams and hooks, belongs to one process.
+    is_carried = found is owner and is_library(module) and module != "sys"
+    return Place(Home(module), (*path, name)) if is_carried else None
+
+
+def _assigned_in(namespace: dict[str, Any]) -> Iterator[Chain]:
+    if isinstance(file := namespace.get("__file__"), str):
+        yield from _targets(parse(file))
+    for cell in namespace.get("_ih", ()):  # IPython keeps the source of its cells there.
+        yield from _targets_in_cell(cell)
+
+
+@functools.cache
+def _targets_in_cell(source: str) -> list[Chain]:
+    with contextlib.suppress(SyntaxError, ValueError):
+        return _targets(ast.parse(source))
+    return []
+
+
+@functools.cache
+def _targets(tree: ast.Module | None) -> list[Chain]:
+    found = []
+    for node in ast.walk(tree) if tree else ():
+        match node:
+            case ast.Attribute(owner, name, ast.Store()) | ast.Call(
+                ast.Name("setattr"), [owner, ast.Constant(str(name)), _]
+            ):
+                found.append((*ast.unparse(owner).split("."), name))
+    return list(dict.fromkeys(found))

@@ -1,0 +1,82 @@
+"""Arrays and tensors that look into memory which the user has shared between processes.
+
+The usual cache is `np.ctypeslib.as_array(multiprocessing.Array(...).get_obj())`. With a copy of it,
+nobody would see what a worker stores there.
+"""
+
+import functools
+import gc
+import sys
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..handles.row import Call, is_instance
+from .lifetime import keep_alive
+from .tensors import bytes_of, storage_of
+
+
+class _Region(NamedTuple):
+    start: int
+    size: int
+    owner: Any  # It pickles as the same memory.
+
+
+class SharedRegions:
+    """Each method returns NotImplemented for an object that is in private memory."""
+
+    def array_parts(self, array: Any) -> Any:
+        base = array.base
+        while isinstance(base, np.ndarray):
+            base = base.base
+        if base is None or not array.size or array.dtype.hasobject:
+            return NotImplemented
+        address = array.ctypes.data
+        if is_instance(base, "torch", "Tensor") and base.is_shared():
+            region: _Region | None = _region_of(base.untyped_storage())
+        else:
+            region = self._region_at(address)
+        if region is None:
+            return NotImplemented
+        layout = address - region.start, array.shape, array.dtype, array.strides
+        return _view, (region.owner, *layout, array.flags.writeable)
+
+    def storage_parts(self, storage: Any) -> Any:
+        is_borrowed = not storage.resizable() and not storage.is_shared()
+        if not is_borrowed or not (region := self._region_at(storage.data_ptr())):
+            return NotImplemented
+        offset = storage.data_ptr() - region.start
+        return storage_of, (Call(_view, region.owner, offset, storage.nbytes(), np.uint8),)
+
+    def _region_at(self, address: int) -> _Region | None:
+        return next((each for each in self._regions if 0 <= address - each.start < each.size), None)
+
+    @functools.cached_property
+    def _regions(self) -> list[_Region]:
+        owners: list[Any] = []
+        if heap := sys.modules.get("multiprocessing.heap"):  # Value and Array come from its arenas.
+            owners += heap.BufferWrapper._heap._arenas
+        if module := sys.modules.get("multiprocessing.shared_memory"):
+            classes = module.SharedMemory, *module.SharedMemory.__subclasses__()
+            owners += (it for it in gc.get_referrers(*classes) if type(it) in classes and it.buf)
+        return [*map(_region_of, owners)]
+
+
+def _region_of(owner: Any) -> _Region:
+    memory = _memory_of(owner)
+    return _Region(memory.ctypes.data, memory.nbytes, owner)
+
+
+def _memory_of(owner: Any) -> Any:
+    if is_instance(owner, "torch", "UntypedStorage"):
+        return bytes_of(owner)
+    return np.frombuffer(owner.buf if hasattr(owner, "buf") else owner.buffer, np.uint8)
+
+
+def _view(
+    owner: Any, offset: int, shape: Any, dtype: Any, strides: Any = None, is_writable: bool = True
+) -> Any:
+    keep_alive(owner)  # Dropping it would unmap the memory.
+    view = np.ndarray(shape, dtype, _memory_of(owner), offset, strides)
+    view.flags.writeable = is_writable
+    return view
