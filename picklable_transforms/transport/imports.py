@@ -1,14 +1,14 @@
 """What the user's code has imported."""
 
 import ast
-import contextlib
 import importlib.util
 import sys
 from collections.abc import Iterator
+from types import CodeType
 from typing import Any
 
 from .by_name import is_definition
-from .modules import MAIN_NAMES, globals_of, is_importable, is_library, loaded_modules
+from .modules import MAIN_NAMES, globals_of, is_importable, is_installed, is_library, loaded_modules
 from .unguarded import parse
 
 
@@ -34,9 +34,8 @@ def _written_in(tree: ast.Module, package: str | None) -> Iterator[str]:
             case ast.Import(aliases):
                 yield from (alias.name for alias in aliases)
             case ast.ImportFrom(module, aliases, level):
-                with contextlib.suppress(ImportError):  # A relative import, outside any package.
-                    base = importlib.util.resolve_name("." * level + (module or ""), package)
-                    yield from (base, *(f"{base}.{alias.name}" for alias in aliases))
+                base = absolute_name("." * level + (module or ""), package)
+                yield from (base, *(f"{base}.{alias.name}" for alias in aliases))
             case ast.Call(callee, [ast.Constant(str(name))]):
                 if ast.unparse(callee).endswith(("import_module", "__import__")):
                     yield name
@@ -48,3 +47,26 @@ def held_in(namespace: dict[str, Any]) -> Iterator[str]:
         home = value.__module__ if is_definition(value) else globals_of(value).get("__name__")
         if isinstance(home, str) and not name.startswith("__"):
             yield home
+
+
+def code_of_unimported(name: str) -> CodeType | None:
+    """That of a user's module, if it can be found without importing anything."""
+    package = name.rpartition(".")[0]
+    try:
+        spec: Any = (not package or package in sys.modules) and importlib.util.find_spec(name)
+        return None if is_installed(name, spec.origin) else spec.loader.get_code(name)
+    except Exception:  # The import would fail too, if it ever ran.
+        return None
+
+
+def absolute_name(name: str, package: str | None) -> str:
+    try:
+        return importlib.util.resolve_name(name, package)
+    except ImportError:  # The import would fail too, if it ever ran.
+        return ""
+
+
+def with_packages(name: str) -> Iterator[str]:
+    while name:
+        yield name
+        name = name.rpartition(".")[0]

@@ -1,42 +1,40 @@
 """Which of the user's globals and class attributes the dataset's code can reach."""
 
-import importlib.util
-import inspect
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from types import (
-    CodeType,
     FunctionType,
     GetSetDescriptorType,
-    MappingProxyType,
     MemberDescriptorType,
     ModuleType,
 )
 from typing import Any, NamedTuple
 
-from .by_name import CachedFunction, goes_by_name, is_definition, is_imported_from_script
-from .bytecode import Uses, captured_by, modules_along, uses_of
-from .modules import MAIN_NAMES, is_importable, is_installed, is_library
+from .by_name import goes_by_name, is_definition
+from .bytecode import Uses, modules_along, uses_of
+from .definitions import (
+    CONSTRUCTORS,
+    INNER_FUNCTIONS,
+    hidden_in,
+    is_cached_getter,
+    is_called_from_outside,
+    is_data_class,
+    is_defined_at,
+    is_reserved,
+)
+from .imports import absolute_name, code_of_unimported, with_packages
+from .modules import MAIN_NAMES, is_importable, is_library
 from .monkeypatches import monkeypatches
 from .namespaces import CACHED_RESULT, Home, Place, home_of
 from .pickled import Pickled
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes)
-_CONSTRUCTORS = ("__init__", "__post_init__")
 # Code with one of these looks a global or a module up by a string.
 _OPENS_OWN_MODULE = {"globals", "eval", "exec", "modules"}
 _OPENS_NAMED_MODULES = {"import_module", "__import__", "modules"}
 # Code with one of these loads pickles, which name their classes.
 _UNPICKLES = {"pickle", "pkl", "dill", "joblib", "read_pickle", "allow_pickle", "weights_only"}
-# Where a decorator or descriptor keeps the function that it was given.
-_INNER_FUNCTIONS = ("__wrapped__", "fget", "fset", "func")
-
-
-def is_own_wrapper(value: object) -> bool:
-    """A function made by the user's own decorator. Its name says nothing of what it holds."""
-    is_wrapper = isinstance(value, FunctionType) and "__wrapped__" in vars(value)
-    return is_wrapper and not is_library(value.__globals__.get("__name__"))  # type: ignore[attr-defined]
 
 
 class _Member(NamedTuple):
@@ -85,7 +83,7 @@ class Reach:
         for cls in (each for each in pickled.pickler.sent_by_value if isinstance(each, type)):
             for name, value in vars(cls).items():
                 is_method = isinstance(value, FunctionType) and value.__name__ == name
-                if is_method and not _is_called_from_outside(cls, name):
+                if is_method and not is_called_from_outside(cls, name):
                     self._seen[id(value)] = value
                     self._postponed.append(
                         _Member(cls, name, partial(self._follow_function, value))
@@ -94,7 +92,7 @@ class Reach:
     def _reach_monkeypatches(self) -> None:
         for owner, place, value in monkeypatches():
             is_used = id(owner) in self._seen or place.path[-1] in self._words
-            if (is_used or self._is_guessing) and not _is_defined_at(place, value):
+            if (is_used or self._is_guessing) and not is_defined_at(place, value):
                 self._reach(place, value)
         self._finish()
 
@@ -102,7 +100,7 @@ class Reach:
         """A computed name, or a stored pickle, may ask for a definition that no import makes."""
         homes = [*self._opened, Home("__main__")] if self._words & _UNPICKLES else [*self._opened]
         for home in (each for each in homes if each.name == "__main__" or not each.is_importable):
-            is_wanted = is_definition if home in self._opened else _is_data_class
+            is_wanted = is_definition if home in self._opened else is_data_class
             for name, value in list(home.globals().items()):
                 is_own = is_wanted(value) and not is_library(value.__module__)
                 if is_own and not goes_by_name(value):
@@ -130,9 +128,9 @@ class Reach:
         return bool(due) or len(self._places) > count
 
     def _is_due(self, member: _Member) -> bool:
-        if member.name in _CONSTRUCTORS:
+        if member.name in CONSTRUCTORS:
             return self._is_guessing or bool({member.owner.__name__, member.name} & self._words)
-        if _is_reserved(member.name):
+        if is_reserved(member.name):
             return member.name in self._words
         if self._is_guessing or {"getattr", member.name} & self._words:
             return True
@@ -185,16 +183,16 @@ class Reach:
     def _follow_imports(self, uses: Uses, package: str | None) -> None:
         self._words |= uses.words
         self.strings |= uses.strings
-        names = [_absolute(name, package) for name in uses.imports]
+        names = [absolute_name(name, package) for name in uses.imports]
         if uses.words & _OPENS_NAMED_MODULES:
             names += sorted(uses.strings & sys.modules.keys())
-        for name in (each for full in names for each in _with_packages(full)):
+        for name in (each for full in names for each in with_packages(full)):
             if isinstance(module := sys.modules.get(name), ModuleType):
                 if not is_library(name):
                     self.homes[home_of(module)] = None
                     self._pending.append(module)
             elif name not in self._seen:  # The worker will import it, and it may import others.
-                self._seen[name] = code = _code_of_unimported(name)
+                self._seen[name] = code = code_of_unimported(name)
                 if code:
                     is_package = code.co_filename.endswith("__init__.py")
                     self._follow_imports(
@@ -227,7 +225,7 @@ class Reach:
             is_method = isinstance(value, FunctionType | classmethod | staticmethod | property)
             if isinstance(value, MemberDescriptorType | GetSetDescriptorType):
                 continue
-            if not _is_called_from_outside(cls, name) if is_method else _is_reserved(name):
+            if not is_called_from_outside(cls, name) if is_method else is_reserved(name):
                 self._postponed.append(_Member(cls, name, reach))
             else:
                 reach()
@@ -239,9 +237,9 @@ class Reach:
         if place in self._places:
             return
         self._places.add(place)
-        if _is_cached_getter(value):
+        if is_cached_getter(value):
             self._reach(place._replace(path=(*place.path, CACHED_RESULT)), value())
-        if _is_defined_at(place, value):
+        if is_defined_at(place, value):
             self._reach_inside(place, value)
         elif (pickled := self._take(place, value, self._is_guessing)) and not is_module:
             self._add(pickled)
@@ -252,7 +250,7 @@ class Reach:
             self._pending.append(definition)
         if isinstance(definition, type):
             return
-        names = [name for name in _INNER_FUNCTIONS if callable(getattr(definition, name, None))]
+        names = [name for name in INNER_FUNCTIONS if callable(getattr(definition, name, None))]
         if isinstance(definition, FunctionType) and not names:
             # Even the code may differ: an `if` may have chosen it, or the file been edited since.
             names += ["__code__", "__defaults__", "__kwdefaults__"]
@@ -261,59 +259,8 @@ class Reach:
             if (value := getattr(definition, name)) is not None:
                 self._reach(place._replace(path=(*place.path, name)), value)
         self._pending += filter(
-            is_definition, _hidden_in(getattr(definition, "dispatcher", definition))
+            is_definition, hidden_in(getattr(definition, "dispatcher", definition))
         )
-
-
-def _is_data_class(value: Any) -> bool:
-    """Any class but a model's."""
-    module = getattr(sys.modules.get("torch.nn"), "Module", ())
-    return issubclass(type(value), type) and not issubclass(value, module)
-
-
-def _is_cached_getter(definition: Any) -> bool:
-    """As `get_settings()` under functools.cache, once it has been called: a global in disguise."""
-    is_cached = type(definition) is CachedFunction
-    code = getattr(definition.__wrapped__, "__code__", None) if is_cached else None
-    if code is None or code.co_freevars:
-        return False
-    return not any(inspect.getargs(code)) and definition.cache_info().currsize == 1
-
-
-def _hidden_in(fn: object) -> Iterator[Any]:
-    """A dataclass's constructor hides its default factories, and singledispatch its overloads."""
-    if isinstance(fn, FunctionType):
-        yield from captured_by(fn).values()
-        if isinstance(registry := vars(fn).get("registry"), MappingProxyType):
-            yield from registry.values()
-
-
-def _is_defined_at(place: Place, value: Any) -> bool:
-    """Whether `value` is what the `def` or `class` statement of this name makes, at import."""
-    if is_own_wrapper(value) or not place.home.is_importable:
-        return False
-    if not is_definition(value):  # It may be a property, or a decorator's object.
-        stored = getattr(value, "__dict__", {}) if type(value).__dictoffset__ else {}
-        if isinstance(value, property | classmethod | staticmethod):
-            stored = {name: getattr(value, name, None) for name in _INNER_FUNCTIONS}
-        inner = next(filter(None, (stored.get(name) for name in _INNER_FUNCTIONS)), None)
-        return is_definition(inner) and _is_defined_at(place, inner)
-    path = tuple(name for name in place.path if name not in _INNER_FUNCTIONS)
-    module = "__main__" if value.__module__ in MAIN_NAMES else value.__module__
-    is_here = (module, value.__qualname__) == (place.home.name, ".".join(path))
-    return is_here and (module != "__main__" or is_imported_from_script(place.path[0]))
-
-
-def _is_reserved(name: str) -> bool:
-    """Under such names Python, abc, enum and dataclasses keep things on a class for themselves."""
-    return name.startswith("_") and name.endswith(("_", "_abc_impl"))
-
-
-def _is_called_from_outside(cls: type, name: str) -> bool:
-    """Python calls a special method, and a library's base class one that it declares."""
-    libraries = (base for base in cls.__mro__ if is_library(base.__module__))
-    is_declared = _is_reserved(name) or any(name in vars(base) for base in libraries)
-    return is_declared and name not in _CONSTRUCTORS
 
 
 def _may_be_setting(library: ModuleType, name: str) -> bool:
@@ -324,31 +271,8 @@ def _may_be_setting(library: ModuleType, name: str) -> bool:
     return is_third_party and is_data and sys.modules.get(module) is library
 
 
-def _code_of_unimported(name: str) -> CodeType | None:
-    """That of a user's module, if it can be found without importing anything."""
-    package = name.rpartition(".")[0]
-    try:
-        spec: Any = (not package or package in sys.modules) and importlib.util.find_spec(name)
-        return None if is_installed(name, spec.origin) else spec.loader.get_code(name)
-    except Exception:  # The import would fail too, if it ever ran.
-        return None
-
-
 def _is_plain_data(value: Any, depth: int = 8) -> bool:
     if type(value) in (dict, list, tuple, set, frozenset):
         items = value.values() if type(value) is dict else value
         return depth > 0 and all(_is_plain_data(item, depth - 1) for item in items)
     return type(value) in _ATOMS
-
-
-def _absolute(name: str, package: str | None) -> str:
-    try:
-        return importlib.util.resolve_name(name, package)
-    except ImportError:  # The import would fail too, if it ever ran.
-        return ""
-
-
-def _with_packages(name: str) -> Iterator[str]:
-    while name:
-        yield name
-        name = name.rpartition(".")[0]

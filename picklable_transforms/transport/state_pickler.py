@@ -14,9 +14,9 @@ from typing import IO, Any, NoReturn
 
 from ..handles.row import Call, is_instance, require
 from .by_name import is_definition, look_up
+from .definitions import is_own_wrapper
 from .library_objects import or_library_object
 from .pickled import Pickled
-from .reach import is_own_wrapper
 from .worker_pickler import Substitute, WorkerPickler
 
 _TABLE_ATOMS = {type(None), bool, int, float, str, bytes}
