@@ -46,7 +46,7 @@ def is_in_mapped_file(array):
     for line in Path("/proc/self/maps").read_text().splitlines():
         start, end = (int(address, 16) for address in line.split()[0].split("-"))
         if start <= array.ctypes.data < end:
-            return "memfd:" in line
+            return line.endswith("(deleted)")  # It has no name.
 
 
 @on_linux
@@ -107,7 +107,8 @@ def test_no_room_for_the_shared_copy(tmp_path):
         in_worker(np.zeros(1 << 20), len)
     """
     error = run_python(write(tmp_path / "train.py", script), status=1).stderr
-    assert "no room in memory for the copy of the dataset that workers share" in error
+    where = "memory" if hasattr(os, "memfd_create") else "(set TMPDIR to use another folder)"
+    assert f"{where} for the copy of the dataset that workers share" in error
 
 
 @on_linux
