@@ -9,12 +9,20 @@ from .same_file import CheckedPath, is_mapped_at
 _MAP_ATTRIBUTES = ("_mmap", "filename", "offset", "mode")
 
 
-def mapped_file(array: Any) -> Any:
-    """The memmap that `array` is or looks into, if its path still leads to its file."""
+def root_of(array: Any) -> Any:
+    """The array that `array` is or looks into. Its `base` is what lent it the memory, or None."""
     import numpy as np
 
     while isinstance(array.base, np.ndarray):
         array = array.base
+    return array
+
+
+def mapped_file(array: Any) -> Any:
+    """The memmap that `array` is or looks into, if its path still leads to its file."""
+    import numpy as np
+
+    array = root_of(array)
     is_mapped = isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap)
     is_there = is_mapped and array.filename and is_mapped_at(str(array.filename), array.ctypes.data)
     return array if is_there else None
@@ -36,10 +44,11 @@ def remap(array: Any, mode: str | None = None) -> Parts:
         path = CheckedPath(str(root.filename))
         return np.memmap, (path, root.dtype, mode, root.offset, root.shape, order)
     layout = array.shape, array.dtype, root, array.ctypes.data - root.ctypes.data, array.strides
-    return _view, (type(array), layout, array.flags.writeable)
+    return make_view, (type(array), layout, array.flags.writeable)
 
 
-def _view(cls: Any, layout: tuple[Any, ...], is_writable: bool) -> Any:
+def make_view(cls: Any, layout: tuple[Any, ...], is_writable: bool) -> Any:
+    """`layout` is the shape, dtype, buffer, offset and strides."""
     import numpy as np
 
     view = np.ndarray.__new__(cls, *layout)

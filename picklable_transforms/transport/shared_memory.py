@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..handles.arrays import make_view, root_of
 from ..handles.row import Call, is_instance
 from .lifetime import keep_alive
 from .tensors import bytes_of, storage_of
@@ -26,9 +27,7 @@ class SharedRegions:
     """Each method returns NotImplemented for an object that is in private memory."""
 
     def array_parts(self, array: Any) -> Any:
-        base = array.base
-        while isinstance(base, np.ndarray):
-            base = base.base
+        base = root_of(array).base
         if base is None or not array.size or array.dtype.hasobject:
             return NotImplemented
         address = array.ctypes.data
@@ -38,15 +37,16 @@ class SharedRegions:
             region = self._region_at(address)
         if region is None:
             return NotImplemented
-        layout = address - region.start, array.shape, array.dtype, array.strides
-        return _view, (region.owner, *layout, array.flags.writeable)
+        memory = Call(_kept_memory_of, region.owner)
+        layout = array.shape, array.dtype, memory, address - region.start, array.strides
+        return make_view, (np.ndarray, layout, array.flags.writeable)
 
     def storage_parts(self, storage: Any) -> Any:
         is_borrowed = not storage.resizable() and not storage.is_shared()
         if not is_borrowed or not (region := self._region_at(storage.data_ptr())):
             return NotImplemented
-        offset = storage.data_ptr() - region.start
-        return storage_of, (Call(_view, region.owner, offset, storage.nbytes(), np.uint8),)
+        memory, offset = Call(_kept_memory_of, region.owner), storage.data_ptr() - region.start
+        return storage_of, (Call(np.frombuffer, memory, np.uint8, storage.nbytes(), offset),)
 
     def _region_at(self, address: int) -> _Region | None:
         return next((each for each in self._regions if 0 <= address - each.start < each.size), None)
@@ -73,10 +73,6 @@ def _memory_of(owner: Any) -> Any:
     return np.frombuffer(owner.buf if hasattr(owner, "buf") else owner.buffer, np.uint8)
 
 
-def _view(
-    owner: Any, offset: int, shape: Any, dtype: Any, strides: Any = None, is_writable: bool = True
-) -> Any:
+def _kept_memory_of(owner: Any) -> Any:
     keep_alive(owner)  # Dropping it would unmap the memory.
-    view = np.ndarray(shape, dtype, _memory_of(owner), offset, strides)
-    view.flags.writeable = is_writable
-    return view
+    return _memory_of(owner)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ..handles.arrays import root_of
 from ..handles.row import Call, is_instance
 from ..handles.same_file import forget_open_files
 from ..handles.table import row_of
@@ -92,10 +93,8 @@ class WorkerPickler(ByValuePickler):
         # With a substitute, this is a trial, which must not write to the user's memory.
         if not self._substitute and (parts := self._shared_parts(obj)) is not NotImplemented:
             return parts
-        if is_instance(obj, "numpy", "ndarray"):
-            base = obj.base.base if is_instance(obj.base, "numpy", "ndarray") else obj.base
-            if isinstance(base, self._tensor):
-                self.viewed_storages.add(base.untyped_storage().data_ptr())
+        if issubclass(cls, np.ndarray) and isinstance(base := root_of(obj).base, self._tensor):
+            self.viewed_storages.add(base.untyped_storage().data_ptr())
         if isinstance(obj, self._tensor) and obj.device.type == "cpu":
             self.tensors.append(obj)
             return NotImplemented
@@ -148,8 +147,11 @@ def _strided_array_parts(obj: Any) -> Any:
 
 
 def _forwards_attributes(cls: type) -> bool:
-    names = {name for base in cls.__mro__ for name in vars(base)}
-    return "__getattr__" in names and "__setstate__" not in names
+    return _defines(cls, "__getattr__") and not _defines(cls, "__setstate__")
+
+
+def _defines(cls: type, name: str) -> bool:
+    return any(name in vars(base) for base in cls.__mro__)
 
 
 def _forwarder_parts(obj: Any) -> Any:
