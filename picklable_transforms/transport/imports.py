@@ -1,6 +1,7 @@
 """What the user's code has imported."""
 
 import ast
+import functools
 import importlib.util
 import sys
 from collections.abc import Iterator
@@ -15,8 +16,7 @@ from .unguarded import parse
 def imported_by(namespace: dict[str, Any]) -> list[str]:
     """The modules that a script or module has imported so far, in its order where that is known."""
     file = namespace.get("__file__")
-    tree = parse(file) if isinstance(file, str) else None
-    written = _written_in(tree, namespace.get("__package__")) if tree else ()
+    written = _written_in(file, namespace.get("__package__")) if isinstance(file, str) else ()
     names = dict.fromkeys([*written, *held_in(namespace)])
     return [n for n in names if n in sys.modules and n not in MAIN_NAMES and is_importable(n)]
 
@@ -28,7 +28,13 @@ def libraries_in_use() -> list[str]:
     return [name for name in names if name in sys.modules and is_library(name)]
 
 
-def _written_in(tree: ast.Module, package: str | None) -> Iterator[str]:
+@functools.cache  # Each worker of each epoch asks.
+def _written_in(file: str, package: str | None) -> tuple[str, ...]:
+    tree = parse(file)
+    return tuple(_imports_in(tree, package)) if tree else ()
+
+
+def _imports_in(tree: ast.Module, package: str | None) -> Iterator[str]:
     for node in sorted(ast.walk(tree), key=lambda node: getattr(node, "lineno", 0)):
         match node:
             case ast.Import(aliases):

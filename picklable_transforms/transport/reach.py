@@ -25,7 +25,7 @@ from .definitions import (
 )
 from .imports import absolute_name, code_of_unimported, with_packages
 from .modules import MAIN_NAMES, is_importable, is_library
-from .monkeypatches import monkeypatches
+from .monkeypatches import Monkeypatch, monkeypatches
 from .namespaces import CACHED_RESULT, Home, Place, home_of
 from .pickled import Pickled
 
@@ -71,9 +71,10 @@ class Reach:
         self._postponed: list[_Member] = []
         self._add(dataset)
         self._finish()
-        self._reach_monkeypatches()
+        patches = [each for each in monkeypatches() if not is_defined_at(each.place, each.value)]
+        self._reach_monkeypatches(patches)
         self._is_guessing = True
-        self._reach_monkeypatches()
+        self._reach_monkeypatches(patches)
         self._reach_what_data_may_name()
 
     def _add(self, pickled: Pickled) -> None:
@@ -89,10 +90,9 @@ class Reach:
                         _Member(cls, name, partial(self._follow_function, value))
                     )
 
-    def _reach_monkeypatches(self) -> None:
-        for owner, place, value in monkeypatches():
-            is_used = id(owner) in self._seen or place.path[-1] in self._words
-            if (is_used or self._is_guessing) and not is_defined_at(place, value):
+    def _reach_monkeypatches(self, patches: list[Monkeypatch]) -> None:
+        for owner, place, value in patches:
+            if self._is_guessing or id(owner) in self._seen or place.path[-1] in self._words:
                 self._reach(place, value)
         self._finish()
 
