@@ -32,7 +32,7 @@ def run_trial(cargo: Cargo, timeout: float) -> tuple[list[Finding], set[str]]:
         shipment = _Shipment(cargo, os.path.join(folder, "cargo"))
         process_class = _OurKindOfProcess if cargo.by_value else context.Process
         worker: Any = process_class(target=work, args=(shipment, theirs), daemon=True)
-        worker.imports_for_notebook = cargo.is_installed
+        worker.is_installed = cargo.is_installed
         try:
             worker.start()
         except Exception as error:

@@ -62,4 +62,4 @@ _patches = Patches(_context)
 
 def _update() -> None:
     _patches.switch(is_on=bool(_active))
-    pass_on((_active[-1].method or "") if _active else None)
+    pass_on((_active[-1].method or "default") if _active else None)

@@ -109,11 +109,11 @@ def _first_arguments(location: dict[str, str]) -> list[str]:
 class ScriptAwareProcess(multiprocessing.process.BaseProcess):
     """Mix this into the process class of spawn or forkserver."""
 
-    # A notebook's imports are many and mostly idle, so by default its workers do without them.
-    imports_for_notebook = False
+    is_installed = False  # See `installed_context`.
 
     def start(self) -> None:
-        self._script = _Script.current(self.imports_for_notebook)
+        # A notebook's imports are many and mostly idle, so by default its workers do without them.
+        self._script = _Script.current(imports_for_notebook=self.is_installed)
         name = self.name
         self.name = _NameThatHidesScript(name, self._script.location)
         try:

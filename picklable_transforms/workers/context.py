@@ -48,7 +48,7 @@ def installed_context(method: str | None) -> Any:
 
 def _installed_process(cls: type, /, *args: Any, **kwargs: Any) -> Any:
     worker = cls(*args, **kwargs)
-    worker.is_installed = worker.imports_for_notebook = True
+    worker.is_installed = True
     return worker
 
 

@@ -39,7 +39,6 @@ _epoch_payloads: weakref.WeakKeyDictionary[Any, WorkerPayload] = weakref.WeakKey
 class WorkerProcess(ScriptAwareProcess):
     """Sends the user's objects as a `WorkerPayload`, and the rest as multiprocessing does."""
 
-    is_installed = False  # See `installed_context`.
     payload: WorkerPayload
     _target: Any
     _args: tuple[Any, ...]
