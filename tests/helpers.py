@@ -16,7 +16,7 @@ needs_fork = pytest.mark.skipif("fork" not in START_METHODS, reason="there is no
 can_replace = pytest.mark.skipif(sys.platform == "win32", reason="Windows keeps an open file")
 
 
-def run_python(*arguments, cwd=None, status=0, **environment):
+def run_python(*arguments, cwd=None, status=0, timeout=400, **environment):
     """Run a fresh interpreter that can import the project, and check its exit status."""
     path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     result = subprocess.run(
@@ -27,7 +27,7 @@ def run_python(*arguments, cwd=None, status=0, **environment):
         capture_output=True,
         encoding="utf-8",
         errors="replace",
-        timeout=400,
+        timeout=timeout,
     )
     assert result.returncode == status, result.stdout + result.stderr
     return result

@@ -4,7 +4,9 @@ import argparse
 import traceback
 
 from .from_lambda import EXIT_STATUS
+from .reporting import Printer
 from .script import Script, without_our_frames
+from .stopping import Stopper
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,29 +17,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=float,
         default=120,
         metavar="SECONDS",
-        help="for each loader's trial worker",
+        help="for each step of a trial worker",
     )
     Script.add_arguments(parser, "[--format FORMAT] [--timeout SECONDS]")
 
 
 def execute(options: argparse.Namespace) -> int:
     """This takes over the process, and ends it."""
-    from ..diagnosis.check import Check
-
     script = Script.from_options(options)
-    check = Check(options.timeout, options.format == "json")
+    printer = Printer(options.format == "json")
+    stopper = Stopper(printer, printer.invite_subprocesses(options.timeout), options.timeout)
     try:
         run = script.prepare()
     except (OSError, SyntaxError, ValueError) as error:
-        check.finish([], f"cannot run {script.name}: {error}")
+        printer.fail(f"cannot run {script.name}: {error}")
     too_soon = "before it iterated a DataLoader"
     try:
-        check.watch_loaders()
+        stopper.watch()
         run()
     except SystemExit as error:
         if error.code:
-            check.finish([], f"{script.name} exited {too_soon}: {error.code}")
+            printer.fail(f"{script.name} exited {too_soon}: {error.code}")
     except Exception as error:
         traceback.print_exception(error.with_traceback(without_our_frames(error.__traceback__)))
-        check.finish([], f"{script.name} raised {type(error).__name__} {too_soon}")
-    check.diagnose(None)
+        printer.fail(f"{script.name} raised {type(error).__name__} {too_soon}")
+    stopper.stop()
+    raise AssertionError("the stopper ends the process")

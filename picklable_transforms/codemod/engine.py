@@ -3,9 +3,11 @@
 import ast
 import warnings
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from .additions import Additions
+from .files import read
 from .findings import Finding, Fix, Options
 from .module import Module
 from .rules import RULES
@@ -38,6 +40,16 @@ def inspect(module: Module, options: Options) -> list[Finding]:
     findings = [finding for rule in RULES for finding in rule(module, options)]
     heard = (found for found in findings if not module.source.is_silenced(found.line, found.code))
     return sorted(heard, key=lambda found: (found.line, found.column))
+
+
+def fixable_lines(path: Path) -> set[int]:
+    """The lines on which `--fix` repairs every finding. A definition counts by its first line."""
+    module = Module(read(path)[0])
+    findings = inspect(module, Options())
+    lines = {found.line for found in findings}
+    lines -= {found.line for found in findings if found.fixability != "safe"}
+    decorated = (node for node in module.declarations if getattr(node, "decorator_list", None))
+    return lines | {node.decorator_list[0].lineno for node in decorated if node.lineno in lines}
 
 
 def repair(text: str, options: Options) -> Outcome:

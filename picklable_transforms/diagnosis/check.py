@@ -1,94 +1,135 @@
-"""Stopping a script at its first batch, and diagnosing its loaders."""
+"""The result of `check`: a report on each loader and dataset of a stopped script."""
 
 import dataclasses
-import functools
-import json
-import multiprocessing.util
-import os
-import sys
-import traceback
-from typing import Any, NoReturn
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from types import CodeType
+from typing import Any, NamedTuple
 
-from .report import Location, Report
+from . import census, locations
+from .loaders import layers_of
+from .report import Finding, Location, Report
+from .search import find_culprits
 from .stages import examine, unguarded_line
 
-
-class Check:
-    def __init__(self, timeout: float, as_json: bool) -> None:
-        self._timeout, self._as_json = timeout, as_json
-        self._loaders: dict[Any, Location] = {}
-        self._is_diagnosing = False
-        # The report gets standard output to itself, and the script gets standard error.
-        self._output = open(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace")  # noqa: SIM115
-        os.dup2(2, 1)
-        sys.stdout = sys.stderr
-
-    def watch_loaders(self) -> None:
-        from torch.utils.data import DataLoader
-
-        construct, iterate = DataLoader.__init__, DataLoader.__iter__
-
-        @functools.wraps(construct)
-        def construct_and_record(loader: Any, *args: Any, **kwargs: Any) -> None:
-            construct(loader, *args, **kwargs)
-            self._record(loader)
-
-        def diagnose_instead(loader: Any) -> Any:
-            if self._is_diagnosing:  # A sampler may use a loader of its own.
-                return iterate(loader)
-            self._record(loader)
-            self.diagnose(unguarded_line())
-
-        DataLoader.__init__, DataLoader.__iter__ = construct_and_record, diagnose_instead  # type: ignore[method-assign, assignment]
-
-    def _record(self, loader: Any) -> None:
-        caller = sys._getframe(2)
-        self._loaders.setdefault(loader, Location(caller.f_code.co_filename, caller.f_lineno))
-
-    def diagnose(self, unguarded: Location | None) -> NoReturn:
-        self._is_diagnosing = True
-        loaders = list(self._loaders.items())
-        try:
-            reports = [
-                (made, examine(loader, self._timeout, unguarded)) for loader, made in loaders
-            ]
-        except Exception as error:
-            traceback.print_exc()
-            self.finish([], f"the diagnosis stopped at {type(error).__name__}: {error}")
-        self.finish(reports, None if reports else "the script made no DataLoader in this process")
-
-    def finish(self, reports: list[tuple[Location, Report]], error: str | None) -> NoReturn:
-        is_ok = not error and all(report.ok for _, report in reports)
-        if self._as_json:
-            loaders = [_as_data(made, report) for made, report in reports]
-            print(
-                json.dumps({"ok": is_ok, "error": error, "loaders": loaders}, indent=2),
-                file=self._output,
-            )
-        else:
-            for made, report in reports:
-                print(f"DataLoader made at {made}\n\n{report}\n", file=self._output)
-        if error:
-            print(f"error: {error}", file=sys.stderr)
-        self._output.flush()
-        sys.stderr.flush()
-        # The script's `finally` blocks and atexit handlers might save over a checkpoint. Only
-        # multiprocessing's own clean-up runs, so that no process or semaphore is left.
-        for child in multiprocessing.active_children():
-            child.terminate()
-        multiprocessing.util._exit_function()  # type: ignore[attr-defined]
-        os._exit(2 if error else int(not is_ok))
+# A script may hold a dataset for each of a thousand scenes, and a trial takes seconds.
+_TRIALS_PER_CLASS = 3
 
 
-def _as_data(made: Location, report: Report) -> dict[str, Any]:
-    findings = [
-        {
-            **{
-                name: value for name, value in dataclasses.asdict(found).items() if name != "advice"
-            },
-            "location": found.location and found.location._asdict(),
-            "fix": found.fix,
-        }
-        for found in report.findings
+class Entry(NamedTuple):
+    dataset: str  # The name of its class.
+    has_loader: bool
+    location: Location | None
+    report: Report
+
+    def heading(self) -> str:
+        if self.has_loader:
+            where = f"made at {self.location}" if self.location else "of a library"
+            return f"{self.dataset}, in the DataLoader {where}"
+        return f"{self.dataset}, which has no DataLoader yet, at {self.location}"
+
+
+class Result(NamedTuple):
+    entries: Sequence[Entry] = ()
+    unchecked: Sequence[str] = ()
+    error: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return not self.error and all(entry.report.ok for entry in self.entries)
+
+    def __str__(self) -> str:
+        parts, printed = [], set[object]()
+        for entry in self.entries:
+            findings = entry.report.findings
+            new = tuple(found for found in findings if _identity(found) not in printed)
+            printed.update(map(_identity, new))
+            parts += [entry.heading(), *Report(new).paragraphs()]
+            if repeated := len(findings) - len(new):
+                parts.append(f"It shares {repeated} of the findings above.")
+            parts.append(entry.report.verdict())
+        parts += (f"Not checked: {what}." for what in self.unchecked)
+        return "".join(f"{part}\n\n" for part in parts)
+
+    def as_data(self) -> dict[str, Any]:
+        loaders = [
+            {
+                "dataset": entry.dataset,
+                "has_loader": entry.has_loader,
+                "location": entry.location and entry.location._asdict(),
+                "ok": entry.report.ok,
+                "findings": [*map(_finding_as_data, entry.report.findings)],
+            }
+            for entry in self.entries
+        ]
+        return {"ok": self.ok, "error": self.error, "loaders": loaders, "unchecked": self.unchecked}
+
+
+def _identity(found: Finding) -> object:
+    """Two loaders may reach one culprit through different wrappers."""
+    return found.kind, found.location, found.message, found.path.rpartition(".")[2]
+
+
+def _finding_as_data(found: Finding) -> dict[str, Any]:
+    fields = {name: value for name, value in dataclasses.asdict(found).items() if name != "advice"}
+    return fields | {"location": found.location and found.location._asdict(), "fix": found.fix}
+
+
+def check_all(
+    made: Mapping[int, tuple[Any, Location | None]],
+    makers: Collection[CodeType],
+    current: Any,
+    timeout: float,
+) -> Result:
+    """`made` has each loader with its line, and grows if this makes more. `current` is in use."""
+    unguarded, here = unguarded_line(), locations.of_caller()
+    unchecked = list(census.call_lightning_hooks(makers))
+    loaders = _without_copies([each for each in made.values() if each[0].dataset is not None])
+    lines = {line for _, line in made.values()}
+    unchecked += (
+        f"the DataLoader at {line}, which the script had not reached"
+        for line in census.unreached_loaders(lines)
+    )
+    datasets = census.datasets_without_loader([loader for loader, _ in made.values()])
+    tried = list(_worth_a_trial(datasets))
+    if others := len(datasets) - len(tried):
+        unchecked.append(f"{others} more datasets of these classes, beyond that they pickle")
+    entries = [
+        Entry(
+            _name_of(loader.dataset), True, line, examine(loader, timeout, unguarded, line or here)
+        )
+        for loader, line in loaders
     ]
-    return {"location": made._asdict(), "ok": report.ok, "findings": findings}
+    context = getattr(current, "multiprocessing_context", None)
+    for dataset in tried:
+        line = locations.of_definition(type(dataset)) or here
+        report = examine(dataset, timeout, unguarded, line, context)
+        entries.append(Entry(_name_of(dataset), False, line, report))
+    return Result(entries, unchecked, None if loaders else "the script made no DataLoader")
+
+
+def _without_copies(loaders: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+    """A framework may build a loader again from its parts. The copy is run, at the first's line."""
+    kept: dict[object, tuple[Any, Any]] = {}
+    for loader, line in loaders:
+        parts = loader.dataset, loader.collate_fn, loader.worker_init_fn
+        key = *map(id, parts), loader.num_workers, type(loader.multiprocessing_context)
+        kept[key] = loader, kept[key][1] if key in kept else line
+    return list(kept.values())
+
+
+def _worth_a_trial(datasets: list[Any]) -> Iterator[Any]:
+    counts: Counter[type] = Counter()
+    for dataset in datasets:
+        counts[type(dataset)] += 1
+        if counts[type(dataset)] <= _TRIALS_PER_CLASS or not _pickles(dataset):
+            yield dataset
+
+
+def _pickles(dataset: Any) -> bool:
+    culprits = find_culprits({"dataset": dataset}, by_value=False)
+    return all(culprit.problem.severity != "error" for culprit in culprits)
+
+
+def _name_of(dataset: Any) -> str:
+    return " of ".join(type(layer).__name__ for layer in layers_of(dataset))

@@ -1,62 +1,118 @@
-"""The line of source to look at."""
+"""The line to look at. It is in the user's own code, or else None."""
 
 import ast
 import dis
 import inspect
+import itertools
 import linecache
-import os
 import sys
-import sysconfig
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from types import CodeType
-from typing import Any
+from types import CodeType, FrameType
+from typing import TYPE_CHECKING, Any
 
+from ..transport.modules import is_library
+from ..transport.namespaces import Place
 from .report import Location
 
-LIBRARIES = (
-    *map(sysconfig.get_path, ("stdlib", "purelib")),
-    os.path.dirname(os.path.dirname(__file__)),
-    "<frozen",
-)
+if TYPE_CHECKING:
+    from .graph import Node
 
 
 def of_definition(definition: Any) -> Location | None:
     if not isinstance(definition, type):
-        code = getattr(inspect.unwrap(definition), "__code__", None)
-        return code and Location(code.co_filename, code.co_firstlineno)
+        fn = inspect.unwrap(definition)
+        code = getattr(fn, "__code__", None)
+        return _own(fn.__globals__, code.co_filename, code.co_firstlineno) if code else None
+    if is_library(definition.__module__):
+        return None
     # inspect would give the first class of that name, which is wrong for one of a shadowed pair.
     code = next(_methods(definition), None)
     home = getattr(sys.modules.get(definition.__module__), "__file__", "")
     file = code.co_filename if code else home
+    classes = (node for node in _nodes_in(file or "") if isinstance(node, ast.ClassDef))
     lines = [
-        start
-        for name, start, end in _classes_in(file or "")
-        if name == definition.__name__ and (not code or start <= code.co_firstlineno <= end)
+        cls.lineno
+        for cls in classes
+        if cls.name == definition.__name__
+        and (not code or cls.lineno <= code.co_firstlineno <= (cls.end_lineno or 0))
     ]
     return Location(file, min(lines)) if lines else code and Location(file, code.co_firstlineno)
 
 
-@lru_cache(maxsize=256)
-def of_attribute(cls: type, name: str) -> Location | None:
-    """Where a method of `cls` assigns the attribute, preferring one that does not set None."""
-    found = []
-    for code in (code for base in cls.__mro__ for code in _methods(base)):
+def of_assignment(node: "Node") -> Location | None:
+    """Where the user's code assigns the attribute that is `node`, or the nearest that holds it."""
+    for each in reversed(node.lineage()):
+        name = each.attribute()
+        if name and each.parent and (found := _of_attribute(each.parent.obj.__class__, name)):
+            return found
+    return None
+
+
+def of_samples(dataset: Any) -> Location | None:
+    """The method that makes them."""
+    names = ("__getitems__", "__getitem__", "__iter__")
+    methods = filter(None, (getattr(type(dataset), name, None) for name in names))
+    return next(filter(None, map(of_definition, methods)), None)
+
+
+def of_global(place: Place) -> Location | None:
+    """The last line of its module that assigns to its name."""
+    file = place.home.globals().get("__file__")
+    nodes = _nodes_in(file) if file and not is_library(place.home.name) else []
+    stores: list[Any] = [it for it in nodes if isinstance(getattr(it, "ctx", None), ast.Store)]
+    lines = [
+        it.lineno for it in stores if getattr(it, "id", getattr(it, "attr", "")) == place.path[-1]
+    ]
+    return Location(str(file), max(lines)) if lines else None
+
+
+def of_error(error: BaseException) -> Location | None:
+    return _first_own(reversed(list(traceback.walk_tb(error.__traceback__))))
+
+
+def of_caller() -> Location | None:
+    return _first_own(traceback.walk_stack(sys._getframe(1)))
+
+
+def of_frame(frame: FrameType, line: int) -> Location | None:
+    return _own(frame.f_globals, frame.f_code.co_filename, line)
+
+
+def as_shown(location: Location | None) -> Location | None:
+    """A notebook's code has a made-up file name, while the user knows it by its cell."""
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
+    cell = location and shell and shell.compile.format_code_name(location.file)
+    return location._replace(file=" ".join(cell)) if location and cell else location
+
+
+def assignments_in(cls: type, name: str) -> Iterator[Location]:
+    """Where the methods of this very class assign the attribute, whoever wrote them."""
+    for code in _methods(cls):
         line, starts = code.co_firstlineno, dict(dis.findlinestarts(code))
         for instruction in dis.get_instructions(code):
             line = starts.get(instruction.offset) or line
             if instruction.opname == "STORE_ATTR" and instruction.argval == name:
-                found.append(Location(code.co_filename, line))
+                yield Location(code.co_filename, line)
+
+
+@lru_cache(maxsize=256)
+def _of_attribute(cls: type, name: str) -> Location | None:
+    """A line that does not just set None is preferred."""
+    own = (base for base in cls.__mro__ if not is_library(base.__module__))
+    found = [location for base in own for location in assignments_in(base, name)]
     return min(found, key=lambda at: linecache.getline(*at).strip().endswith("None"), default=None)
 
 
-def of_error(error: BaseException) -> Location | None:
-    """The innermost frame that is the user's own."""
-    for frame in reversed(traceback.extract_tb(error.__traceback__)):
-        if frame.lineno and not frame.filename.startswith(LIBRARIES):
-            return Location(frame.filename, frame.lineno)
-    return None
+def _first_own(frames: Iterable[tuple[FrameType, int]]) -> Location | None:
+    return next(filter(None, itertools.starmap(of_frame, frames)), None)
+
+
+def _own(namespace: dict[str, Any], file: str, line: int) -> Location | None:
+    is_generated = file.startswith("<") and not file.startswith("<ipython-input")
+    is_own = line and not is_generated and not is_library(namespace.get("__name__"))
+    return Location(file, line) if is_own else None
 
 
 def _methods(cls: type) -> Iterator[CodeType]:
@@ -69,10 +125,8 @@ def _methods(cls: type) -> Iterator[CodeType]:
 
 
 @lru_cache(maxsize=16)
-def _classes_in(file: str) -> list[tuple[str, int, int]]:
+def _nodes_in(file: str) -> list[ast.AST]:
     try:
-        nodes = ast.walk(ast.parse("".join(linecache.getlines(file))))
+        return list(ast.walk(ast.parse("".join(linecache.getlines(file)))))
     except (SyntaxError, ValueError):
         return []
-    classes = (node for node in nodes if isinstance(node, ast.ClassDef))
-    return [(cls.name, cls.lineno, cls.end_lineno or cls.lineno) for cls in classes]

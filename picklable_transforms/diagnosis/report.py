@@ -8,33 +8,29 @@ from ..handles.table import HANDLES
 
 Severity = Literal["error", "warning"]
 
-_CODEMOD = "`picklable-transforms from-lambda --fix` on its file"
-# Anyone can do this, even where a framework builds the loader.
-USE_RUN = "start the script with `picklable-transforms run`, which gives loaders worker_context()"
+# What the user can do by hand. advice.py adds the commands, where they would work.
 FIXES = {
-    "lambda": f"Run {_CODEMOD}, or wrap it in from_lambda(). If it is not your code, {USE_RUN}.",
-    "local-function": (
-        f"Run {_CODEMOD}, or wrap it in from_lambda(). If it is not your code, {USE_RUN}."
-    ),
-    "local-class": f"Move the class to the top of its module, as {_CODEMOD} does, or {USE_RUN}.",
+    "lambda": "Wrap it in from_lambda().",
+    "local-function": "Wrap it in from_lambda(), or move it to the top of its module.",
+    "local-class": "Move the class to the top of its module.",
+    "wrapper": "Store its recipe, as in PerProcess(decorator, function), or decorate the def.",
     "shadowed": (
-        f"Give each definition its own name, or {USE_RUN}. In a notebook, rebuild the object "
-        "after running its cell again."
+        "Give each definition its own name. In a notebook, rebuild the object after running its "
+        "cell again."
     ),
-    "runtime-class": f"Assign it to a module-level variable of its own name, or {USE_RUN}.",
-    "under-guard": f"Move it above the `__main__` guard, as {_CODEMOD} does, or {USE_RUN}.",
-    "notebook": "Import it from a .py file, or call picklable_transforms.install() first.",
-    "no-guard": (
-        'Put the code that builds and iterates loaders under `if __name__ == "__main__":`, '
-        f"or {USE_RUN}."
-    ),
-    "dict-view": f"Store list(...) of it. If it is not your code, {USE_RUN}.",
-    "module": f"Import the module where it is used. If it is not your code, {USE_RUN}.",
+    "runtime-class": "Assign it to a module-level variable of its own name.",
+    "not-importable": "Put its folder in sys.path, and import it by name.",
+    "under-guard": "Move it above the `__main__` guard.",
+    "notebook": "Import it from a .py file.",
+    "no-guard": 'Put the code that builds and iterates loaders under `if __name__ == "__main__":`.',
+    "dict-view": "Store list(...) of it.",
+    "module": "Import the module where it is used.",
     "start-method": (
-        'Create it from the workers\' context: multiprocessing.get_context("spawn").Value(...). '
-        f"If it is not your code, {USE_RUN}."
+        'Create it from the workers\' context: multiprocessing.get_context("spawn").Value(...).'
     ),
-    "requires-grad": "Store tensor.detach().",
+    "requires-grad": "Use tensor.detach().",
+    "too-many-tensors": "Keep them as NumPy arrays, or as rows of one large tensor.",
+    "temporary-tensor": "Make __getstate__ or __reduce__ give a NumPy array, and not a new tensor.",
     "getattr-recursion": (
         "Make __getattr__ raise AttributeError for an attribute that is not set yet: pickle calls "
         "it before the object has any."
@@ -43,23 +39,19 @@ FIXES = {
         "Store its recipe with PerProcess(factory, *args), or leave it out in __getstate__."
     ),
     "load-failed": (
-        "Make it loadable in a fresh process: check its __setstate__ or __reduce__, and that its "
-        "module imports there."
+        "Store its recipe with PerProcess(factory, *args), or mend its __setstate__ or __reduce__."
     ),
-    "worker-failed": (
-        "Fix the error. A worker has none of the globals that are set under the `__main__` guard "
-        f"or at run time: pass those to the dataset, or {USE_RUN}."
-    ),
+    "worker-failed": "Fix the error.",
+    "global-differs": "Store the value on the dataset, or set it in worker_init_fn.",
     "global-not-sent": "Make it with PerProcess(factory, *args), or in worker_init_fn.",
     "sampler-failed": "Fix the error, which would stop the loader even without workers.",
     "timeout": "Look for a lock or a wait that never ends. If it is only slow, raise the timeout.",
     "crash": "Look above for the worker's own output, and for native code or sys.exit.",
     "large-array": (
-        "Store torch.from_numpy(array), which workers share, or memory-map it with PerProcess, "
-        f"or {USE_RUN}."
+        "Store torch.from_numpy(array), which workers share, or memory-map it with PerProcess."
     ),
     "stored-rng": (
-        "Call np.random, random or torch in __getitem__, instead of storing a generator or one of "
+        "Call np.random, random or torch in __getitem__, instead of keeping a generator or one of "
         "its methods. Or reseed it in worker_init_fn."
     ),
 }
@@ -88,7 +80,7 @@ class Finding:
     message: str
     location: Location | None = None
     severity: Severity = "error"
-    advice: str | None = None  # For a handle, from its row in the table.
+    advice: str | None = None  # The fix for this very object, if not that of its kind.
 
     @property
     def fix(self) -> str:
@@ -114,6 +106,10 @@ class Report:
         return self.ok
 
     def __str__(self) -> str:
+        return "\n\n".join([*self.paragraphs(), self.verdict()])
+
+    def paragraphs(self) -> list[str]:
+        """The text of each finding, but of only a few that are alike."""
         parts = []
         repeats: Counter[tuple[str, Location | None]] = Counter()
         for finding in self.findings:
@@ -122,8 +118,10 @@ class Report:
                 parts.append(str(finding))
         if hidden := len(self.findings) - len(parts):
             parts.append(f"... and {hidden} more like these.")
-        verdict = "No errors: workers can run this." if self.ok else "Workers would fail."
-        return "\n\n".join([*parts, verdict])
+        return parts
+
+    def verdict(self) -> str:
+        return "No errors: workers can run this." if self.ok else "Workers would fail."
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(str(self))  # For notebooks.

@@ -3,7 +3,6 @@
 import io
 import os
 import pickle
-import random
 from collections import OrderedDict
 from multiprocessing.reduction import ForkingPickler
 from pickle import DEFAULT_PROTOCOL
@@ -14,24 +13,27 @@ import numpy as np
 
 from ..core.values import is_storage, is_tensor
 from ..handles.arrays import mapped_file
-from ..handles.row import Handle, is_instance
+from ..handles.row import is_instance
 from ..handles.same_file import forget_open_files
-from ..handles.table import row_of, row_of_unpicklable
+from ..handles.table import advice_on, row_of, row_of_unpicklable
 from ..transport.batches import BatchPickler
 from ..transport.by_name import goes_by_name, is_definition, look_up
-from ..transport.from_lambda import Discard
-from ..transport.library_objects import address_of, library_addresses
-from ..transport.modules import main_script
+from ..transport.library_objects import address_of, is_generator, library_addresses
+from ..transport.modules import MAIN_NAMES, main_script
 from ..transport.spawning import Descriptor
 from ..transport.worker_pickler import WorkerPickler
 from . import locations
-from .report import USE_RUN, Location, Severity
+from .report import Location, Severity
 
 _LARGE_ARRAY_BYTES = 256 << 20
 
 _MAPPINGS: list[dict[str, str]] = [{}, OrderedDict()]
 _DICT_VIEWS = {type(view) for it in _MAPPINGS for view in (it.keys(), it.values(), it.items())}
-_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+_DATAPIPE_WRAPPER = "torch.utils.data.datapipes.datapipe", "_DataPipeSerializationWrapper"
+_COMPILED_ADVICE = (
+    "Store PerProcess(torch.compile, function), so that each worker compiles for itself, or put "
+    "@torch.compile on the def."
+)
 
 
 class Problem(NamedTuple):
@@ -67,21 +69,23 @@ class Rules:
                 return None, _copied(obj) if obj.nbytes >= _LARGE_ARRAY_BYTES else None
             return self._examine_closely(obj)
         except Exception as error:
+            if is_instance(obj, *_DATAPIPE_WRAPPER):  # It pickles the whole pipe at once.
+                return (cls, (obj._datapipe,)), None
             return None, _refusal(obj, error, self._reopens)
 
     def _examine_closely(self, obj: Any) -> tuple[Any, Problem | None]:
-        if is_tensor(obj):  # torch's own rule would move it into shared memory.
+        # A subclass pickles as any object does, with its attributes.
+        if is_tensor(obj) and type(obj) in self._table:
             is_refused = obj.requires_grad and not obj.is_leaf
             message = "a tensor that is part of an autograd graph"
             return None, Problem("requires-grad", message) if is_refused else None
-        if is_storage(obj) or type(obj) is Descriptor:
+        if is_storage(obj) or type(obj) is Descriptor:  # torch would move it to shared memory.
             return None, None
         if is_instance(obj, "multiprocessing.synchronize", "SemLock"):
             is_forks = obj._semlock.name is None and hasattr(os, "fork")
             message = "a lock that was made for the fork start method"
             return None, Problem("start-method", message) if is_forks else None
-        is_generator = isinstance(obj, _GENERATORS) or is_instance(obj, "torch", "Generator")
-        is_stored = is_generator and not (self._reopens and address_of(obj))
+        is_stored = is_generator(obj) and not (self._reopens and address_of(obj))
         parts = self._extension.reducer_override(obj) if self._extension else NotImplemented
         if parts is not NotImplemented and not is_stored:
             return parts, None
@@ -92,7 +96,7 @@ class Rules:
         if is_stored:
             obj.__reduce_ex__(DEFAULT_PROTOCOL)
             message = "a random generator, whose draws repeat in every worker and epoch"
-            return None, Problem("stored-rng", message, severity="warning")
+            return None, Problem("stored-rng", message, None, "warning", advice_on(type(obj)))
         cls: type = type(obj)
         if reducer := self._table.get(cls):
             return reducer(obj), None
@@ -108,6 +112,8 @@ class Rules:
 def _unnamed(definition: Any) -> Problem:
     name, is_class = definition.__qualname__, isinstance(definition, type)
     found = look_up(definition)
+    if not is_class and found is not definition and (problem := _wrapper(definition)):
+        return problem
     if definition.__name__ == "<lambda>":
         kind, message = "lambda", "a lambda, which has no name for a worker to import"
     elif "<locals>" in name:
@@ -117,11 +123,24 @@ def _unnamed(definition: Any) -> Problem:
         kind, message = "runtime-class", f"{definition.__module__} has nothing named {name}"
     elif found is not definition:
         kind, message = "shadowed", f"the name {name} now stands for something else"
+    elif definition.__module__ not in MAIN_NAMES:
+        kind, message = "not-importable", f"a worker cannot import {definition.__module__}"
     elif main_script():
         kind, message = "under-guard", f"{name} is defined under the `__main__` guard"
     else:
         kind, message = "notebook", f"{name} is defined in a notebook, or at a prompt"
     return Problem(kind, message, locations.of_definition(definition))
+
+
+def _wrapper(fn: Any) -> Problem | None:
+    """A decorator's result takes the name of a function, which still leads to the original."""
+    name = fn.__qualname__
+    if hasattr(fn, "_torchdynamo_orig_callable"):
+        message = f"the result of torch.compile({name}), which has no name of its own"
+        return Problem("wrapper", message, advice=_COMPILED_ADVICE)
+    is_wrapper = hasattr(fn, "__wrapped__") and "<" not in name
+    message = f"a decorator's wrapper around {name}, which has no name of its own"
+    return Problem("wrapper", message) if is_wrapper else None
 
 
 def _copied(array: Any) -> Problem | None:
@@ -132,8 +151,9 @@ def _copied(array: Any) -> Problem | None:
     else:
         return None
     message = f"{what} of {array.nbytes / 1e6:.3g} MB, copied into every worker"
-    row = row_of(np.ndarray) if kind == "memmap" else None
-    return Problem(kind, message, None, "warning", _advice(row, array) if row else None)
+    return Problem(
+        kind, message, None, "warning", advice_on(np.ndarray) if kind == "memmap" else None
+    )
 
 
 def _refusal(obj: Any, error: Exception, is_reopening: bool) -> Problem:
@@ -147,16 +167,7 @@ def _refusal(obj: Any, error: Exception, is_reopening: bool) -> Problem:
         return Problem("unpicklable", message, locations.of_error(error))
     if is_reopening and row.reopen:
         message = f"this {cls.__name__} cannot be opened again in a worker: {error}"
-    return Problem(row.kind, message, advice=_advice(row, obj))
-
-
-def _advice(row: Handle, obj: Any) -> str:
-    """`run` is offered only if it would work."""
-    try:
-        WorkerPickler(Discard()).dump(obj)
-    except Exception:
-        return row.advice
-    return f"{row.advice} Or {USE_RUN}."
+    return Problem(row.kind, message, advice=row.advice)
 
 
 def _getattr_problem(cls: Any, parts: Any) -> Problem | None:

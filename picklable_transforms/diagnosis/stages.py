@@ -1,32 +1,42 @@
-"""A diagnosis from start to end."""
+"""A diagnosis from start to end: the search names culprits, and a trial gives the verdict."""
 
 import ast
-import dataclasses
 import multiprocessing
 import pickle
+from dataclasses import replace
 from typing import Any
 
 from ..core.checks import check_number
 from ..transport.modules import script_file
 from ..transport.unguarded import note_unguarded_code, parse, unguarded_frames
-from .cargo import cargo_of
-from .report import Finding, Location, Report
-from .search import find_culprits
+from . import locations, silent
+from .advice import or_run, search
+from .causes import explain
+from .loaders import Subject, loaders_in, subject_of
+from .report import FIXES, Finding, Location, Report
 from .trial import run_trial
-from .trial_worker import failure
+from .trial_worker import LOADING, Stage
+
+_SAMPLING = Stage("sampler", "sampler-failed", "drawing the first indices")
+# The search can only suspect these, since a worker's import may make the definition after all.
+_SUSPICIONS = ("under-guard", "not-importable")
 
 
 def diagnose(obj: Any, *, timeout: float = 120) -> Report:
-    """Everything that stops a DataLoader, a dataset or any object from reaching a spawned worker.
+    """Everything that stops a DataLoader, a dataset or any object from reaching its workers.
 
-    If it pickles, one fresh process loads it, fetches a batch and sends that back, within
-    `timeout` seconds. That process works on copies, so `obj` stays as it was.
+    If it pickles, real workers load it and send back one batch each. They may take `timeout`
+    seconds for a step, and work on copies, so that `obj` stays as it was. A loader may be in a
+    wrapper, such as Accelerate's. It is tried with its own start method, but with spawn where
+    fork is only the default.
     """
     check_number("timeout", timeout, 0)
     unguarded = unguarded_line()
     if unguarded and _mentions_main(unguarded.file):
         unguarded = None  # A script that has a guard may call this outside it, to no harm.
-    return examine(obj, timeout, unguarded)
+    caller = locations.of_caller()
+    reports = [examine(each, timeout, unguarded, caller) for each in loaders_in(obj) or [obj]]
+    return Report(tuple(dict.fromkeys(found for each in reports for found in each.findings)))
 
 
 def assert_picklable(obj: Any, *, timeout: float = 120) -> None:
@@ -35,27 +45,81 @@ def assert_picklable(obj: Any, *, timeout: float = 120) -> None:
         raise pickle.PicklingError(str(report))
 
 
-def examine(obj: Any, timeout: float, unguarded: Location | None) -> Report:
+def examine(
+    obj: Any,
+    timeout: float,
+    unguarded: Location | None,
+    line: Location | None,
+    context: Any = None,
+) -> Report:
+    """`line` is for the findings that have no line of their own, and `context` for a dataset."""
     try:
-        cargo = cargo_of(obj)
+        subject = subject_of(obj, context)
     except Exception as error:
-        return Report((failure("sampler", "sampler-failed", "drawing the first indices", error),))
-    if cargo.by_value:
+        findings = [_SAMPLING.failure(error)]
+    else:
+        findings = _before_a_trial(subject, unguarded)
+        process = multiprocessing.current_process()
+        can_start = not process.daemon and not getattr(process, "_inheriting", False)
+        if can_start and all(it.severity == "warning" or it.kind in _SUSPICIONS for it in findings):
+            findings = _after_a_trial(subject, findings, timeout)
+    placed = (replace(it, location=locations.as_shown(it.location or line)) for it in findings)
+    return Report(tuple(sorted(placed, key=lambda found: found.severity)))
+
+
+def _before_a_trial(subject: Subject, unguarded: Location | None) -> list[Finding]:
+    if subject.by_value:
         note_unguarded_code()
-    findings = [finding for finding, _ in find_culprits(cargo.roots, cargo.by_value)]
-    if _will_fork(obj):  # Elsewhere the default context makes them, and makes them right.
-        for index, found in enumerate(findings):
-            if found.kind == "start-method":
-                findings[index] = dataclasses.replace(found, severity="warning")
-    if unguarded and not cargo.by_value:
+    findings = search(subject.roots, subject.by_value)
+    if unguarded and not subject.by_value:
         message = "each worker runs the script again, and would reach this line"
-        findings.append(Finding("__main__", "no-guard", message, unguarded))
-    process = multiprocessing.current_process()
-    can_spawn = not process.daemon and not getattr(process, "_inheriting", False)
-    if can_spawn and Report(tuple(findings)).ok:
-        failures, reseeded = run_trial(cargo, timeout)
-        findings = [found for found in findings if found.path not in reseeded] + failures
-    return Report(tuple(sorted(findings, key=lambda found: found.severity)))
+        advice = or_run(FIXES["no-guard"])
+        findings.append(Finding("__main__", "no-guard", message, unguarded, advice=advice))
+    if subject.forks:
+        return [_only_without_fork(found) for found in findings]
+    # Where the default is not fork, the default context makes the right kind of lock.
+    is_harmless = subject.forks_by_default
+    return [
+        _only_without_fork(it) if is_harmless and it.kind == "start-method" else it
+        for it in findings
+    ]
+
+
+def _only_without_fork(found: Finding) -> Finding:
+    message = f"{found.message}; this works only as long as the loader forks"
+    return (
+        replace(found, message=message, severity="warning") if found.severity == "error" else found
+    )
+
+
+def _after_a_trial(subject: Subject, findings: list[Finding], timeout: float) -> list[Finding]:
+    observer = silent.observer_for(subject, findings)
+    outcome = run_trial(subject, observer, timeout)
+    failure, seen = outcome.failure, outcome.observations
+    if failure and failure.stage == LOADING and not Report(tuple(findings)).ok:
+        return findings  # The suspicions were right.
+    reseeded = seen[0].reseeded if seen else set()
+    findings = [
+        replace(found, severity="warning")  # A worker has another definition of that name.
+        for found in findings
+        if not (found.kind == "not-importable" and found.severity == "error")
+        and not (found.kind == "stored-rng" and (found.path in reseeded or subject.has_one_stream))
+    ]
+    findings += (
+        Finding("dataset", "global-not-sent", it, None, "warning") for it in outcome.warnings
+    )
+    if seen:
+        findings += silent.differing_globals(observer, seen[0], has_failed=failure is not None)
+    if failure:
+        errors = explain(failure, outcome, subject, timeout)
+        # A torch.Generator that does not arrive needs no word on its draws.
+        paths = {found.path for found in errors if found.kind == "temporary-tensor"}
+        return errors + [found for found in findings if found.path not in paths]
+    if not subject.has_one_stream:
+        findings += silent.repeating_globals(
+            observer, seen, lambda: run_trial(subject, observer, timeout).observations
+        )
+    return findings
 
 
 def unguarded_line() -> Location | None:
@@ -68,12 +132,3 @@ def unguarded_line() -> Location | None:
 def _mentions_main(script: str) -> bool:
     nodes = ast.walk(tree) if (tree := parse(script)) else ()
     return any(getattr(node, "value", None) == "__main__" for node in nodes)
-
-
-def _will_fork(loader: Any) -> bool:
-    if not hasattr(type(loader), "multiprocessing_context"):
-        return False
-    if context := loader.multiprocessing_context:
-        return context.get_start_method() == "fork"
-    default = multiprocessing.get_all_start_methods()[0]
-    return (multiprocessing.get_start_method(allow_none=True) or default) == "fork"

@@ -1,41 +1,47 @@
-"""Sending copies to a trial worker, so that nothing it does can reach the user's objects."""
+"""Sending copies to trial workers, so that nothing that they do can reach the user's objects."""
 
+import contextlib
 import ctypes
+import io
+import mmap
 import multiprocessing
-from multiprocessing.reduction import ForkingPickler
-from pickle import DEFAULT_PROTOCOL
+import pickle
+from multiprocessing.reduction import DupFd, ForkingPickler
 from typing import Any
 
 import numpy as np
 
-from ..core.values import is_storage, is_tensor
 from ..handles.arrays import remap
 from ..handles.row import is_instance
+from ..transport.shared_file import SharedFile
+from ..transport.tensors import bytes_of, is_cpu_storage, storage_of
 
 _C_DATA = (ctypes.Array, ctypes._SimpleCData, ctypes.Structure)
 
 
-class PlainCopier(ForkingPickler):
-    def reducer_override(self, obj: Any) -> Any:
-        return stand_in(obj)
-
-
 def stand_in(obj: Any) -> Any:
-    if is_tensor(obj) and type(obj).__name__ == "Tensor":  # Workers do not get its attributes.
-        obj = obj.detach().requires_grad_(obj.requires_grad)
-    if is_tensor(obj) or is_storage(obj):
-        return obj.__reduce_ex__(DEFAULT_PROTOCOL)
+    """How to send what a real worker would share with its parent, in the form of `__reduce__`."""
     if issubclass(type(obj), np.ndarray):
         return remap(obj, mode="c")
+    if is_cpu_storage(obj) and obj.is_shared():
+        return storage_of, (bytes_of(obj),)
     if is_instance(obj, "multiprocessing.synchronize", "SemLock"):
         name = type(obj).__name__
-        return _new_lock, (name, (obj._semlock.maxvalue,) if "Semaphore" in name else ())
+        return _new_lock, (name, (_count_of(obj),) if "Semaphore" in name else ())
     if issubclass(type(obj), _C_DATA) and hasattr(obj, "_wrapper"):  # In shared memory.
         element, length = (
             (obj._type_, len(obj)) if isinstance(obj, ctypes.Array) else (type(obj), 0)
         )
         return _new_shared, (element, length, bytes(obj))
     return NotImplemented
+
+
+def _count_of(semaphore: Any) -> int:
+    try:
+        is_bounded = type(semaphore).__name__ == "BoundedSemaphore"
+        return semaphore._semlock.maxvalue if is_bounded else semaphore.get_value()
+    except NotImplementedError:  # macOS does not tell.
+        return semaphore._semlock.maxvalue
 
 
 def _new_lock(name: str, arguments: tuple[int, ...]) -> Any:
@@ -46,3 +52,78 @@ def _new_lock(name: str, arguments: tuple[int, ...]) -> Any:
 
 def _new_shared(element: Any, length: int, data: bytes) -> Any:
     return (element * length if length else element).from_buffer_copy(data)
+
+
+class StorageCopies:
+    """torch would move each storage to shared memory. It gets one copy there, for all workers.
+
+    The copies take as many descriptors as the originals would, and last as long, so that the trial
+    fails where a real loader does.
+    """
+
+    def __init__(self) -> None:
+        self.count = 0  # Of those that the last worker was sent.
+        self.has_failed = self.has_temporaries = False
+        self._copies: dict[Any, Any] = {}
+
+    def parts(self, storage: Any) -> Any:
+        from torch.multiprocessing import get_sharing_strategy, reductions
+
+        self.count += 1
+        if get_sharing_strategy() == "file_descriptor":
+            with contextlib.suppress(RuntimeError):  # It is not in shared memory yet.
+                if (descriptor := storage._get_shared_fd()) >= 0:
+                    return _private_view, (DupFd(descriptor), storage.nbytes())
+        original = reductions.StorageWeakRef(storage)
+        self.has_failed = True  # Unless this returns.
+        if original not in self._copies:
+            blank = storage._new_shared(storage.nbytes()) if storage.nbytes() else storage.clone()
+            self._copies[original] = blank.copy_(storage)
+        parts = reductions.reduce_storage(self._copies[original])
+        self.has_failed = False
+        return parts
+
+    def drop_those_of_temporaries(self) -> None:
+        for original in [each for each in self._copies if each.expired()]:
+            self.has_temporaries = True
+            del self._copies[original]
+
+    def close(self) -> None:
+        self._copies.clear()
+
+
+def _private_view(duplicate: Any, size: int) -> Any:
+    with open(duplicate.detach(), "rb") as file:
+        memory = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_COPY)
+    return storage_of(np.frombuffer(memory, np.uint8))
+
+
+class CopiedArguments:
+    """Pickles its contents as a plain spawn does, with stand-ins, and loads as [that pickle].
+
+    It travels through a file, as a pipe would block for ever if the worker did not read it.
+    """
+
+    def __init__(self, contents: Any, copies: StorageCopies) -> None:
+        self._contents, self._copies = contents, copies
+        self._file = SharedFile()
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        stream, self._copies.count = io.BytesIO(), 0
+        _CopyingPickler(stream, self._copies).dump(self._contents)
+        self._copies.drop_those_of_temporaries()
+        self._file.add(pickle.PickleBuffer(stream.getbuffer()))
+        self._file.flush()
+        return self._file.__reduce__()
+
+    def close(self) -> None:
+        self._file.close()
+
+
+class _CopyingPickler(ForkingPickler):
+    def __init__(self, file: io.BytesIO, copies: StorageCopies) -> None:
+        super().__init__(file)
+        self._copies = copies
+
+    def reducer_override(self, obj: Any) -> Any:
+        return self._copies.parts(obj) if is_cpu_storage(obj) else stand_in(obj)

@@ -1,110 +1,224 @@
-"""A trial run in one freshly spawned process: load, fetch a batch, and send it back."""
+"""A trial: torch's own workers fetch one batch each, from copies of the user's objects."""
 
 import contextlib
+import copy
+import functools
 import multiprocessing.context
 import os
-import pickle
-import signal
-import sys
-import tempfile
+import queue
+import threading
 import time
-from collections.abc import Iterator
-from multiprocessing.connection import wait
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
-from ..transport.payload import WorkerPayload
-from ..transport.startup import ScriptAwareProcess
-from .cargo import Cargo
+from ..transport.worker_loop import loop_arguments, users_part
+from .leftovers import nothing_left_behind
+from .loaders import Subject, datapipes_kept, random_state_kept
+from .observer import Observation, Observer
 from .report import Finding
-from .stand_ins import PlainCopier, stand_in
-from .trial_worker import failure, work
+from .stand_ins import CopiedArguments, StorageCopies, stand_in
+from .trial_worker import (
+    COLLATING,
+    FETCHING,
+    IMPORTING,
+    INITIALISING,
+    LOADING,
+    SENDING,
+    Failure,
+    Stage,
+    TrialLoop,
+    kill_group,
+    only_load,
+)
+
+STARTING = Stage("dataset", "unpicklable", "starting a worker")
+_RECEIVING = Stage("batch", "load-failed", "receiving it")
+_READY = (FETCHING, COLLATING, SENDING)
+_IN_ORDER = (IMPORTING, LOADING, INITIALISING, *_READY)
+_POLL_SECONDS = 0.02
 
 
-class _OurKindOfProcess(ScriptAwareProcess, multiprocessing.context.SpawnProcess):
-    """Treats the script as a worker of `worker_context` does."""
+class Outcome(NamedTuple):
+    failure: Failure | None
+    observations: list[Observation]  # The last of each worker.
+    warnings: list[str]  # Those of `worker_context`.
+    copies: StorageCopies
 
 
-def run_trial(cargo: Cargo, timeout: float) -> tuple[list[Finding], set[str]]:
-    """The findings, and the paths of the generators that `worker_init_fn` reseeded."""
-    context = multiprocessing.get_context("spawn")
-    ours, theirs = context.Pipe()
-    with ours, theirs, tempfile.TemporaryDirectory() as folder, _start_method_kept():
-        shipment = _Shipment(cargo, os.path.join(folder, "cargo"))
-        process_class = _OurKindOfProcess if cargo.by_value else context.Process
-        worker: Any = process_class(target=work, args=(shipment, theirs), daemon=True)
-        worker.is_installed = cargo.is_installed
+def run_trial(subject: Subject, observer: Observer, timeout: float) -> Outcome:
+    with nothing_left_behind() as folder:
+        trial = _Trial(subject, observer, timeout, folder)
         try:
-            worker.start()
-        except Exception as error:
-            return [failure(next(iter(cargo.roots)), "unpicklable", "pickling", error)], set()
+            trial.run()
+        except _Failed as failed:
+            return trial.outcome(failed.args[0])
         finally:
-            shipment.close()
-        try:
-            theirs.close()
-            return _listen(worker, ours, next(iter(cargo.roots)), timeout)
-        finally:
-            if sys.platform != "win32":
-                with contextlib.suppress(OSError):
-                    os.killpg(worker.pid, signal.SIGKILL)
-            worker.kill()
-            worker.join()
+            trial.end()
+    return trial.outcome(None)
 
 
-@contextlib.contextmanager
-def _start_method_kept() -> Iterator[None]:
-    """Starting a process settles the default method, which the user may still want to set."""
-    method = multiprocessing.get_start_method(allow_none=True)
-    try:
-        yield
-    finally:
-        multiprocessing.set_start_method(method, force=True)
+class _Failed(BaseException):
+    """Holds a `Failure`. torch's iterator would catch an Exception."""
 
 
-class _Shipment:
-    """Travels through a file: a pipe would block for ever if the worker did not read it."""
+class _Worker:
+    def __init__(self, process: Any, pipe: Any, stage: Stage) -> None:
+        self.process, self.pipe, self.stage = process, pipe, stage
+        self.observation: Observation | None = None
 
-    def __init__(self, cargo: Cargo, path: str) -> None:
-        self._cargo, self._path = cargo, path
-        self._payload: WorkerPayload | None = None
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        cargo = self._cargo
-        self._payload = (
-            WorkerPayload((cargo.requests, cargo.roots), stand_in) if cargo.by_value else None
+class _SeenByTorch:
+    """In place of a process, as the trial watches and ends its workers itself."""
+
+    def __init__(self, start: Any) -> None:
+        self.start = start
+        # Given the real one, torch would raise from a signal handler when the worker dies.
+        self.pid = os.getpid()
+
+    def is_alive(self) -> bool:
+        return True
+
+    def join(self, timeout: float | None = None) -> None:
+        pass
+
+    terminate = join
+
+
+class _Trial(multiprocessing.context.BaseContext):
+    """The `multiprocessing_context` of the copied loader. It passes the work on to the real one."""
+
+    def __init__(self, subject: Subject, observer: Observer, timeout: float, folder: str) -> None:
+        self._subject, self._observer, self._timeout, self._folder = (
+            subject,
+            observer,
+            timeout,
+            folder,
         )
-        with open(self._path, "wb") as file:
-            pickler = PlainCopier(file)
-            pickler.dump(cargo._replace(roots=dict.fromkeys(cargo.roots), requests=[]))
-            for root in () if cargo.by_value else [cargo.requests, *cargo.roots.values()]:
-                pickler.dump(root)
-        return tuple, ((self._path, self._payload),)
+        self._workers: list[_Worker] = []
+        self._copies = StorageCopies()
+        self._warnings: list[str] = []
+        self._last_news = time.monotonic()
+        self._done_event: Any = None
+        self._queues: list[Any] = []  # A worker that is still starting needs them to exist.
+        self._real = copy.copy(subject.context)
+        if subject.by_value:
+            self._real.warn = self._warnings.append
 
-    def close(self) -> None:
-        if self._payload:
-            self._payload.close()
+    def run(self) -> None:
+        if self._subject.loader is not None:
+            self._iterate()
+        else:
+            self._start(only_load, ([*self._subject.roots.values()], None, self.Event(), 0, 1))
+        while not self._are_ready():
+            self._listen()
+            time.sleep(_POLL_SECONDS)
+        self._listen()
 
-
-def _listen(worker: Any, pipe: Any, path: str, timeout: float) -> tuple[list[Finding], set[str]]:
-    deadline, doing = time.monotonic() + timeout, "importing the main module"
-    reseeded: set[str] = set()
-    while wait([pipe, worker.sentinel], max(deadline - time.monotonic(), 0)):
+    def _iterate(self) -> None:
+        loader = object.__new__(type(self._subject.loader))
+        vars(loader).update(vars(self._subject.loader), timeout=0, persistent_workers=False)
+        loader.multiprocessing_context = self
         try:
-            if not pipe.poll():
-                raise EOFError
-            message = pipe.recv()
-        except (EOFError, OSError):
-            worker.join(5)
-            text = f"the worker died with exit code {worker.exitcode} while {doing}"
-            return [Finding(path, "crash", text)], reseeded
-        match message:
-            case "doing", new_path, new_doing:
-                path, doing = new_path, new_doing
-            case "reseeded", paths:
-                reseeded = paths
-            case "done", findings, batch:
-                try:
-                    pickle.loads(batch)
-                except Exception as error:
-                    findings = [failure("batch", "load-failed", "receiving it", error)]
-                return findings, reseeded
-    return [Finding(path, "timeout", f"the worker was still {doing} after {timeout:g} s")], reseeded
+            with random_state_kept(), datapipes_kept(loader.dataset):
+                for _ in loader._get_iterator():
+                    pass
+        except Exception as error:
+            self._listen()  # A worker's own report of it is better.
+            self._fail(_RECEIVING if self._workers else STARTING, error)
+
+    def Queue(self, maxsize: int = 0) -> Any:
+        self._queues.append(self._real.Queue(maxsize))
+        return self._queues[-1]
+
+    def Event(self) -> Any:
+        self._done_event = self._real.Event()
+        return self._done_event
+
+    def Process(self, target: Any, args: tuple[Any, ...]) -> _SeenByTorch:
+        arguments = loop_arguments(target, args)
+        if arguments["worker_id"] >= max(self._subject.requests, 1):
+            return _SeenByTorch(lambda: None)  # It would be asked for no batch.
+        results = arguments["data_queue"]
+        results.get = functools.partial(self._next_result, type(results).get, results)
+        return _SeenByTorch(functools.partial(self._start, target, args))
+
+    def _start(self, loop: Any, args: tuple[Any, ...]) -> None:
+        subject, (ours, theirs) = self._subject, self._real.Pipe(duplex=False)
+        # Two workers are enough to compare.
+        observer = self._observer if len(self._workers) < 2 else Observer()
+        target: Any = TrialLoop(loop, theirs, self._folder, observer, subject.by_value)
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(theirs)
+            options = {}
+            if subject.forks:
+                target = target.after_fork
+            elif not subject.by_value:
+                arguments = loop_arguments(loop, args)
+                copied = CopiedArguments(users_part(arguments), self._copies)
+                options["copied"] = stack.enter_context(contextlib.closing(copied))
+                args = tuple((arguments | dict.fromkeys(users_part(arguments))).values())
+            process = self._real.Process(target=target, args=args, kwargs=options, daemon=True)
+            process.substitute = stand_in
+            process._config["tempdir"] = self._folder  # A killed worker would leave its own behind.
+            self._workers.append(_Worker(process, ours, LOADING if subject.by_value else IMPORTING))
+            try:
+                process.start()
+            except Exception as error:
+                self._fail(STARTING, error)
+        self._last_news = time.monotonic()
+
+    def _next_result(self, get: Any, results: Any, timeout: float | None = None) -> Any:
+        while True:
+            self._listen()
+            with contextlib.suppress(queue.Empty):
+                return get(results, timeout=_POLL_SECONDS)
+
+    def _listen(self) -> None:
+        """Take in the workers' reports. Raises _Failed if one has failed, died or hung."""
+        for worker in self._workers:
+            is_alive = worker.process.is_alive()
+            with contextlib.suppress(EOFError, OSError):
+                while worker.pipe.poll():
+                    self._take(worker, worker.pipe.recv())
+            if not is_alive:
+                how = f"died with exit code {worker.process.exitcode}"
+                self._stop(worker.stage, "crash", f"the worker {how} while {worker.stage.doing}")
+        limit = self._timeout
+        if (own_limit := getattr(self._subject.loader, "timeout", 0)) and self._are_ready():
+            limit = min(limit, own_limit)
+        if time.monotonic() - self._last_news > limit:
+            stage = min((worker.stage for worker in self._workers), key=_IN_ORDER.index)
+            self._stop(stage, "timeout", f"the worker was still {stage.doing} after {limit:g} s")
+
+    def _take(self, worker: _Worker, message: Stage | Observation | Failure) -> None:
+        self._last_news = time.monotonic()
+        if isinstance(message, Failure):
+            raise _Failed(message)
+        if isinstance(message, Stage):
+            worker.stage = message
+        else:
+            worker.observation = message
+
+    def _are_ready(self) -> bool:
+        return all(worker.stage in _READY for worker in self._workers)
+
+    def _fail(self, stage: Stage, error: Exception) -> NoReturn:
+        raise _Failed(Failure(stage, [stage.failure(error)]))
+
+    def _stop(self, stage: Stage, kind: str, message: str) -> NoReturn:
+        raise _Failed(Failure(stage, [Finding(stage.path, kind, message)]))
+
+    def outcome(self, failure: Failure | None) -> Outcome:
+        observations = [worker.observation for worker in self._workers if worker.observation]
+        return Outcome(failure, observations, list(dict.fromkeys(self._warnings)), self._copies)
+
+    def end(self) -> None:
+        if self._done_event:  # torch sets it later, and a killed worker may hold its lock.
+            harmless = threading.Event()
+            self._done_event.set, self._done_event.is_set = harmless.set, harmless.is_set
+        for worker in self._workers:
+            if worker.process.pid:
+                kill_group(worker.process.pid)
+                worker.process.kill()
+                worker.process.join()
+            worker.pipe.close()
+        self._copies.close()

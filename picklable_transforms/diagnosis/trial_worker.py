@@ -1,109 +1,155 @@
-"""The worker's side of a trial: what DataLoader's workers do, reporting each stage."""
+"""The worker's side of a trial: the real worker loop, and a report on each of its stages."""
 
 import contextlib
+import functools
+import multiprocessing
 import os
 import pickle
+import shutil
+import signal
 import sys
-from multiprocessing.reduction import ForkingPickler
-from types import SimpleNamespace
-from typing import Any
+import threading
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
-from ..transport.batches import dump_batch
-from ..transport.payload import ReceivedPayload
+from ..transport.worker_loop import FailedLoad, as_the_user_knows, loop_arguments, users_part
 from . import locations
-from .cargo import Cargo
+from .advice import batch_findings
+from .forked import stop_sharing
+from .observer import Observer
 from .report import Finding
-from .search import find_culprits
 
 
-def failure(path: str, kind: str, doing: str, error: BaseException) -> Finding:
-    message = f"{type(error).__name__} while {doing}: {error}"
-    return Finding(path, kind, message, locations.of_error(error))
+class Stage(NamedTuple):
+    path: str
+    kind: str  # That of an error in this stage.
+    doing: str
+
+    def failure(self, error: BaseException) -> Finding:
+        message = f"{type(error).__name__} while {self.doing}: {error}"
+        return Finding(self.path, self.kind, message, locations.of_error(error))
 
 
-def work(shipment: tuple[str, ReceivedPayload | None], pipe: Any) -> None:
+class Failure(NamedTuple):
+    stage: Stage
+    findings: list[Finding]
+    progress: int | None = None  # The last number that `note_progress` was given.
+
+
+IMPORTING = Stage("dataset", "load-failed", "importing the main module")
+LOADING = Stage("dataset", "load-failed", "loading it")
+INITIALISING = Stage("worker_init_fn", "worker-failed", "calling it")
+FETCHING = Stage("dataset", "worker-failed", "fetching a sample")
+COLLATING = Stage("collate_fn", "worker-failed", "collating")
+SENDING = Stage("batch", "unpicklable", "sending it back")
+
+
+_progress: int | None = None
+
+
+def note_progress(number: int) -> None:
+    """A pickle calls this between its objects, to show how far loading has come."""
+    global _progress
+    _progress = number
+
+
+def only_load(
+    dataset: Any, init_fn: Any, done_event: Any, worker_id: int, num_workers: int
+) -> None:
+    """In place of a worker loop, for an object that has no batches."""
+    init_fn(worker_id)
+
+
+class TrialLoop:
+    """Calls the real loop. It sends each `Stage`, `Observation` and `Failure` through `pipe`."""
+
+    def __init__(
+        self, loop: Callable[..., None], pipe: Any, folder: str, observer: Observer, by_value: bool
+    ) -> None:
+        self.__wrapped__ = loop
+        self._pipe, self._folder, self._observer, self._by_value = pipe, folder, observer, by_value
+        self._stage = LOADING
+        self._flaws_of_batch: list[Finding] = []
+
+    def __call__(self, *args: Any, copied: list[memoryview] | None = None) -> None:
+        """`copied` is the pickle of the user's objects, if they are not in `args`."""
+        self._end_with_parent()
+        self._begin(LOADING)
+        arguments = loop_arguments(self, args)
+        try:
+            arguments |= pickle.loads(copied[0]) if copied else {}
+            if isinstance(arguments["init_fn"], FailedLoad):
+                raise arguments["init_fn"].error
+            roots = as_the_user_knows(users_part(arguments))
+            self.__wrapped__(**self._instrumented(arguments, roots))
+        except Exception as error:
+            self._fail(error)
+        # To return would run the dataset's __del__ and the script's atexit handlers.
+        threading.Event().wait()
+
+    def after_fork(self, *args: Any) -> None:
+        stop_sharing()
+        self(*args)
+
+    def _instrumented(self, arguments: dict[str, Any], roots: dict[str, Any]) -> dict[str, Any]:
+        hooks = {"init_fn": functools.partial(self._initialise, arguments["init_fn"], roots)}
+        if "collate_fn" in arguments:
+            from torch._utils import ExceptionWrapper
+
+            hooks["collate_fn"] = functools.partial(self._collate, arguments["collate_fn"])
+            # The loop keeps only the text of an error, and a queue only prints its own.
+            ExceptionWrapper.__init__ = self._reporting(ExceptionWrapper.__init__)  # type: ignore[method-assign]
+            arguments["data_queue"]._on_queue_feeder_error = self._reporting(lambda *_: None)
+        return arguments | hooks
+
+    def _initialise(self, init_fn: Any, roots: dict[str, Any], worker_id: int) -> None:
+        self._observer.before_init(roots)
+        self._begin(INITIALISING)
+        if init_fn is not None:
+            init_fn(worker_id)
+        self._pipe.send(self._observer.after_init())
+        self._begin(FETCHING)
+
+    def _collate(self, collate_fn: Any, samples: Any) -> Any:
+        self._begin(COLLATING)
+        batch = collate_fn(samples)
+        self._begin(SENDING)
+        self._flaws_of_batch = batch_findings({"batch": batch}, self._by_value)
+        self._pipe.send(self._observer.after_fetch())
+        return batch
+
+    def _begin(self, stage: Stage) -> None:
+        self._stage = stage
+        self._pipe.send(stage)
+
+    def _reporting(self, handler: Callable[..., None]) -> Callable[..., None]:
+        def report_and_handle(*args: Any, **kwargs: Any) -> None:
+            if error := sys.exc_info()[1]:
+                self._fail(error)
+            handler(*args, **kwargs)
+
+        return report_and_handle
+
+    def _fail(self, error: BaseException) -> None:
+        findings = self._flaws_of_batch or [self._stage.failure(error)]
+        self._pipe.send(Failure(self._stage, findings, _progress))
+
+    def _end_with_parent(self) -> None:
+        """In case the parent is killed before it can end the trial."""
+        if sys.platform != "win32":
+            os.setsid()  # So that whatever the worker starts is killed with it.
+
+        def wait_and_end() -> None:
+            if parent := multiprocessing.parent_process():
+                parent.join()
+            shutil.rmtree(self._folder, ignore_errors=True)
+            kill_group(os.getpid())
+            os._exit(1)
+
+        threading.Thread(target=wait_and_end, daemon=True).start()
+
+
+def kill_group(leader: int) -> None:
     if sys.platform != "win32":
-        os.setsid()  # So that whatever it starts is killed with it.
-    worker = _TrialWorker(pipe)
-    try:
-        findings, batch = worker.run(shipment)
-    except Exception as error:
-        findings, batch = [failure(*worker.stage, error)], pickle.dumps(None)
-    findings += [
-        Finding("dataset", "global-not-sent", text, None, "warning") for text in worker.warnings
-    ]
-    pipe.send(("done", findings, batch))
-    with contextlib.suppress(EOFError, OSError):
-        pipe.recv()  # Tensors in the batch can be received only while their sender lives.
-
-
-class _TrialWorker:
-    def __init__(self, pipe: Any) -> None:
-        self._pipe = pipe
-        self.warnings: list[str] = []
-        self.stage = ("sampler", "load-failed", "loading its indices")
-
-    def run(self, shipment: tuple[str, ReceivedPayload | None]) -> tuple[list[Finding], bytes]:
-        cargo = self._load(*shipment)
-        batch = None
-        if "dataset" in cargo.roots:
-            self._initialise(cargo)
-            batch = self._fetch(cargo) if cargo.requests else None
-        self._begin("batch", "unpicklable", "sending it back")
-        culprits = find_culprits({"batch": batch}, cargo.by_value, is_batch=True)
-        if errors := [finding for finding, _ in culprits if finding.severity == "error"]:
-            return errors, pickle.dumps(None)
-        return [], bytes(dump_batch(batch) if cargo.by_value else ForkingPickler.dumps(batch))
-
-    def _begin(self, path: str, kind: str, doing: str) -> None:
-        self.stage = path, kind, doing
-        self._pipe.send(("doing", path, doing))
-
-    def _load(self, path: str, payload: ReceivedPayload | None) -> Cargo:
-        with open(path, "rb") as file:
-            unpickler = pickle.Unpickler(file)
-            cargo: Cargo = unpickler.load()
-            if payload:
-                self._begin(next(iter(cargo.roots)), "load-failed", "loading it")
-                requests, roots = payload.unpack(self.warnings)
-                return cargo._replace(roots=roots, requests=requests)
-            cargo = cargo._replace(requests=unpickler.load())
-            for name in cargo.roots:
-                self._begin(name, "load-failed", "loading it")
-                cargo.roots[name] = unpickler.load()
-        return cargo
-
-    def _initialise(self, cargo: Cargo) -> None:
-        if torch := sys.modules.get("torch"):
-            # get_worker_info() has no public setter.
-            info = {"id": 0, "num_workers": cargo.num_workers, "seed": torch.initial_seed()}
-            worker_info = SimpleNamespace(**info, dataset=cargo.roots["dataset"])
-            torch.utils.data._utils.worker._worker_info = worker_info
-        if worker_init_fn := cargo.roots.get("worker_init_fn"):
-            self._begin("worker_init_fn", "worker-failed", "calling it")
-            before = _generator_states(cargo)
-            worker_init_fn(0)
-            self._pipe.send(("reseeded", {path for path, _ in before - _generator_states(cargo)}))
-
-    def _fetch(self, cargo: Cargo) -> Any:
-        dataset, (request,) = cargo.roots["dataset"], cargo.requests
-        indices = request if cargo.is_batched else [request]
-        self._begin("dataset", "worker-failed", "fetching a sample")
-        if cargo.is_iterable:
-            samples = [sample for _, sample in zip(indices, dataset, strict=False)]
-        elif cargo.is_batched and getattr(dataset, "__getitems__", None):
-            samples = dataset.__getitems__(indices)
-        else:
-            samples = [dataset[index] for index in indices]
-        if cargo.is_iterable and not samples:
-            return None
-        self._begin("collate_fn", "worker-failed", "collating")
-        collate = cargo.roots.get("collate_fn", lambda sample: sample)
-        return collate(samples if cargo.is_batched else samples[0])
-
-
-def _generator_states(cargo: Cargo) -> set[tuple[str, bytes]]:
-    culprits = find_culprits(cargo.roots, cargo.by_value)
-    return {
-        (found.path, pickle.dumps(obj)) for found, obj in culprits if found.kind == "stored-rng"
-    }
+        with contextlib.suppress(OSError):  # It has ended, or has no group of its own yet.
+            os.killpg(leader, signal.SIGKILL)

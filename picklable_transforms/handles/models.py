@@ -106,7 +106,7 @@ def _load_script(saved: bytes) -> Any:
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # That TorchScript is deprecated, once for each worker.
-        return torch.jit.load(io.BytesIO(saved))  # type: ignore[no-untyped-call]
+        return torch.jit.load(io.BytesIO(saved))
 
 
 def _copy_generator(generator: Any) -> Parts:

@@ -64,6 +64,11 @@ def _search(cls: type) -> Handle | None:
     return None
 
 
+def advice_on(cls: type) -> str | None:
+    row = row_of(cls)
+    return row.advice if row else None
+
+
 def row_of_unpicklable(cls: type) -> Handle | None:
     """The row with advice for an object that failed to pickle."""
     catch_all = f"{package_of(cls)}:*"

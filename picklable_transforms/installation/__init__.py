@@ -9,7 +9,8 @@ import sys
 from typing import Any
 
 from .patches import Patches
-from .subprocesses import pass_on
+from .replacements import targets
+from .subprocesses import INSTALL_VARIABLE, pass_on
 
 METHODS = ("spawn",) if sys.platform == "win32" else ("spawn", "forkserver")
 
@@ -57,9 +58,9 @@ def _context_for(method: str | None) -> Any:
 
 
 _active: list[Installation] = []  # The last one counts.
-_patches = Patches(_context)
+_patches = Patches(targets(_context))
 
 
 def _update() -> None:
     _patches.switch(is_on=bool(_active))
-    pass_on((_active[-1].method or "default") if _active else None)
+    pass_on(INSTALL_VARIABLE, (_active[-1].method or "default") if _active else None)

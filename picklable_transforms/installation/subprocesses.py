@@ -1,18 +1,22 @@
-"""Making the Python processes that this one starts call `install` too, however they are started."""
+"""Making the Python processes that this one starts join `install` or `check`, however started."""
 
 import os
 
-_METHOD_VARIABLE = "PICKLABLE_TRANSFORMS_INSTALL"  # site/sitecustomize.py reads it.
+# site/sitecustomize.py reads these.
+INSTALL_VARIABLE = "PICKLABLE_TRANSFORMS_INSTALL"
+CHECK_VARIABLE = "PICKLABLE_TRANSFORMS_CHECK"
+
 _SITE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "site")
 
 
-def pass_on(method: str | None) -> None:
-    """`method` may be "default", since Windows drops an empty variable. None stops it."""
+def pass_on(variable: str, value: str | None) -> None:
+    """None stops it. `value` must not be empty, since Windows drops such a variable."""
     path = os.environ.pop("PYTHONPATH", "")
     folders = [folder for folder in path.split(os.pathsep) if path and folder != _SITE]
-    os.environ.pop(_METHOD_VARIABLE, None)
-    if method is not None:
-        os.environ[_METHOD_VARIABLE] = method
+    os.environ.pop(variable, None)
+    if value is not None:
+        os.environ[variable] = value
+    if INSTALL_VARIABLE in os.environ or CHECK_VARIABLE in os.environ:
         folders.insert(0, _SITE)
     if folders:
         os.environ["PYTHONPATH"] = os.pathsep.join(folders)

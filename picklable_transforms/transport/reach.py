@@ -73,6 +73,7 @@ class Reach:
         self._finish()
         patches = [each for each in monkeypatches() if not is_defined_at(each.place, each.value)]
         self._reach_monkeypatches(patches)
+        self.sure_words = frozenset(self._words)  # Those of the code that a worker surely may run.
         self._is_guessing = True
         self._reach_monkeypatches(patches)
         self._reach_what_data_may_name()

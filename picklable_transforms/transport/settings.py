@@ -8,6 +8,7 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from .by_value import ByValuePickler
@@ -18,10 +19,13 @@ class _Setting(NamedTuple):
     module: str
     get: Callable[[Any], Any]
     set: Callable[[Any, Any], object]
+    name: str | None = None  # For those that the diagnosis compares.
 
 
 def _variable(module: str, name: str) -> _Setting:
-    return _Setting(module, lambda it: getattr(it, name), lambda it, new: setattr(it, name, new))
+    return _Setting(
+        module, attrgetter(name), lambda it, new: setattr(it, name, new), f"{module}.{name}"
+    )
 
 
 def _functions(module: str, getter: str, setter: str) -> _Setting:
@@ -105,7 +109,9 @@ _SETTINGS = [
     _variable("PIL.PngImagePlugin", "MAX_TEXT_CHUNK"),
     _variable("PIL.PngImagePlugin", "MAX_TEXT_MEMORY"),
     _variable("PIL.GifImagePlugin", "LOADING_STRATEGY"),
-    _functions("torch", "get_default_dtype", "set_default_dtype"),
+    _functions("torch", "get_default_dtype", "set_default_dtype")._replace(
+        name="torch.get_default_dtype()"
+    ),
     _functions("torch", "is_grad_enabled", "set_grad_enabled"),
     _functions("torch.multiprocessing", "get_sharing_strategy", "set_sharing_strategy"),
     _functions("csv", "field_size_limit", "field_size_limit"),
@@ -126,6 +132,13 @@ def current_settings() -> dict[int, Any]:
         with contextlib.suppress(KeyError, AttributeError):  # Not imported, or another version.
             values[row] = setting.get(sys.modules[setting.module])
     return {row: value for row, value in values.items() if value != {}}
+
+
+def named_settings() -> dict[str, Any]:
+    """The single values that change what a dataset returns, by an expression for each."""
+    return {
+        name: value for row, value in current_settings().items() if (name := _SETTINGS[row].name)
+    }
 
 
 def apply_settings(values: dict[int, Any]) -> list[str]:

@@ -38,7 +38,7 @@ class PickledState(Pickled):
     def checksum(self) -> int:
         """The order of a set of strings differs in each process, and is no change."""
         if any(opcodes in self.data for opcodes in _SET_OPCODES):
-            return Pickled(self._values, _SetSortingPickler, self._substitute).checksum()
+            return Pickled(self._values, SetSortingPickler, self._substitute).checksum()
         return super().checksum()
 
 
@@ -129,7 +129,7 @@ def _is_displaced_builtin(obj: Any) -> bool:
     return is_builtin and obj.__module__ in sys.modules and look_up(obj) not in (obj, None)
 
 
-class _SetSortingPickler(StatePickler):
+class SetSortingPickler(StatePickler):
     """For a checksum alone."""
 
     def persistent_id(self, obj: Any) -> Any:

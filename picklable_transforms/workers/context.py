@@ -9,7 +9,7 @@ from typing import Any
 
 from ..core.checks import check_choice
 from . import process
-from .queue import WorkerQueue
+from .queue import WorkerQueue, warner
 
 _SERVER_PRELOAD = "picklable_transforms.transport.server_preload"
 
@@ -57,7 +57,7 @@ class _WorkerContext(multiprocessing.context.BaseContext):
     is_installed = False
 
     def __init__(self) -> None:
-        self.warned: set[str] = set()
+        self.warn = warner()
 
     def Queue(self, maxsize: int = 0) -> Any:
         return WorkerQueue(maxsize, self)

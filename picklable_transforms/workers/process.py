@@ -1,32 +1,24 @@
 """The processes of `worker_context`."""
 
-import functools
-import inspect
 import multiprocessing.context
 import multiprocessing.util
 import pickle
 import sys
 import warnings
 import weakref
-from typing import Any, NoReturn
+from typing import Any
 
-from ..diagnosis.search import explain_failure
+from ..diagnosis.advice import explain_failure
 from ..handles.row import Call
 from ..transport.lifetime import keep_alive
 from ..transport.payload import ReceivedPayload, WorkerPayload
 from ..transport.ranks import Rank
 from ..transport.startup import ScriptAwareProcess, blank_process
+from ..transport.worker_loop import FailedLoad, as_the_user_knows, loop_arguments, users_part
+from ..transport.worker_pickler import Substitute
 from .orphans import end_with_parent
 from .queue import pending_warnings
 
-# The arguments of a DataLoader's worker loop that hold the user's objects, by the user's names.
-_USERS_ARGUMENTS = {
-    "dataset": "dataset",
-    "dataset_holder": "dataset",
-    "collate_fn": "collate_fn",
-    "init_fn": "worker_init_fn",
-    "worker_state": "state",
-}
 # multiprocessing's own attributes of a process, which are pickled as usual.
 _BOOKKEEPING = ("_identity", "_config", "_parent_pid", "_parent_name", "_popen", "_closed", "_name")
 # Linux passes at most 253 descriptors to the fork server, and some are multiprocessing's own.
@@ -40,6 +32,7 @@ class WorkerProcess(ScriptAwareProcess):
     """Sends the user's objects as a `WorkerPayload`, and the rest as multiprocessing does."""
 
     payload: WorkerPayload
+    substitute: Substitute | None = None  # A diagnosis sets this, to send copies.
     _target: Any
     _args: tuple[Any, ...]
 
@@ -48,13 +41,14 @@ class WorkerProcess(ScriptAwareProcess):
         contents = self._contents(loop)
         payload = _epoch_payloads.pop(loop["done_event"], None) if loop else None
         try:
-            payload = payload or WorkerPayload(contents, shares_tensors=not self.is_installed)
+            shares_tensors = not self.is_installed and not self.substitute
+            payload = payload or WorkerPayload(contents, self.substitute, shares_tensors)
             self.payload = payload
             super().start()
         except Exception:
             if payload:
                 payload.close()
-            if text := explain_failure(_as_the_user_knows(contents)):
+            if text := explain_failure(as_the_user_knows(contents)):
                 raise pickle.PicklingError(f"cannot send this to a worker:\n\n{text}") from None
             raise
         finally:
@@ -80,15 +74,11 @@ class WorkerProcess(ScriptAwareProcess):
 
     def _loop_arguments(self) -> dict[str, Any]:
         """The arguments by name if this is a DataLoader's worker, and else nothing."""
-        code = getattr(self._target, "__code__", None)
-        given = dict(zip(inspect.getargs(code).args if code else (), self._args, strict=False))
-        return (
-            given if {"init_fn", "done_event", "worker_id", "num_workers"} <= given.keys() else {}
-        )
+        return loop_arguments(self._target, self._args)
 
     def _contents(self, loop: dict[str, Any]) -> dict[str, Any]:
         if loop:
-            return {name: value for name, value in loop.items() if name in _USERS_ARGUMENTS}
+            return users_part(loop)
         return {name: value for name, value in vars(self).items() if name not in _BOOKKEEPING}
 
     def as_call(self) -> Call:
@@ -109,27 +99,12 @@ def _rebuild(
         return process
     try:
         loop |= payload.unpack(pending_warnings)
-        keep_alive(_as_the_user_knows(loop))
+        keep_alive(as_the_user_knows(loop))
     except Exception as error:
-        # DataLoader raises an error of worker_init_fn in the parent, but not one from before it.
         loop |= {"dataset_holder": [None]} if "dataset_holder" in loop else {}
-        loop["init_fn"] = functools.partial(_raise, error)
+        loop["init_fn"] = FailedLoad(error)
     process._args, process.is_stateful = tuple(loop.values()), "worker_state" in loop
     return process
-
-
-def _raise(error: Exception, worker_id: int) -> NoReturn:
-    text = f"a worker could not load the dataset: {type(error).__name__}: {error}"
-    raise pickle.UnpicklingError(text) from error
-
-
-def _as_the_user_knows(contents: dict[str, Any]) -> dict[str, Any]:
-    return {
-        _USERS_ARGUMENTS.get(name, name.lstrip("_")): value[0]
-        if name == "dataset_holder"
-        else value
-        for name, value in contents.items()
-    }
 
 
 class SpawnProcess(WorkerProcess, multiprocessing.context.SpawnProcess):

@@ -1,12 +1,14 @@
 """The queues of `worker_context`, which bring a worker's warnings and failures to the parent."""
 
 import contextlib
+import functools
 import multiprocessing.queues
 import pickle
 import warnings
+from collections.abc import Callable
 from typing import Any
 
-from ..diagnosis.search import explain_failure
+from ..diagnosis.advice import RETURN_PLAIN_DATA, explain_failure
 from ..transport.batches import dump_batch
 from ..transport.tensors import write_warnings
 
@@ -14,14 +16,25 @@ from ..transport.tensors import write_warnings
 pending_warnings: list[str] = []
 
 
+def warner() -> Callable[[str], None]:
+    """A function that warns of each text once, though every worker says it in every epoch."""
+    return functools.partial(_warn_once, set())
+
+
+def _warn_once(said: set[str], text: str) -> None:
+    if text not in said:
+        said.add(text)
+        warnings.warn(text, RuntimeWarning, stacklevel=1)
+
+
 class WorkerQueue(multiprocessing.queues.Queue):  # type: ignore[type-arg]
     def __init__(self, maxsize: int, context: Any) -> None:
         super().__init__(maxsize, ctx=context)
-        self._warned: set[str] = context.warned
+        self._warn = context.warn
 
     def __setstate__(self, state: Any) -> None:
         super().__setstate__(state)
-        self._warned = set()
+        self._warn = warner()
 
     def _reset(self, after_fork: bool = False) -> None:
         super()._reset(after_fork)  # type: ignore[misc]
@@ -37,9 +50,7 @@ class WorkerQueue(multiprocessing.queues.Queue):  # type: ignore[type-arg]
     def get(self, block: bool = True, timeout: float | None = None) -> Any:
         texts, obj = super().get(block, timeout)
         for text in texts:
-            if text not in self._warned:  # Each worker says it, in each epoch.
-                self._warned.add(text)
-                warnings.warn(text, RuntimeWarning, stacklevel=1)
+            self._warn(text)
         return obj
 
 
@@ -70,12 +81,9 @@ def _as_failure(result: Any, error: Exception) -> Any:
     # torchdata's workers send (batch, worker id, state).
     is_stateful = getattr(multiprocessing.current_process(), "is_stateful", False)
     roots = {"batch": result[0], "state": result[2]} if is_stateful else {"batch": result}
-    text = f"{type(error).__name__}: {error}"
+    text = f"{type(error).__name__}: {error}\n{RETURN_PLAIN_DATA}"
     with contextlib.suppress(Exception):  # Whatever happens, the parent must hear of the batch.
         text = explain_failure(roots, is_batch=True) or text
-    failure = pickle.PicklingError(
-        f"a worker cannot send its batch back. Return plain data, such as tensors, arrays, numbers "
-        f"and strings.\n\n{text}"
-    )
-    wrapper = ExceptionWrapper((type(failure), failure, None), "in a DataLoader worker")  # type: ignore[no-untyped-call]
+    failure = pickle.PicklingError(f"a worker cannot send its batch back:\n\n{text}")
+    wrapper = ExceptionWrapper((type(failure), failure, None), "in a DataLoader worker")
     return (wrapper, result[1], None) if is_stateful else wrapper

@@ -1,4 +1,5 @@
 import json
+import textwrap
 
 import pytest
 
@@ -79,3 +80,83 @@ def test_following_the_advice_for_code_that_is_not_yours(tmp_path):
     assert "`picklable-transforms run`" in output and "multiprocessing_context" not in output
     run_python(*RUN, *words, cwd=tmp_path)
     assert (tmp_path / "checkpoint").exists()
+
+
+PRELUDE = """
+import multiprocessing, subprocess, sys, threading
+import torch
+from torch.utils.data import DataLoader, Dataset, Subset
+
+class Rows(Dataset):
+    def __init__(self, step=None): self.step = step
+    def __len__(self): return 2
+    def __getitem__(self, index): return index
+
+def train(*_, loader_class=DataLoader):
+    try:
+        for batch in loader_class(Rows(lambda x: x)):
+            open("trained", "w")
+    finally:
+        open("trained", "w")
+"""
+
+
+def check_main(folder, body, *options, status):
+    source = (
+        f'{PRELUDE}\nif __name__ == "__main__":\n{textwrap.indent(textwrap.dedent(body), "    ")}'
+    )
+    result = check(folder, source, *options, "my project/train me.py", status=status)
+    assert not (folder / "trained").exists()
+    return result
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "threads = [threading.Thread(target=train) for _ in '12']\n"
+        "[each.start() for each in threads], [each.join() for each in threads]",
+        "torch.multiprocessing.spawn(train, nprocs=2)",
+        "process = multiprocessing.Process(target=train); process.start(); process.join()",
+        "train() if sys.argv[1:] else subprocess.run([sys.executable, __file__, 'rank'])",
+        "class Own(DataLoader):\n  def __iter__(self): yield 1\ntrain(loader_class=Own)",
+    ],
+    ids=["threads", "ranks", "process", "subprocess", "own iteration"],
+)
+def test_a_script_never_trains(body, tmp_path):
+    output = check_main(tmp_path, f"{body}\nopen('trained', 'w')", status=1).stdout
+    assert output.count("error [lambda] dataset.step") == 1
+    assert "Rows, in the DataLoader made at" in output and "train me.py:12\n" in output
+
+
+def test_a_script_that_trains_without_a_loader_stops_at_its_first_step(tmp_path):
+    body = """
+        weight = torch.ones(1, requires_grad=True)
+        optimizer = torch.optim.SGD([weight], 0.1)
+        optimizer.step(), print("an empty step passes")
+        weight.sum().backward(), optimizer.step(), open("trained", "w")
+    """
+    errors = check_main(tmp_path, body, status=2).stderr
+    assert "an empty step passes" in errors and "no DataLoader" in errors
+
+
+def test_what_has_no_loader_yet_is_checked_or_named(tmp_path):
+    body = """
+        whole, later = Rows(), Rows(sys)
+        next(iter(DataLoader(Subset(whole, [0]))))
+        DataLoader(later)
+    """
+    result = json.loads(check_main(tmp_path, body, "--format", "json", status=1).stdout)
+    entries = [(it["dataset"], it["has_loader"], it["ok"]) for it in result["loaders"]]
+    assert entries == [("Subset of Rows", True, True), ("Rows", False, False)]
+    assert [text.rpartition(":")[2][:2] for text in result["unchecked"]] == ["21"]
+
+
+def test_a_finding_is_printed_once(tmp_path):
+    body = """
+        rows = Rows(lambda x: x)
+        first, copy, part = DataLoader(rows), DataLoader(rows, 2), DataLoader(Subset(rows, [0]))
+        iter(first)
+    """
+    output = check_main(tmp_path, body, status=1).stdout
+    assert output.count("[lambda]") == 1
+    assert output.count("in the DataLoader") == output.count("Workers would fail") == 2

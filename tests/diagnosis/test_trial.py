@@ -4,6 +4,10 @@ import linecache
 import multiprocessing
 import os
 import pickle
+import signal
+import subprocess
+import sys
+import tempfile
 import time
 
 import numpy as np
@@ -13,7 +17,7 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 import picklable_transforms as pt
 
-from ..helpers import run_python, write
+from ..helpers import ROOT, START_METHODS, run_python, write
 
 
 class Healthy:
@@ -145,3 +149,168 @@ def test_a_global_from_under_the_guard(tmp_path):
     """
     output = run_python(write(tmp_path / "train.py", source)).stdout
     assert "NameError while fetching a sample" in output and "train.py:4" in output
+
+
+class Scribbles:
+    def __init__(self, folder, context):
+        self.tensor, self.shared = torch.zeros(4), torch.zeros(4).share_memory_()
+        self.counter = context.Value("i")
+        self.map = np.memmap(folder / "map", np.uint8, "w+", shape=4)
+
+    def __len__(self):
+        return 4
+
+    def __getitem__(self, index):
+        self.tensor += 1
+        self.shared += 1
+        self.map += 1
+        self.counter.value += 1
+        return next(self.file) if hasattr(self, "file") else index
+
+
+@pytest.mark.parametrize("method", [*START_METHODS, "ours"])
+def test_no_start_method_changes_the_users_objects(method, tmp_path):
+    if method == "fork" and sys.platform != "linux":
+        pytest.skip("only Linux can make a forked worker's memory its own")
+    context = pt.worker_context() if method == "ours" else multiprocessing.get_context(method)
+    dataset, generator = Scribbles(tmp_path, context), torch.Generator().manual_seed(1)
+    with write(tmp_path / "rows", "a\nb\n").open() as file:
+        if method in ("fork", "ours"):
+            dataset.file = file
+        options = {"generator": generator, "multiprocessing_context": context}
+        report = pt.diagnose(DataLoader(dataset, shuffle=True, num_workers=2, **options))
+        assert report.ok, str(report)
+        assert file.read() == "a\nb\n"
+    changes = dataset.tensor.sum(), dataset.shared.sum(), dataset.map.sum(), dataset.counter.value
+    assert changes == (0, 0, 0, 0) and not dataset.tensor.is_shared()
+    assert torch.equal(generator.get_state(), torch.Generator().manual_seed(1).get_state())
+
+
+class OpenKeys:
+    """A sampler that `copy.deepcopy` refuses."""
+
+    def __init__(self, file):
+        self.file, self.epoch = file, 0
+
+    def __iter__(self):
+        self.epoch += 1
+        return iter(["key"])
+
+
+def test_samplers_and_datapipes_stay_as_they_were():
+    with tempfile.TemporaryFile() as file:
+        sampler = OpenKeys(file)
+        assert pt.diagnose(DataLoader({"key": 1}, sampler=sampler)).ok
+    pipe = torch.utils.data.datapipes.iter.IterableWrapper(range(9)).shuffle().set_seed(3)
+    assert pt.diagnose(DataLoader(pipe)).ok
+    twin = torch.utils.data.datapipes.iter.IterableWrapper(range(9)).shuffle().set_seed(3)
+    assert (sampler.epoch, list(pipe)) == (0, list(twin))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("method", ["spawn", "ours"])
+def test_each_storage_is_copied_once(method):
+    def written():
+        with open("/proc/self/io") as file:
+            return int(file.read().split()[3])
+
+    images = torch.rand(2000, 256)
+    context = pt.worker_context() if method == "ours" else method
+    loader = DataLoader(list(images), num_workers=1, multiprocessing_context=context)
+    before = written()
+    assert pt.diagnose(loader).ok
+    assert written() - before < 2 * images.nbytes
+
+
+STUCK = """
+    import os, subprocess, sys, time
+    from pathlib import Path
+    from torch.utils.data import DataLoader
+    import picklable_transforms as pt
+
+    class Stuck:
+        def __len__(self): return 1
+        def __getitem__(self, index):
+            child = subprocess.Popen([sys.executable, "-c", "import time; time.sleep(300)"])
+            Path("draft").write_text(f"{os.getpid()} {child.pid}")
+            os.rename("draft", "pids")
+            time.sleep(300)
+
+    if __name__ == "__main__":
+        loader = DataLoader(Stuck(), num_workers=1, multiprocessing_context=sys.argv[1])
+        list(loader) if sys.argv[2:] else pt.diagnose(loader)
+"""
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def is_running(pid):
+    try:
+        with open(f"/proc/{pid}/stat") as file:
+            return file.read().split()[2] != "Z"
+    except OSError:
+        return False
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize(
+    ("command", "signal_name"),
+    [
+        ("stuck.py spawn", "SIGTERM"),
+        ("stuck.py forkserver", "SIGTERM"),
+        ("stuck.py spawn", "SIGKILL"),
+        ("-m picklable_transforms check stuck.py fork iterate", "SIGTERM"),
+    ],
+)
+def test_nothing_is_left_behind_after_a_signal(command, signal_name, tmp_path):
+    write(tmp_path / "stuck.py", STUCK)
+    number = getattr(signal, signal_name)
+    with tempfile.TemporaryDirectory() as folder:  # A socket's path must be short.
+        environment = {**os.environ, "TMPDIR": folder, "PYTHONPATH": str(ROOT)}
+        process = subprocess.Popen(
+            [sys.executable, *command.split()], cwd=tmp_path, env=environment
+        )
+        wait_until((tmp_path / "pids").exists)
+        process.send_signal(number)
+        assert process.wait(60) == -number
+        wait_until(lambda: not any(map(is_running, (tmp_path / "pids").read_text().split())))
+        assert not os.listdir(folder)
+
+
+class Helper:
+    def __init__(self, owner):
+        self.owner = owner
+
+
+def test_a_failure_to_load_names_the_attribute_and_not_one_that_leads_to_it():
+    dataset = Faulty("none")
+    dataset.before, dataset.parts = Helper(dataset), {"bad": Helper(Faulty("load"))}
+    dataset.after = Helper(Helper(Helper(Helper(dataset))))
+    (found,) = pt.diagnose(dataset).findings
+    assert (found.kind, found.path) == ("load-failed", "dataset.parts['bad'].owner")
+
+
+def test_a_module_that_is_loaded_by_path_fails_only_if_the_worker_lacks_it(tmp_path):
+    write(tmp_path / "configs" / "small.py", "class Step: pass")
+    source = """
+        import importlib.util, sys
+        import picklable_transforms as pt
+
+        def load(name):
+            spec = importlib.util.spec_from_file_location(name, "configs/small.py")
+            sys.modules[name] = importlib.util.module_from_spec(spec)
+            spec.loader.exec_module(sys.modules[name])
+            return sys.modules[name]
+
+        early = load("early")
+        if __name__ == "__main__":
+            for module in early, load("late"):
+                print([found.kind for found in pt.diagnose(module.Step()).findings])
+    """
+    output = run_python(write(tmp_path / "train.py", source), cwd=tmp_path).stdout
+    assert output.splitlines() == ["[]", "['not-importable']"]

@@ -1,4 +1,4 @@
-"""Python imports this as it starts, when `install` has put this folder in PYTHONPATH."""
+"""Python imports this as it starts, when `install` or `check` has put this folder in PYTHONPATH."""
 
 import importlib
 import os
@@ -15,6 +15,9 @@ else:
     _method = os.environ.get("PICKLABLE_TRANSFORMS_INSTALL")
     if _method:
         install(None if _method == "default" else _method)
+    _invitation = os.environ.get("PICKLABLE_TRANSFORMS_CHECK")
+    if _invitation:
+        importlib.import_module("picklable_transforms.cli.stopping").join_check(_invitation)
 
 # Hand over to the module that this one hides. If there is none, Python ignores the error.
 del sys.modules[__name__]

@@ -1,0 +1,125 @@
+"""Stopping a script where it would begin to train, in whichever of its processes that is.
+
+This runs before the script, so it imports only the standard library until torch is in use.
+"""
+
+import functools
+import os
+import sys
+import threading
+import traceback
+from types import CodeType
+from typing import TYPE_CHECKING, Any
+
+from ..installation.patches import Patches, Targets
+from ..installation.subprocesses import CHECK_VARIABLE, pass_on
+from .reporting import Relay, Reporter
+
+if TYPE_CHECKING:
+    from ..diagnosis.report import Location
+
+
+def join_check(invitation: str) -> None:
+    """Run as a process starts that the checked script has asked for."""
+    relay = Relay(invitation)
+    Stopper(relay, invitation, relay.settings["timeout"]).watch()
+
+
+class Stopper:
+    """Notes each DataLoader. At the first use of one, it diagnoses them all and reports."""
+
+    def __init__(self, reporter: Reporter, invitation: str, timeout: float) -> None:
+        self._reporter, self._timeout = reporter, timeout
+        self._loaders: dict[int, tuple[Any, Location | None]] = {}
+        self._makers: set[CodeType] = set()  # The functions that were running when one was made.
+        self._wrapped: set[type] = set()
+        self._diagnosing_thread: int | None = None
+        if sys.platform != "win32":
+            os.register_at_fork(
+                after_in_child=lambda: setattr(self, "_reporter", Relay(invitation))
+            )
+
+    def watch(self) -> None:
+        loading: dict[str, Any] = {
+            # torchdata's loader has a constructor and an `__iter__` of its own, but uses these.
+            "DataLoader.__setattr__": self._noting_loaders,
+            "_BaseDataLoaderIter.__init__": self._stopping,
+        }
+        optimising = {"Optimizer.__init__": self._watching_steps}
+        targets: Targets = {
+            "torch.utils.data.dataloader": loading,
+            "torch.optim.optimizer": optimising,
+        }
+        Patches(targets).switch(is_on=True)
+
+    def stop(self, loader: Any = None) -> None:
+        """This returns only inside the diagnosis, whose trials and samplers use loaders too."""
+        if self._is_part_of_diagnosis():
+            return
+        self._reporter.wait_for_turn()
+        self._diagnosing_thread = threading.get_ident()
+        pass_on(CHECK_VARIABLE, None)
+        from ..diagnosis.check import Result, check_all
+
+        try:
+            result = check_all(self._loaders, self._makers, loader, self._timeout)
+        except BaseException as error:  # Whatever it is, the script must not catch it and go on.
+            traceback.print_exc()
+            result = Result(error=f"the diagnosis stopped at {type(error).__name__}: {error}")
+        self._reporter.finish(result)
+
+    def _is_part_of_diagnosis(self) -> bool:
+        data = sys.modules.get("torch.utils.data")
+        is_worker = data is not None and data.get_worker_info() is not None
+        return is_worker or self._diagnosing_thread == threading.get_ident()
+
+    def _noting_loaders(self, set_attribute: Any) -> Any:
+        def set_and_note(loader: Any, name: str, value: Any) -> None:
+            set_attribute(loader, name, value)
+            if name == "collate_fn" and id(loader) not in self._loaders:  # It is all but made.
+                from ..diagnosis.locations import of_caller
+
+                self._loaders[id(loader)] = loader, of_caller()
+                self._makers.update(frame.f_code for frame, _ in traceback.walk_stack(None))
+                self._watch_own_iteration(type(loader))
+
+        return set_and_note
+
+    def _stopping(self, construct: Any) -> Any:
+        def stop_and_construct(iterator: Any, loader: Any) -> None:
+            self.stop(loader)
+            construct(iterator, loader)
+
+        return stop_and_construct
+
+    def _watch_own_iteration(self, cls: Any) -> None:
+        """A subclass may make its batches without any iterator of torch's."""
+        iterate = cls.__iter__
+        if cls in self._wrapped or iterate.__module__ == "torch.utils.data.dataloader":
+            return
+        self._wrapped.add(cls)
+
+        @functools.wraps(iterate)
+        def iterate_and_stop(loader: Any) -> Any:
+            if not self._is_part_of_diagnosis():
+                next(iterate(loader), None)  # It may set the loader up first.
+                self.stop(loader)
+            return iterate(loader)
+
+        cls.__iter__ = iterate_and_stop
+
+    def _watching_steps(self, construct: Any) -> Any:
+        """For a script that trains without a DataLoader."""
+
+        def before_step(optimizer: Any, args: Any, kwargs: Any) -> None:
+            # Some schedulers ask for an empty step before anything else.
+            parameters = (each for group in optimizer.param_groups for each in group["params"])
+            if args[1:] or kwargs or any(each.grad is not None for each in parameters):
+                self.stop()
+
+        @functools.wraps(construct)
+        def construct_and_watch(optimizer: Any, *args: Any, **kwargs: Any) -> None:
+            construct(optimizer, *args, **kwargs)
+            optimizer.register_step_pre_hook(before_step)
+
+        return construct_and_watch

@@ -1,0 +1,136 @@
+"""From culprits to findings, each with a fix that works for that very object."""
+
+import contextlib
+import functools
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..handles.row import package_of
+from . import locations
+from .blame import Culprit, is_made_by_its_holder, is_users
+from .report import FIXES, Finding, Location, Report
+from .search import find_culprits
+
+RETURN_PLAIN_DATA = (
+    "Make the dataset return plain data, such as tensors, arrays, numbers and strings, as each "
+    "batch is pickled for its way back."
+)
+_CURED_IN_A_SAMPLE = ("local-class", "runtime-class", "shadowed", "requires-grad")
+_CURED_ANYWHERE = ("start-method", "memmap", "large-array", "too-many-tensors")
+_NOT_CURED_BY_RUN = ("stored-rng", "load-failed")
+_CODEMOD_KINDS = ("lambda", "local-function", "local-class", "under-guard")
+
+
+def explain_failure(roots: Mapping[str, Any], is_batch: bool = False) -> str | None:
+    """A report of what `worker_context` cannot send, if the search finds any."""
+    findings = batch_findings(roots, by_value=True) if is_batch else search(roots, by_value=True)
+    report = Report(tuple(found for found in findings if found.severity == "error"))
+    return None if report.ok else str(report)
+
+
+def search(roots: Mapping[str, Any], by_value: bool) -> list[Finding]:
+    return findings_for(find_culprits(roots, by_value), roots, by_value)
+
+
+def batch_findings(roots: Mapping[str, Any], by_value: bool) -> list[Finding]:
+    findings = []
+    for culprit in find_culprits(roots, by_value, is_batch=True):
+        if culprit.problem.severity == "error":
+            cure = f" Or: {_cure(culprit)}" if culprit.problem.kind in _CURED_IN_A_SAMPLE else ""
+            findings.append(_finding(culprit, RETURN_PLAIN_DATA + cure))
+    return findings
+
+
+def findings_for(
+    culprits: list[Culprit], roots: Mapping[str, Any], by_value: bool
+) -> list[Finding]:
+    """`run` is offered for the culprits that its rules accept."""
+    may_offer = not by_value and any(it.problem.kind not in _NOT_CURED_BY_RUN for it in culprits)
+    refused = _refused_by_run(roots) if may_offer else set()
+    fixable_lines = functools.cache(_fixable_lines)
+    findings = []
+    for culprit in culprits:
+        cure, (kind, _, location, *_) = _cure(culprit), culprit.problem
+        if kind in _CODEMOD_KINDS and location and location.line in fixable_lines(location.file):
+            cure = f"Run `{_fix_command(location)}`. Or by hand: {cure}"
+        is_cured = (
+            may_offer and kind not in _NOT_CURED_BY_RUN and id(culprit.node.obj) not in refused
+        )
+        findings.append(_finding(culprit, or_run(cure) if is_cured else cure))
+    return findings
+
+
+def or_run(cure: str) -> str:
+    """Anyone can do this, even where a framework builds the loader."""
+    if hasattr(sys, "ps1"):  # A notebook or a prompt.
+        return f"{cure} Or call picklable_transforms.install() first."
+    return f"{cure} Or start the script with `picklable-transforms run`."
+
+
+def _refused_by_run(roots: Mapping[str, Any]) -> set[int]:
+    """The ids of what `run` cannot send, and of all that holds such a thing."""
+    culprits = find_culprits(roots, by_value=True)
+    # Under `run` a lock is made for the right start method in the first place.
+    errors = (it for it in culprits if it.problem.severity == "error")
+    parts = (part for it in errors if it.problem.kind != "start-method" for part in it.parts)
+    return {id(node.obj) for part in parts for node in part.lineage()}
+
+
+def _finding(culprit: Culprit, fix: str) -> Finding:
+    kind, message, _, severity, _ = culprit.problem
+    path, (first, *others) = culprit.node.path(), culprit.parts
+    if first is not culprit.node:
+        owner = type(culprit.node.obj).__name__
+        more = f" (and {len(others)} more inside it)" if others else ""
+        message = f"inside this {owner}: {message}{more}"
+    return Finding(path, kind, message, locations.as_shown(culprit.location()), severity, fix)
+
+
+def _cure(culprit: Culprit) -> str:
+    node, problem = culprit.node, culprit.problem
+    cure = problem.advice or FIXES[problem.kind]
+    is_inside = culprit.parts[0] is not node
+    if problem.kind == "stored-rng":
+        return _reseeding(culprit) if is_inside else cure
+    if problem.kind in _CURED_ANYWHERE or is_users(node.obj):
+        return cure
+    if is_inside:
+        return "Store its recipe instead, as PerProcess(function_that_makes_it, *its_arguments)."
+    if problem.kind == "local-function":  # A library's, which the user cannot move.
+        return FIXES["lambda"]
+    if node.parent and is_made_by_its_holder(node):
+        holder = type(node.parent.obj).__name__
+        return (
+            f"{cure} As {holder} makes this attribute itself, set it afterwards, or store "
+            f"PerProcess({holder}, *its_arguments) in place of the {holder}."
+        )
+    return cure
+
+
+def _reseeding(culprit: Culprit) -> str:
+    """The cure for the generators inside a library's object."""
+    path = culprit.node.path()
+    path = f"get_worker_info().{path}" if path.startswith("dataset") else path
+    if "albumentations" in map(package_of, type(culprit.node.obj).__mro__):
+        # Its set_random_seed would give every step the same stream.
+        call = f"{path}.set_random_state(np.random.default_rng(seed), random.Random(seed))"
+        return f"In a worker_init_fn, run `seed = torch.initial_seed(); {call}`."
+    return f"In a worker_init_fn, reseed `{path}` from torch.initial_seed()."
+
+
+def _fixable_lines(file: str) -> set[int]:
+    from ..codemod.engine import fixable_lines
+
+    with contextlib.suppress(OSError, SyntaxError, ValueError):  # A notebook's cell is no file.
+        return fixable_lines(Path(file))
+    return set()
+
+
+def _fix_command(location: Location) -> str:
+    words = ["picklable-transforms", "from-lambda", "--fix", os.path.abspath(location.file)]
+    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)

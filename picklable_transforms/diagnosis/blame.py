@@ -1,0 +1,86 @@
+"""Putting each problem on an object that the user knows, and not on a library's inner parts."""
+
+import functools
+import inspect
+from collections.abc import Iterable
+from types import BuiltinMethodType, FunctionType, MethodType
+from typing import Any, NamedTuple
+
+from ..handles.row import is_instance
+from ..transport.by_name import is_definition
+from ..transport.modules import is_library
+from . import locations
+from .graph import Node
+from .report import Location
+from .rules import Problem
+
+
+class Culprit(NamedTuple):
+    node: Node  # What the finding names.
+    problem: Problem  # That of the first of `parts`.
+    parts: list[Node]  # What has a problem: `node` itself, or the library's parts inside it.
+
+    def location(self) -> Location | None:
+        return self.problem.location or locations.of_assignment(self.node)
+
+
+def blame(found: Iterable[tuple[Node, Problem]]) -> list[Culprit]:
+    """A library's object is one culprit for all errors inside it, and one for each warning."""
+    culprits: dict[tuple[int, str], Culprit] = {}
+    for node, problem in found:  # The shallowest come first.
+        group = "error" if problem.severity == "error" else problem.kind
+        lineage = _below_the_users_objects(node)
+        owner = next((it.parent for it in lineage if it.parent and _is_inner_part(it)), node)
+        # As a step of a pipeline, where the pipeline is a culprit already.
+        keys = ((id(it), group) for it in lineage if owner is not node)
+        key = next((key for key in keys if key in culprits), (id(owner), group))
+        culprits.setdefault(key, Culprit(owner, problem, [])).parts.append(node)
+    return list(culprits.values())
+
+
+def is_users(obj: Any) -> bool:
+    """Whether the user's own code defines `obj`, or its class."""
+    if isinstance(obj, FunctionType):  # A decorator may have given it another __module__.
+        return not is_library(obj.__globals__.get("__name__"))
+    cls: type = obj if issubclass(type(obj), type) else type(obj)
+    return not _is_librarys_class(cls)
+
+
+def is_made_by_its_holder(node: Node) -> bool:
+    """Whether a library's object made this attribute itself, so that the user cannot change it."""
+    name = node.attribute()
+    if not node.parent or not name or is_users(node.parent.obj):
+        return False
+    cls: type = type(node.parent.obj)
+    return not name.startswith("__") and _makes(cls, name)
+
+
+def _below_the_users_objects(node: Node) -> list[Node]:
+    """The end of the node's lineage in which every object is a library's."""
+    lineage = node.lineage()
+    last_own = max((index for index, it in enumerate(lineage) if is_users(it.obj)), default=-1)
+    return lineage[last_own + 1 :]
+
+
+def _is_inner_part(node: Node) -> bool:
+    holder = node.parent and node.parent.obj
+    if is_users(holder) or isinstance(holder, MethodType | BuiltinMethodType):
+        return False
+    if node.step == "{}" or is_definition(holder):
+        return True
+    # A dataset has no attribute of the user's above it, so its own attributes are named.
+    return is_made_by_its_holder(node) and not is_instance(holder, "torch.utils.data", "Dataset")
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_librarys_class(cls: type) -> bool:
+    return is_library(cls.__module__)
+
+
+@functools.lru_cache(maxsize=1024)
+def _makes(cls: type, name: str) -> bool:
+    """True for a private attribute, and for one that `cls` sets and is not given."""
+    constructors = (getattr(vars(base).get("__init__"), "__code__", None) for base in cls.__mro__)
+    is_given = any(name in inspect.getargs(code).args for code in constructors if code)
+    is_set = any(any(locations.assignments_in(base, name)) for base in cls.__mro__)
+    return name.startswith("_") or (is_set and not is_given)

@@ -1,0 +1,126 @@
+"""The globals and class attributes that a dataset reads, and where a worker's values differ."""
+
+import argparse
+import inspect
+import reprlib
+from collections.abc import Iterator, Mapping
+from types import CodeType, FunctionType, SimpleNamespace
+from typing import Any, NamedTuple
+
+from ..transport.by_name import goes_by_name, is_definition
+from ..transport.definitions import is_reserved
+from ..transport.library_objects import is_generator
+from ..transport.modules import is_library
+from ..transport.namespaces import CACHED_RESULT, Place
+from ..transport.pickled import Pickled
+from ..transport.reach import Reach
+from ..transport.spawning import as_if_spawning
+from ..transport.state_pickler import SetSortingPickler, pickle_state
+
+# A config is compared entry by entry, to this depth and up to this size.
+_DEPTH, _ENTRIES = 4, 500
+# Code with one of these may read any attribute.
+_READS_ANY = {"getattr", "vars", "__dict__", "asdict"}
+
+_short = reprlib.Repr()
+_short.maxstring = _short.maxother = 80
+
+
+class Summary(NamedTuple):
+    """What one process can tell another of a value."""
+
+    text: str
+    checksum: object
+    entries: "dict[str, Summary] | None" = None  # By what is added to the path, as ".size".
+
+
+MISSING = Summary("not set", None)
+
+
+def globals_read(roots: Mapping[str, Any]) -> tuple[list[Place], frozenset[str]]:
+    """The places, and every name in the code that reads them."""
+    places = []
+
+    def take(place: Place, value: Any, is_guess: bool) -> Pickled | None:
+        if is_guess:
+            return None
+        places.append(place)
+        return pickle_state([value])
+
+    with as_if_spawning():
+        words = Reach(pickle_state([*roots.values()]), take).sure_words
+    # The globals of generated code, such as a named tuple's, cannot be found in another process.
+    return [it for it in places if it.home.number is None and _is_read(it, words)], words
+
+
+def _is_read(place: Place, words: frozenset[str]) -> bool:
+    name = place.path[-1]
+    is_always_read = len(place.path) == 1 or is_reserved(name) or name == CACHED_RESULT
+    return is_always_read or name in words or bool(words & _READS_ANY)
+
+
+def summarise(value: Any, words: frozenset[str], depth: int = _DEPTH) -> Summary:
+    if isinstance(value, CodeType):
+        return Summary(f"the def on line {value.co_firstlineno}", value.co_firstlineno)
+    text, entries = _short.repr(value), _entries(value, words) if depth else None
+    if entries is None or len(entries) > _ENTRIES:
+        return Summary(text, _checksum(value))
+    inner = {step: summarise(entry, words, depth - 1) for step, entry in entries.items()}
+    return Summary(text, type(value).__qualname__, inner)
+
+
+def _checksum(value: Any) -> object:
+    try:
+        with as_if_spawning():
+            return Pickled(value, _ComparingPickler).checksum()
+    except Exception:  # Too deep a nesting, say.
+        return "unknown"
+
+
+def _entries(value: Any, words: frozenset[str]) -> dict[str, Any] | None:
+    """Of an object, only the attributes that the dataset's code names."""
+    cls = type(value)
+    if issubclass(cls, dict) and len(value) <= _ENTRIES and {*map(type, value)} <= {str, int}:
+        return {f"[{key!r}]": entry for key, entry in dict.items(value)}
+    is_own = not any(is_library(base.__module__) for base in cls.__mro__[:-1])
+    is_record = cls in (argparse.Namespace, SimpleNamespace) or (is_own and cls.__dictoffset__)
+    if not is_record or is_definition(value):
+        return None
+    names = vars(value).keys() if words & _READS_ANY else vars(value).keys() & words
+    return {f".{name}": vars(value)[name] for name in sorted(names)}
+
+
+class _ComparingPickler(SetSortingPickler):
+    def reducer_override(self, obj: Any) -> Any:
+        if is_generator(obj):  # Its state ought to differ.
+            return tuple, ()
+        if is_definition(obj) and not goes_by_name(obj):
+            return list, (), None, iter(_essence_of(obj))
+        return super().reducer_override(obj)
+
+
+def _essence_of(definition: Any) -> list[Any]:
+    """Without its module and its file, which a worker calls by other names."""
+    if not isinstance(definition, FunctionType):
+        return [definition.__qualname__]
+    captured = inspect.getclosurevars(definition).nonlocals
+    line = definition.__code__.co_firstlineno
+    return [definition.__qualname__, line, definition.__defaults__, captured]
+
+
+def compare(path: str, parents: Summary, own: Summary, later: Summary) -> Iterator[tuple[str, str]]:
+    """Each path that differs, with a message. `later` is the worker's own value after a batch.
+
+    What the fetch of a batch has changed is the dataset's cache or counter, and no setting.
+    """
+    if parents.entries is None or own.entries is None or parents.checksum != own.checksum:
+        if parents.checksum != own.checksum and own[1:] == later[1:]:
+            both = f"it is {parents.text} in the main process, and {own.text} in a worker"
+            alike = f"it differs in a worker, though both print as {own.text}"
+            yield path, alike if parents.text == own.text else both
+        return
+    after = later.entries or {}
+    is_cache = bool(after.keys() - own.entries.keys())
+    for step in own.entries if is_cache else parents.entries | own.entries:
+        summaries = (it.get(step, MISSING) for it in (parents.entries, own.entries, after))
+        yield from compare(path + step, *summaries)

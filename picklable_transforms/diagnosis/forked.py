@@ -1,0 +1,46 @@
+"""Keeping a forked trial worker away from its parent's shared memory and positions in files."""
+
+import contextlib
+import ctypes
+import mmap
+import os
+import stat
+import sys
+from pathlib import Path
+
+_MAP_FIXED = 0x10
+
+
+def stop_sharing() -> None:
+    """Only Linux tells what a process has mapped, and can open a descriptor's file anew."""
+    if sys.platform != "linux":
+        return
+    import fcntl
+
+    descriptors = {}
+    for number in map(int, os.listdir("/proc/self/fd")):
+        with contextlib.suppress(OSError):  # As for the one that listed the folder.
+            if stat.S_ISREG((status := os.fstat(number)).st_mode):
+                device = f"{os.major(status.st_dev):02x}:{os.minor(status.st_dev):02x}"
+                descriptors[device, str(status.st_ino)] = number
+                if fcntl.fcntl(number, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY:
+                    _reopen(number)
+    for line in os.fsdecode(Path("/proc/self/maps").read_bytes()).strip().split("\n"):
+        span, access, offset, device, inode = line.split()[:5]
+        if access == "rw-s" and (device, inode) in descriptors:
+            start, end = (int(address, 16) for address in span.split("-"))
+            _map_privately(start, end - start, descriptors[device, inode], int(offset, 16))
+
+
+def _reopen(number: int) -> None:
+    with open(f"/proc/self/fd/{number}", "rb", buffering=0) as file:
+        file.seek(os.lseek(number, 0, os.SEEK_CUR))
+        os.dup2(file.fileno(), number, os.get_inheritable(number))
+
+
+def _map_privately(start: int, size: int, descriptor: int, offset: int) -> None:
+    """Python's mmap cannot replace the memory at a given address."""
+    if sys.platform == "linux":
+        access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | _MAP_FIXED
+        place = ctypes.c_void_p(start), ctypes.c_size_t(size)
+        ctypes.CDLL(None).mmap(*place, access, flags, descriptor, ctypes.c_long(offset))

@@ -1,0 +1,77 @@
+"""Leaving the user's process as it was after a trial, and leaving no file, even on SIGTERM."""
+
+import contextlib
+import multiprocessing
+import os
+import signal
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from typing import Any, NoReturn
+
+
+@contextlib.contextmanager
+def nothing_left_behind() -> Iterator[str]:
+    """Gives a folder for the workers' temporary files."""
+    with (
+        _sigterm_put_off(),
+        _start_method_kept(),
+        _new_fork_server_stopped(),
+        tempfile.TemporaryDirectory(prefix="pt", ignore_cleanup_errors=True) as folder,
+    ):
+        yield folder
+
+
+class _Terminated(BaseException):
+    pass
+
+
+def _raise_terminated(*_: Any) -> NoReturn:
+    raise _Terminated
+
+
+@contextlib.contextmanager
+def _sigterm_put_off() -> Iterator[None]:
+    """The process still dies of it, but only after the block has cleaned up."""
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+        yield
+        return
+    signal.signal(signal.SIGTERM, _raise_terminated)
+    try:
+        yield
+    except _Terminated:
+        with contextlib.suppress(KeyError, OSError):  # The fork server's socket was in it.
+            os.rmdir(multiprocessing.current_process()._config["tempdir"])  # type: ignore[attr-defined]
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        signal.raise_signal(signal.SIGTERM)
+    finally:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
+
+@contextlib.contextmanager
+def _start_method_kept() -> Iterator[None]:
+    """Starting a process settles the default method, which the user may still want to set."""
+    method = multiprocessing.get_start_method(allow_none=True)
+    try:
+        yield
+    finally:
+        multiprocessing.set_start_method(method, force=True)
+
+
+@contextlib.contextmanager
+def _new_fork_server_stopped() -> Iterator[None]:
+    """A server would give the user's later workers the environment that it started with."""
+    was_running = _running_fork_server() is not None
+    try:
+        yield
+    finally:
+        if sys.platform != "win32" and not was_running and (server := _running_fork_server()):
+            os.kill(server._forkserver_pid, signal.SIGKILL)
+            server._stop()
+
+
+def _running_fork_server() -> Any:
+    server = getattr(sys.modules.get("multiprocessing.forkserver"), "_forkserver", None)
+    return server if server and server._forkserver_pid else None

@@ -1,0 +1,199 @@
+"""What is diagnosed: a copy of the user's loader that asks each of its workers for one batch."""
+
+import contextlib
+import copy
+import itertools
+import multiprocessing
+import random
+import sys
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..handles.row import is_instance
+from .blame import is_users
+
+# How far inside a wrapper its loaders may be, and how many of its parts are looked at.
+_WRAPPER_DEPTH, _WRAPPER_BREADTH = 4, 200
+
+
+class Subject(NamedTuple):
+    roots: dict[str, Any]  # What workers are sent, by the names that begin their paths.
+    context: Any
+    loader: Any = None  # Our copy. An object that is no dataset is only loaded.
+    requests: int = 0  # The number of batches that the copy asks for.
+    forks_by_default: bool = False  # The trial then spawns, as other platforms would.
+
+    @property
+    def by_value(self) -> bool:
+        return getattr(self.context, "sends_by_value", False)
+
+    @property
+    def forks(self) -> bool:
+        return self.context.get_start_method() == "fork"
+
+    @property
+    def has_one_stream(self) -> bool:
+        """Whether one worker serves every epoch, so that no draw can repeat."""
+        return getattr(self.loader, "persistent_workers", False) and self.loader.num_workers == 1
+
+
+def is_loader(obj: Any) -> bool:
+    return is_instance(obj, "torch.utils.data", "DataLoader")
+
+
+def is_dataset(obj: Any) -> bool:
+    return is_instance(obj, "torch.utils.data", "Dataset")
+
+
+def layers_of(dataset: Any) -> list[Any]:
+    """The dataset, and those inside it for as long as it is a library's wrapper, such as Subset."""
+    layers = [dataset]
+    while not is_users(layers[-1]) and len(layers) < _WRAPPER_DEPTH:
+        attributes = getattr(layers[-1], "__dict__", {})
+        if "_datapipe" in attributes:  # DataLoader has added this one.
+            layers[-1] = attributes["_datapipe"]
+        elif attributes.get("dataset") is not None:
+            layers.append(attributes["dataset"])
+        else:
+            break
+    return layers
+
+
+def loaders_in(obj: Any) -> list[Any]:
+    """The DataLoaders that `obj` is or wraps, as those of Accelerate, timm and Lightning do."""
+    is_stream = is_instance(obj, "torch.utils.data", "IterableDataset")
+    if (is_dataset(obj) and not is_stream) or not hasattr(type(obj), "__iter__"):
+        return []
+    level = [obj]
+    for _ in range(_WRAPPER_DEPTH):
+        # A worker can have no workers, so a dataset around such a loader is only a wrapper.
+        if found := {id(it): it for it in level if is_loader(it) and it.num_workers >= is_stream}:
+            return list(found.values())
+        level = [part for it in level for part in _parts(it)][:_WRAPPER_BREADTH]
+    return []
+
+
+def _parts(obj: Any) -> list[Any]:
+    if issubclass(type(obj), dict):
+        parts: Any = dict.values(obj)
+    elif type(obj) in (list, tuple):
+        parts = obj
+    else:
+        parts = vars(obj).values() if type(obj).__dictoffset__ and not callable(obj) else ()
+    return list(itertools.islice(parts, _WRAPPER_BREADTH))
+
+
+def subject_of(obj: Any, context: Any = None) -> Subject:
+    """`context` is for a dataset that has no loader. Raises what the sampler raises."""
+    if is_loader(obj):
+        names = ("dataset", "collate_fn", "worker_init_fn")
+        return _loader_subject(obj, {name: getattr(obj, name) for name in names})
+    if is_dataset(obj) or _looks_like_dataset(obj):
+        return _loader_subject(_loader_for(obj, context), {"dataset": obj})._replace(
+            forks_by_default=False
+        )
+    return Subject({"obj": obj}, multiprocessing.get_context("spawn"))
+
+
+def _looks_like_dataset(obj: Any) -> bool:
+    """Sequences of the user's own. Containers from libraries are not indexed as datasets are."""
+    cls = type(obj)
+    is_sequence = hasattr(cls, "__getitem__") and hasattr(cls, "__len__")
+    return is_sequence and is_users(obj) and not hasattr(cls, "keys") and not isinstance(obj, tuple)
+
+
+def _loader_for(dataset: Any, context: Any) -> Any:
+    from torch.utils.data import DataLoader, IterableDataset
+
+    indices = None if isinstance(dataset, IterableDataset) else [] if _is_empty(dataset) else [0]
+    options: Any = {"collate_fn": _unchanged, "multiprocessing_context": context}
+    return DataLoader(dataset, None, sampler=indices, num_workers=1, **options)
+
+
+def _unchanged(sample: Any) -> Any:
+    return sample
+
+
+def _is_empty(dataset: Any) -> bool:
+    try:
+        return not len(dataset)
+    except Exception:  # A dataset need not know its length.
+        return False
+
+
+def _loader_subject(loader: Any, roots: dict[str, Any]) -> Subject:
+    workers, is_batched = max(loader.num_workers, 1), loader.batch_sampler is not None
+    requests = _first_requests(loader, workers, is_batched)
+    # A subclass's __del__ might stop the user's own workers, so the copy has the plainest class.
+    twin: Any = object.__new__(
+        next(it for it in type(loader).__mro__ if "_get_iterator" in vars(it))
+    )
+    vars(twin).update(
+        vars(loader),
+        **{"batch_sampler" if is_batched else "sampler": requests},
+        num_workers=workers,
+        prefetch_factor=1,
+        generator=None,
+        pin_memory=False,
+        next_iter_state=None,  # torchdata would resume beyond the last request.
+        check_worker_number_rationality=lambda: None,
+    )
+    context = twin.multiprocessing_context
+    default = multiprocessing.get_start_method(True) or multiprocessing.get_all_start_methods()[0]
+    forks_by_default = context is None and default == "fork"
+    context = context or multiprocessing.get_context("spawn" if forks_by_default else default)
+    return Subject(roots, context, twin, len(requests), forks_by_default)
+
+
+def _first_requests(loader: Any, count: int, is_batched: bool) -> list[Any]:
+    try:
+        sampler = _copy_of(loader.batch_sampler if is_batched else loader.sampler, loader.dataset)
+    except TypeError:  # A generator, whose first indices would be lost to the user.
+        return [[0] if is_batched else 0]
+    with random_state_kept():
+        return list(itertools.islice(sampler, count))
+
+
+def _copy_of(sampler: Any, dataset: Any) -> Any:
+    """A deep copy, which shares the dataset and such parts as an open file."""
+    try:
+        return copy.deepcopy(sampler, {id(dataset): dataset})
+    except Exception:
+        if hasattr(sampler, "read"):
+            return sampler
+        if isinstance(sampler, Iterator):
+            raise TypeError("an iterator cannot be copied") from None
+        if not hasattr(sampler, "__iter__") or not hasattr(sampler, "__dict__"):
+            return sampler
+    twin = object.__new__(type(sampler))
+    vars(twin).update((name, _copy_of(part, dataset)) for name, part in vars(sampler).items())
+    return twin
+
+
+@contextlib.contextmanager
+def random_state_kept() -> Iterator[None]:
+    torch = sys.modules["torch"]
+    states = random.getstate(), np.random.get_state(), torch.get_rng_state()
+    try:
+        yield
+    finally:
+        random.setstate(states[0])
+        np.random.set_state(states[1])
+        torch.set_rng_state(states[2])
+
+
+@contextlib.contextmanager
+def datapipes_kept(dataset: Any) -> Iterator[None]:
+    """A DataLoader gives the DataPipes that shuffle a new seed, in the main process too."""
+    from torch.utils.data import IterDataPipe, graph, graph_settings
+
+    is_pipe = isinstance(dataset, IterDataPipe)
+    pipes = graph_settings.get_all_graph_pipes(graph.traverse_dps(dataset)) if is_pipe else []
+    attributes = [dict(vars(pipe)) for pipe in pipes]
+    try:
+        yield
+    finally:
+        for pipe, saved in zip(pipes, attributes, strict=True):
+            vars(pipe).update(saved)

@@ -1,0 +1,85 @@
+"""Looking at a dataset's globals and random generators, in the parent and in a trial worker."""
+
+import contextlib
+import pickle
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from ..handles.row import is_instance
+from ..transport.namespaces import Place
+from ..transport.settings import named_settings
+from .blame import Culprit
+from .differences import Summary, summarise
+from .search import find_culprits
+
+
+class Observation(NamedTuple):
+    """What a worker has seen. Generators and values are known by their paths."""
+
+    states: dict[str, list[bytes]]  # Of the generators, as they were loaded or imported.
+    reseeded: set[str]
+    values: dict[str, Summary]  # After worker_init_fn.
+    later_values: dict[str, Summary]  # After the first batch, if there was one.
+
+
+@dataclass
+class Observer:
+    """By default it looks at nothing."""
+
+    places: Sequence[Place] = ()  # The globals that the dataset reads,
+    words: frozenset[str] = frozenset()  # and the names in the code that reads them.
+    compares_values: bool = False
+    has_stored_generators: bool = False
+    by_value: bool = False
+
+    def before_init(self, roots: Mapping[str, Any]) -> None:
+        self._roots = roots if self.has_stored_generators else {}
+        self._first_states = states_of(self._generators())
+
+    def after_init(self) -> Observation:
+        self._initialised = self._generators()
+        before, after, values = self._first_states, states_of(self._initialised), self.values()
+        reseeded = {path for path in before if after.get(path) != before[path]}
+        self._observation = Observation(before, reseeded, values, values)
+        return self._observation
+
+    def after_fetch(self) -> Observation:
+        """A dataset may also make itself a new generator, as in `__iter__`."""
+        kept = {id(part.obj) for culprit in self._generators() for part in culprit.parts}
+        replaced = {it.node.path() for it in self._initialised if id(it.parts[0].obj) not in kept}
+        reseeded = self._observation.reseeded | replaced
+        return self._observation._replace(reseeded=reseeded, later_values=self.values())
+
+    def values(self) -> dict[str, Summary]:
+        values = self._globals() | named_settings() if self.compares_values else {}
+        return {name: summarise(value, self.words) for name, value in values.items()}
+
+    def global_generators(self) -> list[Culprit]:
+        # These rules pass over the generators of libraries, which DataLoader seeds.
+        return _generators_in(self._globals(), by_value=True)
+
+    def _generators(self) -> list[Culprit]:
+        return _generators_in(self._roots, self.by_value) + self.global_generators()
+
+    def _globals(self) -> dict[str, Any]:
+        values = {}
+        for place in self.places:
+            with contextlib.suppress(Exception):  # This process has none, or lacks its module.
+                values[str(place)] = place.get()
+        return values
+
+
+def _generators_in(roots: Mapping[str, Any], by_value: bool) -> list[Culprit]:
+    culprits = find_culprits(roots, by_value) if roots else []
+    return [culprit for culprit in culprits if culprit.problem.kind == "stored-rng"]
+
+
+def states_of(generators: list[Culprit]) -> dict[str, list[bytes]]:
+    return {it.node.path(): [_state_of(part.obj) for part in it.parts] for it in generators}
+
+
+def _state_of(generator: Any) -> bytes:
+    if is_instance(generator, "torch", "Generator"):  # Its pickle holds an address.
+        return generator.get_state().numpy().tobytes()
+    return pickle.dumps(generator)

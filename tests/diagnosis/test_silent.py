@@ -1,0 +1,140 @@
+"""Warnings of what goes wrong without an error. Real loaders show that each is true."""
+
+import json
+
+import pytest
+
+from ..helpers import run_python, write
+
+SETTINGS = """
+    import argparse, enum
+    class Mode(enum.Enum):
+        TRAIN, TEST = 1, 2
+    SIZE, UNREAD, MODE = 1, 1, Mode.TRAIN
+    OPTIONS = argparse.Namespace(scale=1, rate=1, names={"a": [1, 2]})
+"""
+GLOBALS = """
+    import json, sys, torch
+    from torch.utils.data import DataLoader
+    import picklable_transforms as pt
+    import settings
+
+    ROOT, LATE, CACHE, TABLE, CALLS = "a", 0, {}, None, 0
+    WORDS = {"a", "b", "c", "d"}
+    step = lambda x: x
+    steps = [lambda x: x]
+
+    def set_late(worker_id):
+        global LATE
+        LATE = 5
+
+    class Data:
+        gain, made = 1, 0
+
+        def __init__(self):
+            Data.made += 1
+            self.root = ROOT
+
+        def __len__(self): return 4
+
+        def __getitem__(self, index):
+            global TABLE, CALLS
+            TABLE, CALLS = TABLE or [1, 2], CALLS + 1
+            CACHE.setdefault(index, step(steps[0](len(WORDS))))
+            options = settings.OPTIONS
+            return [settings.SIZE, self.gain, options.scale, options.names["a"][0], LATE,
+                    settings.MODE.value, torch.ones(1).element_size()]
+
+    if __name__ == "__main__":
+        ROOT, LATE, Data.gain = "b", 5, 3
+        settings.SIZE = settings.UNREAD = 7
+        settings.MODE = settings.Mode.TEST
+        vars(settings.OPTIONS).update(scale=2, rate=2, names={"a": [9, 2]})
+        torch.set_default_dtype(torch.float64)
+        data = Data()
+        context = pt.worker_context() if sys.argv[1:] else "spawn"
+        loader = DataLoader(data, None, num_workers=1, worker_init_fn=set_late,
+                            multiprocessing_context=context)
+        here, report = data[3], pt.diagnose(loader)
+        found = {it.path: [it.kind, it.message, str(it.location)] for it in report.findings}
+        print(json.dumps([report.ok, found, here, next(iter(loader))]))
+"""
+
+
+def run(folder, source, *arguments):
+    write(folder / "settings.py", SETTINGS), write(folder / "train.py", source)
+    return json.loads(run_python("./train.py", *arguments, cwd=folder).stdout)
+
+
+def test_globals_that_the_dataset_reads_and_that_differ(tmp_path):
+    is_ok, found, here, in_worker = run(tmp_path, GLOBALS)
+    assert is_ok and (here, in_worker) == ([7, 3, 2, 9, 5, 2, 8], [1, 1, 1, 1, 5, 1, 4])
+    expected = {
+        "settings.SIZE": (7, 1),
+        "Data.gain": (3, 1),
+        "settings.OPTIONS.scale": (2, 1),
+        "settings.OPTIONS.names['a']": ([9, 2], [1, 2]),
+        "settings.MODE": ("<Mode.TEST: 2>", "<Mode.TRAIN: 1>"),
+        "torch.get_default_dtype()": ("torch.float64", "torch.float32"),
+    }
+    assert {path: entry[:2] for path, entry in found.items()} == {
+        path: ["global-differs", f"it is {ours} in the main process, and {theirs} in a worker"]
+        for path, (ours, theirs) in expected.items()
+    }
+    assert found["Data.gain"][2].endswith("train.py:33")
+
+
+def test_no_global_differs_under_worker_context(tmp_path):
+    is_ok, found, here, in_worker = run(tmp_path, GLOBALS, "ours")
+    assert is_ok and not found and here == in_worker
+
+
+GENERATORS = """
+    import json, random, sys
+    from random import random as librarys
+    import numpy as np, torch
+    from torch.utils.data import DataLoader, get_worker_info
+    import picklable_transforms as pt
+
+    SEEDED, USED, UNSEEDED = np.random.default_rng(0), random.Random(0), np.random.default_rng()
+    TORCHS, RESEEDED, UNREAD = torch.Generator().manual_seed(0), random.Random(0), random.Random(0)
+
+    def reseed(worker_id):
+        RESEEDED.seed(torch.initial_seed())
+        get_worker_info().dataset.reseeded.seed(torch.initial_seed())
+
+    class Data:
+        shared = np.random.RandomState(0)
+
+        def __init__(self):
+            self.stored, self.reseeded, self.renewed = (random.Random() for _ in range(3))
+
+        def __len__(self): return 1
+
+        def __getitem__(self, index):
+            self.renewed = random.Random(torch.initial_seed())
+            return {
+                "SEEDED": SEEDED.random(), "USED": USED.random(), "UNSEEDED": UNSEEDED.random(),
+                "TORCHS": torch.rand(1, generator=TORCHS).item(), "RESEEDED": RESEEDED.random(),
+                "librarys": librarys(), "Data.shared": self.shared.random(),
+                "dataset.stored": self.stored.random(), "dataset.reseeded": self.reseeded.random(),
+                "dataset.renewed": self.renewed.random(),
+            }
+
+    if __name__ == "__main__":
+        USED.random()
+        context = pt.worker_context() if sys.argv[1] == "ours" else sys.argv[1]
+        loader = DataLoader(Data(), None, num_workers=1, worker_init_fn=reseed,
+                            multiprocessing_context=context)
+        found = [[it.kind, it.path] for it in pt.diagnose(loader).findings]
+        (first,), (second,) = loader, loader
+        print(json.dumps([found, [name for name in first if first[name] == second[name]]]))
+"""
+
+
+@pytest.mark.parametrize("method", ["spawn", "ours"])
+def test_exactly_the_generators_that_repeat_are_named(method, tmp_path):
+    found, repeated = run(tmp_path, GENERATORS, method)
+    assert sorted(found) == sorted(["stored-rng", name] for name in repeated)
+    assert {"SEEDED", "USED", "TORCHS", "Data.shared", "dataset.stored"} <= set(repeated)
+    assert ("UNSEEDED" in repeated) == (method == "ours")  # As under fork.

@@ -1,0 +1,117 @@
+"""The diagnosis of loaders, scripts and objects from frameworks."""
+
+import json
+import re
+
+import pytest
+
+from ..helpers import run_python, write
+from . import wrapped
+
+
+@pytest.mark.parametrize("package", wrapped.WRAPPERS)
+def test_the_verdict_on_a_wrapped_loader_is_what_iterating_does(needs, package):
+    needs(package)
+    expected = {name: [[name], False] for name in wrapped.LABELS} | {"healthy": [[], True]}
+    results = json.loads(run_python(wrapped.__file__, package).stdout)
+    assert results == [expected] * len(wrapped.WRAPPERS[package])
+
+
+PRELUDE = """
+import torch
+from torch.utils.data import DataLoader, Dataset
+
+class Rows(Dataset):
+    def __init__(self, step=abs): self.step = step
+    def __len__(self): return 2
+    def __getitem__(self, index): return torch.ones(1)
+
+class Broken(Rows):
+    def __init__(self): self.step = lambda x: x
+"""
+STATEFUL = """
+from torchdata.stateful_dataloader import StatefulDataLoader
+
+if __name__ == "__main__":
+    for batch in StatefulDataLoader(Broken()):  # made
+        open("trained", "w")
+"""
+ACCELERATE = """
+from accelerate import Accelerator
+
+if __name__ == "__main__":
+    loader = DataLoader(Broken())  # made
+    for batch in Accelerator(cpu=True).prepare(loader):
+        open("trained", "w")
+"""
+SANITY_CHECK = """
+import lightning
+
+class Data(lightning.LightningDataModule):
+    def train_dataloader(self): return DataLoader(Broken())  # made
+    def val_dataloader(self): return DataLoader(Rows())
+
+class Net(lightning.LightningModule):
+    def training_step(self, batch): open("trained", "w")
+    def validation_step(self, batch): open("trained", "w")
+    def configure_optimizers(self): return None
+
+if __name__ == "__main__":
+    lightning.Trainer(accelerator="cpu", logger=False).fit(Net(), datamodule=Data())
+"""
+
+
+@pytest.mark.parametrize(
+    ("package", "source", "loaders"),
+    [("torchdata", STATEFUL, 1), ("accelerate", ACCELERATE, 1), ("lightning", SANITY_CHECK, 2)],
+    ids=["torchdata", "accelerate", "lightning"],
+)
+def test_check_stops_a_framework_and_finds_the_training_set(
+    needs, package, source, loaders, tmp_path
+):
+    needs(package)
+    script = write(tmp_path / "train.py", PRELUDE + source)
+    output = run_python(
+        "-m", "picklable_transforms", "check", script, cwd=tmp_path, status=1
+    ).stdout
+    line = script.read_text().partition("# made")[0].count("\n") + 1
+    assert f"Broken, in the DataLoader made at {script}:{line}\n" in output
+    assert re.findall(r"^error .*?:", output, re.MULTILINE) == ["error [lambda] dataset.step:"]
+    assert output.count("in the DataLoader") == loaders and "Not checked" not in output
+    assert [path.name for path in tmp_path.iterdir()] == ["train.py"]
+
+
+ALBUMENTATIONS = """
+    import json, random, re, sys
+    import albumentations as A, numpy as np, torch
+    from torch.utils.data import DataLoader, get_worker_info
+    import picklable_transforms as pt
+
+    class Grey:
+        def __init__(self):
+            self.augment = A.Compose([A.OneOf([A.HorizontalFlip()]), A.RandomBrightnessContrast(p=1)])
+        def __len__(self): return 2
+        def __getitem__(self, index):
+            return self.augment(image=np.full((4, 4, 3), 0.5, "float32"))["image"].mean().item()
+
+    class Run:
+        def __init__(self, code): self.code = code
+        def __call__(self, worker_id): exec(self.code, globals())
+
+    def outcome(init):
+        loader = DataLoader(Grey(), None, num_workers=2, worker_init_fn=init,
+                            multiprocessing_context="spawn")
+        return pt.diagnose(loader).findings, len({*loader, *loader})
+
+    if __name__ == "__main__":
+        (found,), draws = outcome(None)
+        left, cured_draws = outcome(Run(re.search("`(.*)`", found.fix)[1]))
+        print(json.dumps([found.kind, found.path, draws, len(left), cured_draws]))
+"""  # noqa: E501
+
+
+def test_an_albumentations_pipeline_gets_one_warning_and_its_cure(needs, monkeypatch, tmp_path):
+    monkeypatch.setenv("NO_ALBUMENTATIONS_UPDATE", "1")  # Or its import looks for a new version.
+    needs("albumentations")
+    output = run_python(write(tmp_path / "train.py", ALBUMENTATIONS)).stdout
+    assert json.loads(output) == ["stored-rng", "dataset.augment", 1, 0, 4]
