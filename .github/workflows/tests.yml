@@ -30,6 +30,8 @@ jobs:
         with:
           python-version: "3.11"
       - run: python -m pip install -e ".[test,integration]"
+      - run: python -m pip install --no-deps albumentations==2.0.8 albucore==0.0.24
+      - run: python -m pip install pydantic simsimd stringzilla
       - run: REQUIRE_INTEGRATION=1 python -m pytest tests/integration
 
   lint:

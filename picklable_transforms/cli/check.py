@@ -2,6 +2,7 @@
 
 import argparse
 import traceback
+from typing import NoReturn
 
 from .from_lambda import EXIT_STATUS
 from .reporting import Printer
@@ -22,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     Script.add_arguments(parser, "[--format FORMAT] [--timeout SECONDS]")
 
 
-def execute(options: argparse.Namespace) -> int:
+def execute(options: argparse.Namespace) -> NoReturn:
     """This takes over the process, and ends it."""
     script = Script.from_options(options)
     printer = Printer(options.format == "json")
@@ -41,5 +42,4 @@ def execute(options: argparse.Namespace) -> int:
     except Exception as error:
         traceback.print_exception(error.with_traceback(without_our_frames(error.__traceback__)))
         printer.fail(f"{script.name} raised {type(error).__name__} {too_soon}")
-    stopper.stop()
-    raise AssertionError("the stopper ends the process")
+    stopper.diagnose_and_exit(None)

@@ -9,7 +9,7 @@ import sys
 import threading
 import traceback
 from types import CodeType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..installation.patches import Patches, Targets
 from ..installation.subprocesses import CHECK_VARIABLE, pass_on
@@ -54,8 +54,10 @@ class Stopper:
 
     def stop(self, loader: Any = None) -> None:
         """This returns only inside the diagnosis, whose trials and samplers use loaders too."""
-        if self._is_part_of_diagnosis():
-            return
+        if not self._is_part_of_diagnosis():
+            self.diagnose_and_exit(loader)
+
+    def diagnose_and_exit(self, loader: Any) -> NoReturn:
         self._reporter.wait_for_turn()
         self._diagnosing_thread = threading.get_ident()
         pass_on(CHECK_VARIABLE, None)
