@@ -22,7 +22,10 @@ ENDINGS = {
     "message": "raise SystemExit('no data')",
     "error": "def fail(): raise KeyError(1) from OSError(2)\nfail()",
     "syntax": "print(1)\n(",
-    "interrupt": "import signal; signal.raise_signal(signal.SIGINT); [*range(99)]",
+    "interrupt": (  # A background job begins by ignoring this signal.
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler)\n"
+        "signal.raise_signal(signal.SIGINT); [*range(99)]"
+    ),
     "terminate": "import signal; signal.raise_signal(signal.SIGTERM)",
     "own hook": (
         "import sys, traceback\n"

@@ -82,7 +82,7 @@ def test_what_cannot_be_carried_stays_as_imported_with_one_warning(tmp_path):
 
 def test_a_sample_that_cannot_be_pickled_raises_with_its_path():
     loader = loader_for(None, lambda _: {"index": 0, "rows": [(row for row in "ab")]})
-    with pytest.raises(pickle.PicklingError, match=r"(?s)plain data.*batch\['rows'\]\[0\]"):
+    with pytest.raises(pickle.PicklingError, match=r"(?s)batch\['rows'\]\[0\].*plain data"):
         list(loader)
 
 
