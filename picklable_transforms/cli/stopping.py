@@ -5,6 +5,7 @@ This runs before the script, so it imports only the standard library until torch
 
 import functools
 import os
+import signal
 import sys
 import threading
 import traceback
@@ -23,6 +24,15 @@ def join_check(invitation: str) -> None:
     """Run as a process starts that the checked script has asked for."""
     relay = Relay(invitation)
     Stopper(relay, invitation, relay.settings["timeout"]).watch()
+
+
+def _drop_signal_handlers() -> None:
+    """The script's own might save a checkpoint. Only the main thread can change them."""
+    if threading.current_thread() is threading.main_thread():
+        for number in signal.valid_signals():
+            if callable(signal.getsignal(number)):
+                signal.signal(number, signal.SIG_DFL)
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 class Stopper:
@@ -61,6 +71,7 @@ class Stopper:
         self._reporter.wait_for_turn()
         self._diagnosing_thread = threading.get_ident()
         pass_on(CHECK_VARIABLE, None)
+        _drop_signal_handlers()
         from ..diagnosis.check import Result, check_all
 
         try:

@@ -13,7 +13,7 @@ from typing import Any
 from ..handles.row import package_of
 from . import locations
 from .blame import Culprit, is_made_by_its_holder, is_users
-from .report import FIXES, Finding, Location, Report
+from .report import FIXES, Finding, Location, Report, identity_of
 from .search import find_culprits
 
 RETURN_PLAIN_DATA = (
@@ -22,7 +22,7 @@ RETURN_PLAIN_DATA = (
 )
 _CURED_IN_A_SAMPLE = ("local-class", "runtime-class", "shadowed", "requires-grad")
 _CURED_ANYWHERE = ("start-method", "memmap", "large-array", "too-many-tensors")
-_NOT_CURED_BY_RUN = ("stored-rng", "load-failed")
+_NOT_CURED_BY_RUN = ("stored-rng", "load-failed", "getstate-changes")
 _CODEMOD_KINDS = ("lambda", "local-function", "local-class", "under-guard")
 
 
@@ -38,12 +38,14 @@ def search(roots: Mapping[str, Any], by_value: bool) -> list[Finding]:
 
 
 def batch_findings(roots: Mapping[str, Any], by_value: bool) -> list[Finding]:
-    findings = []
+    """A fault that every sample has is told of the first."""
+    findings: dict[object, Finding] = {}
     for culprit in find_culprits(roots, by_value, is_batch=True):
         if culprit.problem.severity == "error":
             cure = f" Or: {_cure(culprit)}" if culprit.problem.kind in _CURED_IN_A_SAMPLE else ""
-            findings.append(_finding(culprit, RETURN_PLAIN_DATA + cure))
-    return findings
+            found = _finding(culprit, RETURN_PLAIN_DATA + cure)
+            findings.setdefault(identity_of(found), found)
+    return list(findings.values())
 
 
 def findings_for(

@@ -1,5 +1,6 @@
 """Finding the object behind a trial's failure to start or to load."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,23 +10,32 @@ from ..core.values import is_tensor
 from ..handles.row import Call, is_instance
 from ..handles.table import advice_on
 from ..transport.by_name import is_definition
+from ..transport.modules import UNGUARDED
 from . import locations
 from .advice import RETURN_PLAIN_DATA, findings_for, or_run
 from .blame import blame
 from .graph import Node, walk
 from .loaders import Subject, layers_of
 from .observer import Observer
-from .report import FIXES, Finding
+from .report import Finding
 from .rules import Problem, Rules
 from .search import searching
 from .trial import STARTING, Outcome, run_trial
-from .trial_worker import LOADING, Failure, note_progress
+from .trial_worker import COLLATING, FETCHING, LOADING, Failure, note_progress
 
 # Fewer storages than this exhaust neither the usual limit on descriptors nor the fork server's.
 _MANY_STORAGES = 200
-_ONLY_IN_WORKERS = (
-    "If it happens only in workers, they lack something that the script sets under its `__main__` "
-    "guard or at run time: store that on the dataset."
+_LOST_IN_WORKERS = (
+    "Workers lack something that the script sets under its `__main__` guard or at run time: store "
+    "that on the dataset."
+)
+_DEFAULT_COLLATE = (
+    "Make the dataset return plain data: tensors, arrays, numbers and strings, of the same shapes "
+    "in every sample. torch's default collate_fn takes nothing else. Or pass one of your own."
+)
+_WRONG_KEY = re.compile(r"^KeyError .*: 0$|^(Type|Attribute)Error .*\bint\b")
+_OTHER_KEYS = (
+    "Index 0 was a guess. If the dataset has other keys, diagnose a loader with sampler=[a_key]."
 )
 
 
@@ -39,15 +49,42 @@ def explain(failure: Failure, outcome: Outcome, subject: Subject, timeout: float
         return _findings(list(_temporary_tensors(subject)), subject) or failure.findings
     if first.kind == "load-failed" and failure.stage == LOADING and not subject.forks:
         return _unloadable(subject, timeout) or failure.findings
-    if first.kind == "worker-failed" and not subject.by_value and not subject.forks:
-        return [replace(first, advice=or_run(f"{FIXES[first.kind]} {_ONLY_IN_WORKERS}"))]
+    if first.kind == "worker-failed":
+        return [_raised_in_worker(failure, subject, timeout)]
     if first.path.startswith("batch"):
-        line = locations.of_samples(layers_of(subject.roots["dataset"])[-1])
-        return [
-            replace(it, location=it.location or line, advice=it.advice or RETURN_PLAIN_DATA)
-            for it in failure.findings
-        ]
+        return [_about_samples(it, subject, RETURN_PLAIN_DATA) for it in failure.findings]
     return failure.findings
+
+
+def _raised_in_worker(failure: Failure, subject: Subject, timeout: float) -> Finding:
+    (found,) = failure.findings
+    if _works_under_run(subject, timeout):
+        return replace(found, advice=or_run(_LOST_IN_WORKERS))
+    if failure.stage == FETCHING and subject.guesses_key and _WRONG_KEY.search(found.message):
+        return replace(found, severity="warning", advice=_OTHER_KEYS)
+    collate_fn = subject.roots.get("collate_fn")
+    if failure.stage == COLLATING and getattr(collate_fn, "__name__", "") == "default_collate":
+        return _about_samples(found, subject, _DEFAULT_COLLATE)
+    return found
+
+
+def _works_under_run(subject: Subject, timeout: float) -> bool:
+    """Another trial tells a fault of plain spawn from one that any worker would meet."""
+    from ..workers.context import worker_context  # It imports the search, for its own errors.
+
+    if subject.by_value or subject.forks:
+        return False
+    as_under_run = subject._replace(context=worker_context("spawn"))
+    unguarded = set(UNGUARDED)
+    try:
+        return run_trial(as_under_run, Observer(), timeout).failure is None
+    finally:
+        UNGUARDED.intersection_update(unguarded)  # The user's own workers still import the script.
+
+
+def _about_samples(found: Finding, subject: Subject, advice: str) -> Finding:
+    line = locations.of_samples(layers_of(subject.roots["dataset"])[-1])
+    return replace(found, location=found.location or line, advice=found.advice or advice)
 
 
 def _findings(found: list[tuple[Node, Problem]], subject: Subject) -> list[Finding]:
@@ -103,7 +140,8 @@ def _unloadable(subject: Subject, timeout: float) -> list[Finding]:
     """One more worker loads the objects one by one, each before those that hold it."""
     nodes = _inner_ones_first(subject)
     steps = [(Call(note_progress, index), node.obj) for index, node in enumerate(nodes)]
-    failure = run_trial(Subject({"dataset": steps}, subject.context), Observer(), timeout).failure
+    one_by_one = Subject({"dataset": steps}, subject.context, unguarded=subject.unguarded)
+    failure = run_trial(one_by_one, Observer(), timeout).failure
     if not failure or failure.progress is None:
         return []
     found = failure.findings[0]

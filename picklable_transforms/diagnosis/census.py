@@ -2,19 +2,23 @@
 
 import ast
 import gc
+import inspect
 import sys
 import traceback
-from collections.abc import Collection, Iterable, Iterator
-from types import CodeType, FrameType, FunctionType, ModuleType
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from ..transport.unguarded import parse
 from . import locations
-from .loaders import is_dataset, loaders_in
+from .loaders import is_dataset, loaders_in, looks_like_dataset
 from .report import Location
 
 _LIGHTNING_HOOKS = ("lightning.pytorch.core.hooks", "pytorch_lightning.core.hooks")
 _STAGES = ("train", "val", "test", "predict")
+# A class with more objects than this, such as one for sentences, is not taken for a dataset.
+_MOST_LOOKALIKES = 10
 
 
 def call_lightning_hooks(already_run: Collection[CodeType]) -> Iterator[str]:
@@ -23,53 +27,65 @@ def call_lightning_hooks(already_run: Collection[CodeType]) -> Iterator[str]:
     for owner in _live(lambda obj: issubclass(type(obj), tuple(bases))) if bases else ():
         for name in (f"{stage}_dataloader" for stage in _STAGES):
             hook = getattr(owner, name)
-            code = getattr(hook, "__code__", None)
-            if code in already_run or any(code is getattr(it, name).__code__ for it in bases):
+            code: Any = getattr(inspect.unwrap(hook), "__code__", None)
+            has_run = code in already_run and code.co_name == name  # Not a decorator's, for all.
+            if has_run or any(code is getattr(it, name).__code__ for it in bases):
                 continue
             try:
                 if any(loader.dataset is None for loader in loaders_in(hook())):
                     yield f"{type(owner).__name__}.{name}, whose dataset is not set up yet"
             except Exception as error:
-                if name in ("train_dataloader", "val_dataloader") and _is_fitting(owner):
+                if name == "train_dataloader" and _gives_training_data(owner):
                     raise
                 yield f"{type(owner).__name__}.{name}, which raised {error!r}"
 
 
-def _is_fitting(owner: Any) -> bool:
+def _gives_training_data(owner: Any) -> bool:
     try:
-        return owner.trainer.state.fn == "fit"
+        trainer = owner.trainer
+        return trainer.state.fn == "fit" and trainer.fit_loop._data_source.instance is owner
     except (AttributeError, RuntimeError):  # It has no trainer.
         return False
 
 
-def datasets_without_loader(loaders: Iterable[Any]) -> list[Any]:
+def datasets_without_loader(loaders: Sequence[Any]) -> list[Any]:
     """The live ones that no loader and no other dataset holds."""
-    datasets = [each for each in _live(is_dataset) if not loaders_in(each)]
+    datasets = {id(each): each for each in _live_datasets() if not loaders_in(each)}
     seen: set[int] = set()
-    held = _held_by([loader.dataset for loader in loaders], seen)
-    held.update(id(loader.dataset) for loader in loaders)
-    for dataset in datasets:
-        if id(dataset) not in held:
-            held |= _held_by([dataset], seen) - {id(dataset)}
-    return [dataset for dataset in datasets if id(dataset) not in held]
+    held = _held_by([[each.dataset, each.collate_fn] for each in loaders], datasets, seen)
+    for key, dataset in datasets.items():
+        if key not in held:
+            held |= _held_by([dataset], datasets, seen) - {key}
+    return [dataset for key, dataset in datasets.items() if key not in held]
 
 
-def _live(is_wanted: Any) -> list[Any]:
+def _live_datasets() -> list[Any]:
+    """A dataset need not derive from torch's class. A model may have items too, but is callable."""
+    found = _live(lambda obj: is_dataset(obj) or (not callable(obj) and looks_like_dataset(obj)))
+    counts = Counter(map(type, found))
+    return [each for each in found if is_dataset(each) or counts[type(each)] <= _MOST_LOOKALIKES]
+
+
+def _live(is_wanted: Callable[[Any], bool]) -> list[Any]:
+    """`is_wanted` is asked about one object of each class."""
     gc.collect()
-    return [*filter(is_wanted, gc.get_objects())]
+    objects = gc.get_objects()
+    samples = {id(type(obj)): obj for obj in objects}
+    wanted = {key for key, obj in samples.items() if is_wanted(obj)}
+    return [obj for obj in objects if id(type(obj)) in wanted]
 
 
-def _held_by(level: list[Any], seen: set[int]) -> set[int]:
-    """The ids of the datasets in these objects. What is in `seen` is not looked into again."""
+def _held_by(level: list[Any], wanted: Collection[int], seen: set[int]) -> set[int]:
+    """The `wanted` ids that are in these objects. What is in `seen` is not looked into again."""
     held: set[int] = set()
     while level:
-        parts = [*filter(gc.is_tracked, gc.get_referents(*level))]
-        held.update(id(part) for part in parts if is_dataset(part))
-        new = {id(part): part for part in parts if id(part) not in seen}
-        seen.update(new)
+        parts = {id(part): part for part in filter(gc.is_tracked, gc.get_referents(*level))}
+        held.update(key for key in parts if key in wanted)
         # Code leads to whole modules.
-        code = type, ModuleType, FunctionType, FrameType
-        level = [part for part in new.values() if not issubclass(type(part), code)]
+        code = type, ModuleType, FunctionType, FrameType, MethodType
+        new = (part for key, part in parts.items() if key not in seen)
+        level = [part for part in new if not issubclass(type(part), code)]
+        seen.update(parts)
     return held
 
 

@@ -7,10 +7,11 @@ from types import CodeType
 from typing import Any, NamedTuple
 
 from . import census, locations
+from .guard import unguarded_code
 from .loaders import layers_of
-from .report import Finding, Location, Report
+from .report import Finding, Location, Report, identity_of
 from .search import find_culprits
-from .stages import examine, unguarded_line
+from .stages import examine
 
 # A script may hold a dataset for each of a thousand scenes, and a trial takes seconds.
 _TRIALS_PER_CLASS = 3
@@ -33,6 +34,7 @@ class Result(NamedTuple):
     entries: Sequence[Entry] = ()
     unchecked: Sequence[str] = ()
     error: str | None = None
+    stopped_at: Location | None = None  # A script that has come to its end has none.
 
     @property
     def ok(self) -> bool:
@@ -42,13 +44,18 @@ class Result(NamedTuple):
         parts, printed = [], set[object]()
         for entry in self.entries:
             findings = entry.report.findings
-            new = tuple(found for found in findings if _identity(found) not in printed)
-            printed.update(map(_identity, new))
+            new = tuple(found for found in findings if identity_of(found) not in printed)
+            printed.update(map(identity_of, new))
             parts += [entry.heading(), *Report(new).paragraphs()]
             if repeated := len(findings) - len(new):
                 parts.append(f"It shares {repeated} of the findings above.")
             parts.append(entry.report.verdict())
         parts += (f"Not checked: {what}." for what in self.unchecked)
+        if self.stopped_at:
+            parts.append(
+                f"The script was stopped at {self.stopped_at}. "
+                "Any dataset that it would make later was not seen."
+            )
         return "".join(f"{part}\n\n" for part in parts)
 
     def as_data(self) -> dict[str, Any]:
@@ -62,12 +69,13 @@ class Result(NamedTuple):
             }
             for entry in self.entries
         ]
-        return {"ok": self.ok, "error": self.error, "loaders": loaders, "unchecked": self.unchecked}
-
-
-def _identity(found: Finding) -> object:
-    """Two loaders may reach one culprit through different wrappers."""
-    return found.kind, found.location, found.message, found.path.rpartition(".")[2]
+        return {
+            "ok": self.ok,
+            "error": self.error,
+            "loaders": loaders,
+            "unchecked": self.unchecked,
+            "stopped_at": self.stopped_at and self.stopped_at._asdict(),
+        }
 
 
 def _finding_as_data(found: Finding) -> dict[str, Any]:
@@ -82,7 +90,7 @@ def check_all(
     timeout: float,
 ) -> Result:
     """`made` has each loader with its line, and grows if this makes more. `current` is in use."""
-    unguarded, here = unguarded_line(), locations.of_caller()
+    unguarded, here = unguarded_code(), locations.of_caller()
     unchecked = list(census.call_lightning_hooks(makers))
     loaders = _without_copies([each for each in made.values() if each[0].dataset is not None])
     lines = {line for _, line in made.values()}
@@ -100,12 +108,12 @@ def check_all(
         )
         for loader, line in loaders
     ]
-    context = getattr(current, "multiprocessing_context", None)
+    beside = loaders[0][0] if current is None and loaders else current
     for dataset in tried:
         line = locations.of_definition(type(dataset)) or here
-        report = examine(dataset, timeout, unguarded, line, context)
+        report = examine(dataset, timeout, unguarded, line, beside)
         entries.append(Entry(_name_of(dataset), False, line, report))
-    return Result(entries, unchecked, None if loaders else "the script made no DataLoader")
+    return Result(entries, unchecked, None if loaders else "the script made no DataLoader", here)
 
 
 def _without_copies(loaders: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:

@@ -2,7 +2,9 @@
 
 import argparse
 import inspect
+import logging
 import reprlib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from types import CodeType, FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
@@ -19,6 +21,8 @@ from ..transport.state_pickler import SetSortingPickler, pickle_state
 
 # A config is compared entry by entry, to this depth and up to this size.
 _DEPTH, _ENTRIES = 4, 500
+# A dict that lacks more entries than this gets one warning for them all.
+_FEW = 3
 # Code with one of these may read any attribute.
 _READS_ANY = {"getattr", "vars", "__dict__", "asdict"}
 
@@ -35,6 +39,17 @@ class Summary(NamedTuple):
 
 
 MISSING = Summary("not set", None)
+
+
+class History(NamedTuple):
+    """A value in a worker: as it was imported, after worker_init_fn, and after the first batch."""
+
+    imported: Summary
+    initialised: Summary
+    fetched: Summary
+
+    def of_entry(self, step: str) -> "History":
+        return History(*((each.entries or {}).get(step, MISSING) for each in self))
 
 
 def globals_read(roots: Mapping[str, Any]) -> tuple[list[Place], frozenset[str]]:
@@ -60,9 +75,12 @@ def _is_read(place: Place, words: frozenset[str]) -> bool:
 
 
 def summarise(value: Any, words: frozenset[str], depth: int = _DEPTH) -> Summary:
+    if value is MISSING:
+        return MISSING
     if isinstance(value, CodeType):
         return Summary(f"the def on line {value.co_firstlineno}", value.co_firstlineno)
-    text, entries = _short.repr(value), _entries(value, words) if depth else None
+    is_small = depth and not (issubclass(type(value), dict) and len(value) > _ENTRIES)
+    text, entries = _short.repr(value), _entries(value, words) if is_small else None
     if entries is None or len(entries) > _ENTRIES:
         return Summary(text, _checksum(value))
     inner = {step: summarise(entry, words, depth - 1) for step, entry in entries.items()}
@@ -80,7 +98,7 @@ def _checksum(value: Any) -> object:
 def _entries(value: Any, words: frozenset[str]) -> dict[str, Any] | None:
     """Of an object, only the attributes that the dataset's code names."""
     cls = type(value)
-    if issubclass(cls, dict) and len(value) <= _ENTRIES and {*map(type, value)} <= {str, int}:
+    if issubclass(cls, dict) and {*map(type, value)} <= {str, int}:
         return {f"[{key!r}]": entry for key, entry in dict.items(value)}
     is_own = not any(is_library(base.__module__) for base in cls.__mro__[:-1])
     is_record = cls in (argparse.Namespace, SimpleNamespace) or (is_own and cls.__dictoffset__)
@@ -92,7 +110,8 @@ def _entries(value: Any, words: frozenset[str]) -> dict[str, Any] | None:
 
 class _ComparingPickler(SetSortingPickler):
     def reducer_override(self, obj: Any) -> Any:
-        if is_generator(obj):  # Its state ought to differ.
+        # A generator's state ought to differ, and a worker's name for the script does.
+        if is_generator(obj) or issubclass(type(obj), logging.Logger):
             return tuple, ()
         if is_definition(obj) and not goes_by_name(obj):
             return list, (), None, iter(_essence_of(obj))
@@ -108,19 +127,50 @@ def _essence_of(definition: Any) -> list[Any]:
     return [definition.__qualname__, line, definition.__defaults__, captured]
 
 
-def compare(path: str, parents: Summary, own: Summary, later: Summary) -> Iterator[tuple[str, str]]:
-    """Each path that differs, with a message. `later` is the worker's own value after a batch.
+def compare(
+    path: str, value: Any, seen: History, words: frozenset[str]
+) -> Iterator[tuple[str, str]]:
+    """Each path at which a worker's value is not the parent's `value`, with a message.
 
-    What the fetch of a batch has changed is the dataset's cache or counter, and no setting.
+    What the worker changes itself is a cache, a counter or its own handle, and no lost setting.
     """
-    if parents.entries is None or own.entries is None or parents.checksum != own.checksum:
-        if parents.checksum != own.checksum and own[1:] == later[1:]:
-            both = f"it is {parents.text} in the main process, and {own.text} in a worker"
-            alike = f"it differs in a worker, though both print as {own.text}"
-            yield path, alike if parents.text == own.text else both
+    imported, own, fetched = seen
+    if imported.checksum != own.checksum:
         return
-    after = later.entries or {}
-    is_cache = bool(after.keys() - own.entries.keys())
-    for step in own.entries if is_cache else parents.entries | own.entries:
-        summaries = (it.get(step, MISSING) for it in (parents.entries, own.entries, after))
-        yield from compare(path + step, *summaries)
+    is_alike = own.entries is not None and own.checksum == type(value).__qualname__
+    entries = _entries(value, words) if is_alike else None
+    if entries is None or own.entries is None:
+        parents = summarise(value, words, depth=0)
+        if parents.checksum != own.checksum and own[1:] == fetched[1:]:
+            yield path, _message(parents, own)
+        return
+    lacking = [step for step in entries if step not in own.entries]
+    if _is_cache(value, entries, seen, words):
+        lacking = []
+    elif len(lacking) > _FEW and isinstance(value, dict):
+        yield path, f"{_message(summarise(value, words, 0), own)}, which lacks {len(lacking)} keys"
+        lacking = []
+    for step in own.entries:
+        yield from compare(path + step, entries.get(step, MISSING), seen.of_entry(step), words)
+    for step in lacking:
+        yield path + step, _message(summarise(entries[step], words, 0), MISSING)
+
+
+def _is_cache(value: Any, entries: dict[str, Any], seen: History, words: frozenset[str]) -> bool:
+    """Whether the worker fills in what it lacks, and with the values that the parent has.
+
+    A vocabulary that numbers words as they come does not. A defaultdict would hide that it fails.
+    """
+    later = seen.fetched.entries or {}
+    added = later.keys() - (seen.initialised.entries or {}).keys()
+    differences = (
+        next(compare(step, entries[step], History(*[later[step]] * 3), words), None)
+        for step in added & entries.keys()
+    )
+    return bool(added) and not isinstance(value, defaultdict) and not any(differences)
+
+
+def _message(parents: Summary, own: Summary) -> str:
+    if parents.text == own.text:
+        return f"it differs in a worker, though both print as {own.text}"
+    return f"it is {parents.text} in the main process, and {own.text} in a worker"

@@ -1,18 +1,16 @@
 """What is diagnosed: a copy of the user's loader that asks each of its workers for one batch."""
 
-import contextlib
 import copy
 import itertools
 import multiprocessing
-import random
-import sys
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from ..handles.row import is_instance
 from .blame import is_users
+from .kept import random_state_kept
+from .report import Finding
 
 # How far inside a wrapper its loaders may be, and how many of its parts are looked at.
 _WRAPPER_DEPTH, _WRAPPER_BREADTH = 4, 200
@@ -24,6 +22,8 @@ class Subject(NamedTuple):
     loader: Any = None  # Our copy. An object that is no dataset is only loaded.
     requests: int = 0  # The number of batches that the copy asks for.
     forks_by_default: bool = False  # The trial then spawns, as other platforms would.
+    guesses_key: bool = False  # It is asked for index 0, which its real sampler may never give.
+    unguarded: Sequence[Finding] = ()  # For the modules that a worker must not import.
 
     @property
     def by_value(self) -> bool:
@@ -32,6 +32,12 @@ class Subject(NamedTuple):
     @property
     def forks(self) -> bool:
         return self.context.get_start_method() == "fork"
+
+    @property
+    def has_threads(self) -> bool:
+        """In place of processes, as MONAI's ThreadDataLoader can."""
+        worker = self.context.Process
+        return isinstance(worker, type) and issubclass(worker, threading.Thread)
 
     @property
     def has_one_stream(self) -> bool:
@@ -85,19 +91,22 @@ def _parts(obj: Any) -> list[Any]:
     return list(itertools.islice(parts, _WRAPPER_BREADTH))
 
 
-def subject_of(obj: Any, context: Any = None) -> Subject:
-    """`context` is for a dataset that has no loader. Raises what the sampler raises."""
+def subject_of(obj: Any, beside: Any = None) -> Subject:
+    """Raises what the sampler raises.
+
+    `beside` is another loader of the script, for a dataset whose own loader is yet to be made.
+    """
     if is_loader(obj):
         names = ("dataset", "collate_fn", "worker_init_fn")
         return _loader_subject(obj, {name: getattr(obj, name) for name in names})
-    if is_dataset(obj) or _looks_like_dataset(obj):
-        return _loader_subject(_loader_for(obj, context), {"dataset": obj})._replace(
-            forks_by_default=False
-        )
+    if is_dataset(obj) or looks_like_dataset(obj):
+        loader = _loader_for(obj, getattr(beside, "multiprocessing_context", None))
+        subject = _loader_subject(loader, {"dataset": obj})
+        return subject._replace(forks_by_default=False, guesses_key=beside is not None)
     return Subject({"obj": obj}, multiprocessing.get_context("spawn"))
 
 
-def _looks_like_dataset(obj: Any) -> bool:
+def looks_like_dataset(obj: Any) -> bool:
     """Sequences of the user's own. Containers from libraries are not indexed as datasets are."""
     cls = type(obj)
     is_sequence = hasattr(cls, "__getitem__") and hasattr(cls, "__len__")
@@ -125,7 +134,8 @@ def _is_empty(dataset: Any) -> bool:
 
 def _loader_subject(loader: Any, roots: dict[str, Any]) -> Subject:
     workers, is_batched = max(loader.num_workers, 1), loader.batch_sampler is not None
-    requests = _first_requests(loader, workers, is_batched)
+    drawn = _first_requests(loader, workers, is_batched)
+    requests = [[0] if is_batched else 0] if drawn is None else drawn
     # A subclass's __del__ might stop the user's own workers, so the copy has the plainest class.
     twin: Any = object.__new__(
         next(it for it in type(loader).__mro__ if "_get_iterator" in vars(it))
@@ -144,15 +154,15 @@ def _loader_subject(loader: Any, roots: dict[str, Any]) -> Subject:
     default = multiprocessing.get_start_method(True) or multiprocessing.get_all_start_methods()[0]
     forks_by_default = context is None and default == "fork"
     context = context or multiprocessing.get_context("spawn" if forks_by_default else default)
-    return Subject(roots, context, twin, len(requests), forks_by_default)
+    return Subject(roots, context, twin, len(requests), forks_by_default, drawn is None)
 
 
-def _first_requests(loader: Any, count: int, is_batched: bool) -> list[Any]:
+def _first_requests(loader: Any, count: int, is_batched: bool) -> list[Any] | None:
     try:
         sampler = _copy_of(loader.batch_sampler if is_batched else loader.sampler, loader.dataset)
     except TypeError:  # A generator, whose first indices would be lost to the user.
-        return [[0] if is_batched else 0]
-    with random_state_kept():
+        return None
+    with random_state_kept(loader.dataset):
         return list(itertools.islice(sampler, count))
 
 
@@ -170,30 +180,3 @@ def _copy_of(sampler: Any, dataset: Any) -> Any:
     twin = object.__new__(type(sampler))
     vars(twin).update((name, _copy_of(part, dataset)) for name, part in vars(sampler).items())
     return twin
-
-
-@contextlib.contextmanager
-def random_state_kept() -> Iterator[None]:
-    torch = sys.modules["torch"]
-    states = random.getstate(), np.random.get_state(), torch.get_rng_state()
-    try:
-        yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
-        torch.set_rng_state(states[2])
-
-
-@contextlib.contextmanager
-def datapipes_kept(dataset: Any) -> Iterator[None]:
-    """A DataLoader gives the DataPipes that shuffle a new seed, in the main process too."""
-    from torch.utils.data import IterDataPipe, graph, graph_settings
-
-    is_pipe = isinstance(dataset, IterDataPipe)
-    pipes = graph_settings.get_all_graph_pipes(graph.traverse_dps(dataset)) if is_pipe else []
-    attributes = [dict(vars(pipe)) for pipe in pipes]
-    try:
-        yield
-    finally:
-        for pipe, saved in zip(pipes, attributes, strict=True):
-            vars(pipe).update(saved)

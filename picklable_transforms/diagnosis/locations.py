@@ -5,6 +5,7 @@ import dis
 import inspect
 import itertools
 import linecache
+import re
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
@@ -13,7 +14,7 @@ from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any
 
 from ..transport.modules import is_library
-from ..transport.namespaces import Place
+from ..transport.namespaces import Home, Place
 from .report import Location
 
 if TYPE_CHECKING:
@@ -57,15 +58,47 @@ def of_samples(dataset: Any) -> Location | None:
     return next(filter(None, map(of_definition, methods)), None)
 
 
-def of_global(place: Place) -> Location | None:
-    """The last line of its module that assigns to its name."""
-    file = place.home.globals().get("__file__")
-    nodes = _nodes_in(file) if file and not is_library(place.home.name) else []
-    stores: list[Any] = [it for it in nodes if isinstance(getattr(it, "ctx", None), ast.Store)]
-    lines = [
-        it.lineno for it in stores if getattr(it, "id", getattr(it, "attr", "")) == place.path[-1]
-    ]
-    return Location(str(file), max(lines)) if lines else None
+def of_global(place: Place, path: str) -> Location | None:
+    """The line that most likely set `path`, which is `place` or a part of it.
+
+    Of the targets in its module and in the script, that is the longest, and then the last.
+    """
+    home, found = place.home, []
+    for order, each in enumerate(dict.fromkeys([home, Home("__main__")])):
+        file = None if is_library(each.name) else each.globals().get("__file__")
+        for target, line in _global_targets(_nodes_in(file)[:1]) if file else ():
+            steps = _steps(target)
+            is_another_variable = each != home and len(steps) == 1
+            is_part = f".{'.'.join(steps)}." in f".{'.'.join(_steps(path))}."
+            if is_part and place.path[-1] in steps and not is_another_variable:
+                found.append((len(steps), order, line, Location(str(file), line)))
+    return max(found)[-1] if found else None
+
+
+def _steps(expression: str) -> list[str]:
+    return expression.replace("[", ".[").split(".")
+
+
+def _global_targets(
+    nodes: Iterable[ast.AST], in_class: str = "", declared: set[str] | None = None
+) -> Iterator[tuple[str, int]]:
+    """All but local variables, with their lines. In a function, `declared` has its globals."""
+    for node in nodes:
+        inside = ast.iter_child_nodes(node)
+        match node:
+            case ast.ClassDef(name=name):
+                yield from _global_targets(inside, f"{in_class}{name}.", declared)
+            case ast.FunctionDef():
+                statements = (each for each in ast.walk(node) if isinstance(each, ast.Global))
+                names = {name for each in statements for name in each.names}
+                yield from _global_targets(inside, in_class, names)
+            case ast.Name(id=name, ctx=ast.Store()) | ast.alias(name=name):
+                if declared is None or name in declared:
+                    yield (name if declared else in_class + name), node.lineno
+            case ast.Attribute(ctx=ast.Store()) | ast.Subscript(ctx=ast.Store()):
+                yield re.sub(r"^cls\.", in_class, ast.unparse(node)), node.lineno
+            case _:
+                yield from _global_targets(inside, in_class, declared)
 
 
 def of_error(error: BaseException) -> Location | None:
@@ -73,7 +106,12 @@ def of_error(error: BaseException) -> Location | None:
 
 
 def of_caller() -> Location | None:
-    return _first_own(traceback.walk_stack(sys._getframe(1)))
+    """What started our command is also called `__main__`, so the walk ends at the command."""
+    stack = traceback.walk_stack(sys._getframe(1))
+    command = "picklable_transforms.cli"
+    return _first_own(
+        itertools.takewhile(lambda it: it[0].f_globals.get("__name__") != command, stack)
+    )
 
 
 def of_frame(frame: FrameType, line: int) -> Location | None:

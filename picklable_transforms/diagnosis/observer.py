@@ -18,9 +18,10 @@ class Observation(NamedTuple):
     """What a worker has seen. Generators and values are known by their paths."""
 
     states: dict[str, list[bytes]]  # Of the generators, as they were loaded or imported.
-    reseeded: set[str]
-    values: dict[str, Summary]  # After worker_init_fn.
-    later_values: dict[str, Summary]  # After the first batch, if there was one.
+    reseeded: dict[str, list[bytes] | None]  # With the state that worker_init_fn gave, if it did.
+    # At first, after worker_init_fn, and after the first batch if there was one.
+    values: tuple[dict[str, Summary], ...]
+    has_fetched: bool = False
 
 
 @dataclass
@@ -35,25 +36,28 @@ class Observer:
 
     def before_init(self, roots: Mapping[str, Any]) -> None:
         self._roots = roots if self.has_stored_generators else {}
-        self._first_states = states_of(self._generators())
+        self._first_states, self._first_values = states_of(self._generators()), self._summaries()
 
     def after_init(self) -> Observation:
         self._initialised = self._generators()
-        before, after, values = self._first_states, states_of(self._initialised), self.values()
-        reseeded = {path for path in before if after.get(path) != before[path]}
-        self._observation = Observation(before, reseeded, values, values)
+        before, after, values = self._first_states, states_of(self._initialised), self._summaries()
+        reseeded = {path: after.get(path) for path in before if after.get(path) != before[path]}
+        self._observation = Observation(before, reseeded, (self._first_values, values, values))
         return self._observation
 
     def after_fetch(self) -> Observation:
         """A dataset may also make itself a new generator, as in `__iter__`."""
         kept = {id(part.obj) for culprit in self._generators() for part in culprit.parts}
-        replaced = {it.node.path() for it in self._initialised if id(it.parts[0].obj) not in kept}
-        reseeded = self._observation.reseeded | replaced
-        return self._observation._replace(reseeded=reseeded, later_values=self.values())
+        replaced = (it.node.path() for it in self._initialised if id(it.parts[0].obj) not in kept)
+        states, reseeded, (*earlier, _), _ = self._observation
+        values = *earlier, self._summaries()
+        return Observation(states, reseeded | dict.fromkeys(replaced), values, has_fetched=True)
 
-    def values(self) -> dict[str, Summary]:
-        values = self._globals() | named_settings() if self.compares_values else {}
-        return {name: summarise(value, self.words) for name, value in values.items()}
+    def values(self) -> dict[str, Any]:
+        return self._globals() | named_settings() if self.compares_values else {}
+
+    def _summaries(self) -> dict[str, Summary]:
+        return {name: summarise(value, self.words) for name, value in self.values().items()}
 
     def global_generators(self) -> list[Culprit]:
         # These rules pass over the generators of libraries, which DataLoader seeds.

@@ -1,5 +1,6 @@
 """What a diagnosis finds, and the fix for each kind of finding."""
 
+import re
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
@@ -35,6 +36,7 @@ FIXES = {
         "Make __getattr__ raise AttributeError for an attribute that is not set yet: pickle calls "
         "it before the object has any."
     ),
+    "getstate-changes": "Make __getstate__ change a copy: state = self.__dict__.copy().",
     "unpicklable": (
         "Store its recipe with PerProcess(factory, *args), or leave it out in __getstate__."
     ),
@@ -90,6 +92,12 @@ class Finding:
         lines = [f"{self.severity} [{self.kind}] {self.path}: {self.message}"]
         lines += [f"  at {self.location}"] if self.location else []
         return "\n".join([*lines, f"  fix: {self.fix}"])
+
+
+def identity_of(found: Finding) -> object:
+    """The same for one fault that is reached through different wrappers, or places in a list."""
+    last_step = re.sub(r"\[\d+\]", "", found.path).rpartition(".")[2]
+    return found.kind, found.location, found.message, last_step
 
 
 @dataclass(frozen=True)

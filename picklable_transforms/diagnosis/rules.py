@@ -6,7 +6,7 @@ import pickle
 from collections import OrderedDict
 from multiprocessing.reduction import ForkingPickler
 from pickle import DEFAULT_PROTOCOL
-from types import ModuleType
+from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,7 +19,7 @@ from ..handles.table import advice_on, row_of, row_of_unpicklable
 from ..transport.batches import BatchPickler
 from ..transport.by_name import goes_by_name, is_definition, look_up
 from ..transport.library_objects import address_of, is_generator, library_addresses
-from ..transport.modules import MAIN_NAMES, main_script
+from ..transport.modules import MAIN_NAMES, is_library, main_script
 from ..transport.spawning import Descriptor
 from ..transport.worker_pickler import WorkerPickler
 from . import locations
@@ -53,6 +53,7 @@ class Rules:
         self._reopens = by_value and not is_batch
         self._table = (self._extension or ForkingPickler(io.BytesIO())).dispatch_table
         self._is_ordinary: dict[type, bool] = {}
+        self._changed: dict[int, Problem] = {}  # Only an object's first pickle shows this.
         forget_open_files()
         self._library_ids = library_addresses() if self._reopens else {}
 
@@ -71,6 +72,8 @@ class Rules:
         except Exception as error:
             if is_instance(obj, *_DATAPIPE_WRAPPER):  # It pickles the whole pipe at once.
                 return (cls, (obj._datapipe,)), None
+            if problem := self._changed.get(id(obj)):  # So much that it no longer pickles.
+                return None, problem._replace(severity="error")
             return None, _refusal(obj, error, self._reopens)
 
     def _examine_closely(self, obj: Any) -> tuple[Any, Problem | None]:
@@ -100,13 +103,29 @@ class Rules:
         cls: type = type(obj)
         if reducer := self._table.get(cls):
             return reducer(obj), None
-        parts = obj.__reduce_ex__(DEFAULT_PROTOCOL)
+        has_own_state = cls.__dictoffset__ and _has_users_getstate(cls)
+        parts = self._watched_parts(obj) if has_own_state else obj.__reduce_ex__(DEFAULT_PROTOCOL)
         if row_of(cls) and not issubclass(cls, np.ndarray):
             pickle.dumps(obj)  # If a part of a handle fails, the finding is about the handle.
         if problem := _getattr_problem(cls, parts):
             return parts, problem
-        self._is_ordinary[cls] = not row_of(cls)
-        return parts, None
+        self._is_ordinary[cls] = not row_of(cls) and not has_own_state
+        return parts, self._changed.get(id(obj))
+
+    def _watched_parts(self, obj: Any) -> Any:
+        before = dict(vars(obj))
+        parts = obj.__reduce_ex__(DEFAULT_PROTOCOL)
+        after = vars(obj)
+        if lost := [name for name, old in before.items() if after.get(name, after) is not old]:
+            message = f"its __getstate__ has changed `{lost[0]}` in the main process too"
+            location = locations.of_definition(type(obj).__getstate__)
+            self._changed[id(obj)] = Problem("getstate-changes", message, location, "warning")
+        return parts
+
+
+def _has_users_getstate(cls: type) -> bool:
+    method = getattr(cls, "__getstate__", None)
+    return isinstance(method, FunctionType) and not is_library(method.__module__)
 
 
 def _unnamed(definition: Any) -> Problem:

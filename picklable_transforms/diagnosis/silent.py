@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from . import locations
 from .advice import findings_for, or_run
-from .differences import MISSING, compare, globals_read
+from .differences import MISSING, History, compare, globals_read
 from .loaders import Subject
 from .observer import Observation, Observer, states_of
 from .report import FIXES, Finding
@@ -20,21 +20,33 @@ def observer_for(subject: Subject, findings: list[Finding]) -> Observer:
     )
 
 
-def differing_globals(observer: Observer, seen: Observation, has_failed: bool) -> Iterator[Finding]:
+def differing_globals(
+    observer: Observer, seen: list[Observation], has_failed: bool
+) -> Iterator[Finding]:
     """Once a worker has failed, a missing global would only repeat its error."""
     places = {str(place): place for place in observer.places}
     advice = or_run(FIXES["global-differs"])
-    for name, parents in observer.values().items():
-        own, later = (values.get(name, MISSING) for values in (seen.values, seen.later_values))
-        is_setting = name not in places  # It counts once the worker has imported its library.
-        own = later if is_setting else own
+    witnesses = [each for each in seen if each.has_fetched] or seen[:1]
+    for name, value in observer.values().items():
+        place, messages = places.get(name), dict[str, str]()
         # Code that uses `eval` reaches all globals, with every variable from under the guard.
-        is_named = not is_setting and places[name].path[-1] in observer.words
-        if own == MISSING and (has_failed or not is_named):
-            continue
-        for path, message in compare(name, parents, own, later):
-            location = None if is_setting else locations.of_global(places[name])
+        is_named = place is not None and place.path[-1] in observer.words
+        for observation in witnesses:
+            history = History(*(values.get(name, MISSING) for values in observation.values))
+            if place is None:  # A setting counts once the worker has imported its library.
+                history = History(*[history.fetched] * 3)
+            if history.initialised != MISSING or (is_named and not has_failed):
+                messages.update(compare(name, value, history, observer.words))
+        for path, message in messages.items():
+            location = place and locations.of_global(place, path)
             yield Finding(path, "global-differs", message, location, "warning", advice)
+
+
+def reseeded(seen: list[Observation]) -> set[str]:
+    """The generators that get a new state in a worker, and not the same one in each."""
+    first = seen[0].reseeded if seen else {}
+    second = seen[1].reseeded if seen[1:] else {}
+    return {path for path, state in first.items() if state is None or second.get(path) != state}
 
 
 def repeating_globals(
@@ -44,12 +56,13 @@ def repeating_globals(
 
     One that is made without a seed does not repeat under spawn, where each worker makes its own.
     """
-    paths = seen[0].states.keys() - seen[0].reseeded
+    paths = seen[0].states.keys() - reseeded(seen)
     suspects = [each for each in observer.global_generators() if each.node.path() in paths]
     others = [states_of(suspects), *(each.states for each in seen[1:])]
 
     def repeats(path: str) -> bool:
-        return any(states.get(path) == seen[0].states[path] for states in others)
+        is_same = any(states.get(path) == seen[0].states[path] for states in others)
+        return is_same or path in seen[0].reseeded  # With one seed for all.
 
     if len(seen) == 1 and not all(map(repeats, others[0])):
         others += (each.states for each in next_epoch())
@@ -57,4 +70,4 @@ def repeating_globals(
     for culprit, found in zip(suspects, findings_for(suspects, {}, by_value=True), strict=True):
         if repeats(found.path):
             place = places[culprit.node.lineage()[0].step]
-            yield replace(found, location=locations.of_global(place) or found.location)
+            yield replace(found, location=locations.of_global(place, str(place)) or found.location)

@@ -1,19 +1,19 @@
 """A diagnosis from start to end: the search names culprits, and a trial gives the verdict."""
 
-import ast
 import multiprocessing
 import pickle
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 from ..core.checks import check_number
-from ..transport.modules import script_file
-from ..transport.unguarded import note_unguarded_code, parse, unguarded_frames
+from ..transport.unguarded import note_unguarded_code
 from . import locations, silent
-from .advice import or_run, search
+from .advice import search
 from .causes import explain
+from .guard import has_a_guard, unguarded_code
 from .loaders import Subject, loaders_in, subject_of
-from .report import FIXES, Finding, Location, Report
+from .report import Finding, Location, Report
 from .trial import run_trial
 from .trial_worker import LOADING, Stage
 
@@ -31,9 +31,9 @@ def diagnose(obj: Any, *, timeout: float = 120) -> Report:
     fork is only the default.
     """
     check_number("timeout", timeout, 0)
-    unguarded = unguarded_line()
-    if unguarded and _mentions_main(unguarded.file):
-        unguarded = None  # A script that has a guard may call this outside it, to no harm.
+    unguarded = unguarded_code()
+    if all(map(has_a_guard, unguarded)):
+        unguarded = []  # A script that has a guard may call this outside it, to no harm.
     caller = locations.of_caller()
     reports = [examine(each, timeout, unguarded, caller) for each in loaders_in(obj) or [obj]]
     return Report(tuple(dict.fromkeys(found for each in reports for found in each.findings)))
@@ -48,17 +48,19 @@ def assert_picklable(obj: Any, *, timeout: float = 120) -> None:
 def examine(
     obj: Any,
     timeout: float,
-    unguarded: Location | None,
+    unguarded: Sequence[Finding],
     line: Location | None,
-    context: Any = None,
+    beside: Any = None,
 ) -> Report:
-    """`line` is for the findings that have no line of their own, and `context` for a dataset."""
+    """`line` is for the findings that have no line of their own. For `beside`, see `subject_of`."""
     try:
-        subject = subject_of(obj, context)
+        subject = subject_of(obj, beside)._replace(unguarded=unguarded)
     except Exception as error:
         findings = [_SAMPLING.failure(error)]
     else:
-        findings = _before_a_trial(subject, unguarded)
+        if subject.has_threads:  # Nothing is pickled, and a trial could not work on copies.
+            return Report(())
+        findings = _before_a_trial(subject)
         process = multiprocessing.current_process()
         can_start = not process.daemon and not getattr(process, "_inheriting", False)
         if can_start and all(it.severity == "warning" or it.kind in _SUSPICIONS for it in findings):
@@ -67,14 +69,12 @@ def examine(
     return Report(tuple(sorted(placed, key=lambda found: found.severity)))
 
 
-def _before_a_trial(subject: Subject, unguarded: Location | None) -> list[Finding]:
+def _before_a_trial(subject: Subject) -> list[Finding]:
     if subject.by_value:
         note_unguarded_code()
     findings = search(subject.roots, subject.by_value)
-    if unguarded and not subject.by_value:
-        message = "each worker runs the script again, and would reach this line"
-        advice = or_run(FIXES["no-guard"])
-        findings.append(Finding("__main__", "no-guard", message, unguarded, advice=advice))
+    if not subject.by_value and any(found.path == "__main__" for found in subject.unguarded):
+        findings.append(subject.unguarded[0])
     if subject.forks:
         return [_only_without_fork(found) for found in findings]
     # Where the default is not fork, the default context makes the right kind of lock.
@@ -98,7 +98,7 @@ def _after_a_trial(subject: Subject, findings: list[Finding], timeout: float) ->
     failure, seen = outcome.failure, outcome.observations
     if failure and failure.stage == LOADING and not Report(tuple(findings)).ok:
         return findings  # The suspicions were right.
-    reseeded = seen[0].reseeded if seen else set()
+    reseeded = silent.reseeded(seen)
     findings = [
         replace(found, severity="warning")  # A worker has another definition of that name.
         for found in findings
@@ -108,8 +108,7 @@ def _after_a_trial(subject: Subject, findings: list[Finding], timeout: float) ->
     findings += (
         Finding("dataset", "global-not-sent", it, None, "warning") for it in outcome.warnings
     )
-    if seen:
-        findings += silent.differing_globals(observer, seen[0], has_failed=failure is not None)
+    findings += silent.differing_globals(observer, seen, has_failed=failure is not None)
     if failure:
         errors = explain(failure, outcome, subject, timeout)
         # A torch.Generator that does not arrive needs no word on its draws.
@@ -120,15 +119,3 @@ def _after_a_trial(subject: Subject, findings: list[Finding], timeout: float) ->
             observer, seen, lambda: run_trial(subject, observer, timeout).observations
         )
     return findings
-
-
-def unguarded_line() -> Location | None:
-    """The line at the top of the script that is now running, unless a guard protects it."""
-    script = script_file()
-    frames = (frame for frame in unguarded_frames() if frame.f_globals["__name__"] == "__main__")
-    return next((Location(script, frame.f_lineno) for frame in frames if script), None)
-
-
-def _mentions_main(script: str) -> bool:
-    nodes = ast.walk(tree) if (tree := parse(script)) else ()
-    return any(getattr(node, "value", None) == "__main__" for node in nodes)

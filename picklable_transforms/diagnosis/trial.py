@@ -11,8 +11,9 @@ import time
 from typing import Any, NamedTuple, NoReturn
 
 from ..transport.worker_loop import loop_arguments, users_part
+from .kept import datapipes_kept, random_state_kept
 from .leftovers import nothing_left_behind
-from .loaders import Subject, datapipes_kept, random_state_kept
+from .loaders import Subject
 from .observer import Observation, Observer
 from .report import Finding
 from .stand_ins import CopiedArguments, StorageCopies, stand_in
@@ -87,12 +88,8 @@ class _Trial(multiprocessing.context.BaseContext):
     """The `multiprocessing_context` of the copied loader. It passes the work on to the real one."""
 
     def __init__(self, subject: Subject, observer: Observer, timeout: float, folder: str) -> None:
-        self._subject, self._observer, self._timeout, self._folder = (
-            subject,
-            observer,
-            timeout,
-            folder,
-        )
+        self._subject, self._observer = subject, observer
+        self._timeout, self._folder = timeout, folder
         self._workers: list[_Worker] = []
         self._copies = StorageCopies()
         self._warnings: list[str] = []
@@ -118,7 +115,7 @@ class _Trial(multiprocessing.context.BaseContext):
         vars(loader).update(vars(self._subject.loader), timeout=0, persistent_workers=False)
         loader.multiprocessing_context = self
         try:
-            with random_state_kept(), datapipes_kept(loader.dataset):
+            with random_state_kept(loader.dataset), datapipes_kept(loader.dataset):
                 for _ in loader._get_iterator():
                     pass
         except Exception as error:
@@ -148,12 +145,13 @@ class _Trial(multiprocessing.context.BaseContext):
         target: Any = TrialLoop(loop, theirs, self._folder, observer, subject.by_value)
         with contextlib.ExitStack() as stack:
             stack.enter_context(theirs)
-            options = {}
+            options: dict[str, Any] = {}
             if subject.forks:
                 target = target.after_fork
             elif not subject.by_value:
                 arguments = loop_arguments(loop, args)
                 copied = CopiedArguments(users_part(arguments), self._copies)
+                options["unguarded"] = subject.unguarded
                 options["copied"] = stack.enter_context(contextlib.closing(copied))
                 args = tuple((arguments | dict.fromkeys(users_part(arguments))).values())
             process = self._real.Process(target=target, args=args, kwargs=options, daemon=True)

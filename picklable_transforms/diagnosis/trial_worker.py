@@ -9,7 +9,7 @@ import shutil
 import signal
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from ..transport.worker_loop import FailedLoad, as_the_user_knows, loop_arguments, users_part
@@ -60,6 +60,18 @@ def only_load(
     init_fn(worker_id)
 
 
+class _ImportBarrier:
+    """A finder that stops the worker before it imports a module that would begin to train."""
+
+    def __init__(self, unguarded: Sequence[Finding], pipe: Any) -> None:
+        self._findings, self._pipe = {found.path: found for found in unguarded}, pipe
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+        if name in self._findings:
+            self._pipe.send(Failure(IMPORTING, [self._findings[name]]))
+            threading.Event().wait()  # The importing code might catch an error.
+
+
 class TrialLoop:
     """Calls the real loop. It sends each `Stage`, `Observation` and `Failure` through `pipe`."""
 
@@ -71,9 +83,12 @@ class TrialLoop:
         self._stage = LOADING
         self._flaws_of_batch: list[Finding] = []
 
-    def __call__(self, *args: Any, copied: list[memoryview] | None = None) -> None:
+    def __call__(
+        self, *args: Any, copied: list[memoryview] | None = None, unguarded: Sequence[Finding] = ()
+    ) -> None:
         """`copied` is the pickle of the user's objects, if they are not in `args`."""
         self._end_with_parent()
+        sys.meta_path.insert(0, _ImportBarrier(unguarded, self._pipe))
         self._begin(LOADING)
         arguments = loop_arguments(self, args)
         try:

@@ -27,7 +27,7 @@ ROWS = [
         'Leave it out in __getstate__, or use multiprocessing.get_context("spawn").Lock().',
         _renew_lock,
     ),
-    Handle("lock", ("_thread:*",), "Store its recipe, as in PerProcess(threading.local)."),
+    Handle("lock", ("_thread:*",), "Leave it out in __getstate__, and renew it in __setstate__."),
     Handle(
         "generator", ("types:GeneratorType",), "Store a list, or create the generator in __iter__."
     ),

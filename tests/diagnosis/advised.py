@@ -47,8 +47,8 @@ class Data:
 
 
 def loader(held=None, use=None, **options):
-    options = {"multiprocessing_context": METHOD, **options}
-    return DataLoader(Data(held, use), None, num_workers=1, **options)
+    options = {"multiprocessing_context": METHOD, "batch_size": None, **options}
+    return DataLoader(Data(held, use), num_workers=1, **options)
 
 
 def call(held):
@@ -127,6 +127,30 @@ class Halved:
 class HalvedArray:
     def __getstate__(self):
         return {"weights": torch.ones(4).half().numpy()}
+
+
+class Cached:
+    def __init__(self):
+        self.cache = threading.local()
+
+    def fill(self):
+        self.cache.rows = [1]
+        return 1
+
+
+class Renewed(Cached):
+    def __getstate__(self):
+        return {**vars(self), "cache": None}
+
+    def __setstate__(self, state):
+        vars(self).update(state, cache=threading.local())
+
+
+class Careless(Cached):
+    def __getstate__(self):
+        state = self.__dict__
+        state["cache"] = None
+        return state
 
 
 class Refuses:
@@ -312,6 +336,22 @@ CASES = {
         holding(threading.Lock, with_lock),
         'get_context("spawn").Lock()',
         holding(spawn.Lock, with_lock),
+    ),
+    "thread-local data": by_hand(
+        "lock",
+        holding(Cached, Cached.fill),
+        "renew it in __setstate__",
+        holding(Renewed, Cached.fill),
+    ),
+    "__getstate__": by_hand("getstate-changes", holding(Careless), "a copy", holding(Renewed)),
+    "sample that does not collate": by_hand(
+        "worker-failed",
+        lambda: loader("a", Path, batch_size=1),
+        "return plain data",
+        lambda: loader("a", str, batch_size=1),
+    ),
+    "error in any worker": by_hand(
+        "worker-failed", lambda: loader("a", int), "Fix the error", lambda: loader("1", int)
     ),
     "generator": by_hand(
         "generator", holding(lambda: lazy_rows(0)), "Store a list", holding(lambda: ["a"], listed)

@@ -153,6 +153,7 @@ HEALTHY = {
     "a MapDataPipe": lambda: options(SequenceWrapper([1, 2]).map(double)),
     "__getitems__": lambda: options(Batched(), batch_size=2),
     "keys for indices": lambda: options(Data(upper), sampler=["a", "b"]),
+    "keys from a generator": lambda: options(Data(upper), sampler=(key for key in "ab")),
     "no samples": lambda: options([]),
     "persistent workers": lambda: options(Data(), persistent_workers=True),
     "an idle worker that fails": lambda: options(

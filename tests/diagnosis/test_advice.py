@@ -32,7 +32,7 @@ def test_the_cure_by_hand(outcomes, name):
 
 def test_run_cures_all_that_it_is_offered_for(outcomes, tmp_path):
     names = [name for name, it in outcomes.items() if OFFER in it["findings"][0][1]]
-    assert {"lambda", "torch.compile", "hdf5", "changed global"} <= set(names)
+    assert {"lambda", "torch.compile", "hdf5", "changed global", "missing global"} <= set(names)
     assert not {"generator", "sample", "sqlite", "random generator"} & set(names)
     output = run_python(*RUN, advised.__file__, *names, cwd=tmp_path, timeout=3000).stdout
     assert json.loads(output) == dict.fromkeys(names, 1)

@@ -1,4 +1,6 @@
 import json
+import signal
+import sys
 import textwrap
 
 import pytest
@@ -160,3 +162,69 @@ def test_a_finding_is_printed_once(tmp_path):
     output = check_main(tmp_path, body, status=1).stdout
     assert output.count("[lambda]") == 1
     assert output.count("in the DataLoader") == output.count("Workers would fail") == 2
+
+
+def test_a_dataset_need_not_derive_from_torchs_or_have_integer_keys(tmp_path):
+    body = """
+        evaluation, by_name = Plain(lambda x: x), Plain({"a": 1})
+        iter(DataLoader(Rows()))
+    """
+    plain = """
+        class Plain:
+            def __init__(self, held): self.held = held
+            def __len__(self): return 1
+            def __getitem__(self, key): return self.held[key]
+    """
+    write(tmp_path / "my project" / "plain.py", plain)
+    body = "from plain import Plain" + textwrap.dedent(body)
+    result = json.loads(check_main(tmp_path, body, "--format", "json", status=1).stdout)
+    findings = [
+        (it["kind"], it["severity"]) for each in result["loaders"] for it in each["findings"]
+    ]
+    assert sorted(findings) == [("lambda", "error"), ("worker-failed", "warning")]
+    assert result["stopped_at"]["line"] == 20
+
+
+def test_it_says_where_it_stopped_a_script(tmp_path):
+    stopped = check_main(tmp_path, "iter(DataLoader(Rows()))", status=0).stdout
+    assert "train me.py:18. Any dataset that it would make later was not seen." in stopped
+    assert "was stopped" not in check_main(tmp_path, "DataLoader(Rows())", status=0).stdout
+
+
+TRAINS_AS_IT_IS_IMPORTED = """
+    from torch.utils.data import DataLoader
+    import picklable_transforms as pt
+
+    class Rows:
+        def __len__(self): return 1
+        def __getitem__(self, index): return index
+
+    loader = DataLoader(Rows())
+    {}
+    for batch in loader:
+        open("trained", "w")
+"""
+
+
+@pytest.mark.parametrize("guard", ["if __name__ == '__main__': ", ""])
+@pytest.mark.parametrize(("line", "number"), [("pass", 10), ("pt.assert_picklable(loader)", 9)])
+def test_a_trial_worker_does_not_import_a_module_that_trains(guard, line, number, tmp_path):
+    write(tmp_path / "training.py", TRAINS_AS_IT_IS_IMPORTED.format(line))
+    write(tmp_path / "main.py", f"{guard}import training")
+    command = ["-m", "picklable_transforms", "check"] if line == "pass" else []
+    result = run_python(*command, "main.py", cwd=tmp_path, status=1)
+    output = result.stdout + result.stderr
+    assert "[no-guard] training:" in output and f"training.py:{number}\n" in output
+    assert not (tmp_path / "trained").exists()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="a signal there ends the process at once")
+def test_the_scripts_signal_handlers_do_not_run(tmp_path):
+    body = """
+        import os, signal
+        signal.signal(signal.SIGTERM, lambda *_: open("trained", "w"))
+        class Preempted:
+            def __iter__(self): os.kill(os.getpid(), signal.SIGTERM)
+        iter(DataLoader(Rows(), sampler=Preempted()))
+    """
+    check_main(tmp_path, body, status=-signal.SIGTERM)

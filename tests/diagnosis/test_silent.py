@@ -82,11 +82,51 @@ def test_globals_that_the_dataset_reads_and_that_differ(tmp_path):
         for path, (ours, theirs) in expected.items()
     }
     assert found["Data.gain"][2].endswith("train.py:33")
+    assert found["settings.SIZE"][2].endswith("train.py:34")
+    assert found["settings.OPTIONS.scale"][2].endswith("settings.py:5")
 
 
 def test_no_global_differs_under_worker_context(tmp_path):
     is_ok, found, here, in_worker = run(tmp_path, GLOBALS, "ours")
     assert is_ok and not found and here == in_worker
+
+
+FILLED = """
+    import collections, json, logging
+    from torch.utils.data import DataLoader
+    import picklable_transforms as pt
+
+    LOG, HANDLE, SQUARES, LABELS = logging.getLogger(__name__), None, {}, {}
+    NUMBERS, DEFAULTS = {}, collections.defaultdict(int)
+
+    def open_handle(worker_id):
+        global HANDLE
+        HANDLE = worker_id
+
+    class Data:
+        def __len__(self): return 2
+
+        def __getitem__(self, index):
+            LOG.debug(HANDLE)
+            return {
+                "SQUARES": SQUARES.setdefault(index, index**2), "LABELS": LABELS.get(index),
+                "NUMBERS": NUMBERS.setdefault(index, len(NUMBERS)), "DEFAULTS": DEFAULTS[index * 2],
+            }
+
+    if __name__ == "__main__":
+        for index in range(1000):
+            SQUARES[index], LABELS[index], NUMBERS[index], DEFAULTS[index] = index**2, *[index] * 3
+        loader = DataLoader(Data(), None, num_workers=2, worker_init_fn=open_handle,
+                            multiprocessing_context="spawn")
+        found, here, (_, there) = pt.diagnose(loader).findings, Data()[1], loader
+        differing = [name for name in here if here[name] != there[name]]
+        print(json.dumps([[it.path for it in found], differing]))
+"""
+
+
+def test_a_table_that_workers_lack_gets_one_warning_and_a_cache_gets_none(tmp_path):
+    found, differing = run(tmp_path, FILLED)
+    assert found == differing == ["LABELS", "NUMBERS", "DEFAULTS"]
 
 
 GENERATORS = """
@@ -138,3 +178,31 @@ def test_exactly_the_generators_that_repeat_are_named(method, tmp_path):
     assert sorted(found) == sorted(["stored-rng", name] for name in repeated)
     assert {"SEEDED", "USED", "TORCHS", "Data.shared", "dataset.stored"} <= set(repeated)
     assert ("UNSEEDED" in repeated) == (method == "ours")  # As under fork.
+
+
+ONE_SEED = """
+    import json, random
+    from torch.utils.data import DataLoader, get_worker_info
+    import picklable_transforms as pt
+
+    SHARED = random.Random()
+
+    def reseed(worker_id):
+        SHARED.seed(1), get_worker_info().dataset.rng.seed(1)
+
+    class Data:
+        def __init__(self): self.rng = random.Random()
+        def __len__(self): return 2
+        def __getitem__(self, index): return self.rng.random(), SHARED.random()
+
+    if __name__ == "__main__":
+        loader = DataLoader(Data(), None, num_workers=2, worker_init_fn=reseed,
+                            multiprocessing_context="spawn")
+        found = {it.path: it.location.line for it in pt.diagnose(loader).findings}
+        print(json.dumps([found, *loader]))
+"""
+
+
+def test_one_seed_for_all_workers_is_no_cure(tmp_path):
+    found, first, second = run(tmp_path, ONE_SEED)
+    assert found == {"dataset.rng": 11, "SHARED": 5} and first == second

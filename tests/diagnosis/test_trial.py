@@ -207,6 +207,31 @@ def test_samplers_and_datapipes_stay_as_they_were():
     assert (sampler.epoch, list(pipe)) == (0, list(twin))
 
 
+SAMPLERS_RNG = np.random.default_rng(0)
+
+
+class Drawing:
+    def __init__(self, dataset):
+        self.dataset = dataset
+
+    def __iter__(self):
+        yield f"{SAMPLERS_RNG.random()} {self.dataset.rng.random()}"
+
+
+def test_the_generators_that_a_sampler_draws_from_stay_as_they_were():
+    dataset = Healthy()
+    before = pickle.dumps([SAMPLERS_RNG, dataset.rng])
+    assert pt.diagnose(DataLoader(dataset, sampler=Drawing(dataset))).ok
+    assert pickle.dumps([SAMPLERS_RNG, dataset.rng]) == before
+
+
+def test_a_fault_of_every_sample_is_one_finding():
+    (found,) = pt.diagnose(
+        DataLoader(Faulty("batch"), 3, sampler=[0] * 3, collate_fn=list)
+    ).findings
+    assert found.path == "batch[0]['rows']"
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 @pytest.mark.parametrize("method", ["spawn", "ours"])
 def test_each_storage_is_copied_once(method):

@@ -81,6 +81,52 @@ def test_check_stops_a_framework_and_finds_the_training_set(
     assert [path.name for path in tmp_path.iterdir()] == ["train.py"]
 
 
+UNUSED_HOOKS = """
+import lightning
+
+def logged(method):
+    def wrapper(self): return method(self)
+    return wrapper
+
+class Data(lightning.LightningDataModule):
+    @logged
+    def train_dataloader(self): return DataLoader(Rows())
+    @logged
+    def val_dataloader(self): return DataLoader(self.never_set)
+
+class Net(lightning.LightningModule):
+    def training_step(self, batch): open("trained", "w")
+    def train_dataloader(self): return DataLoader(self.never_set)
+    def configure_optimizers(self): return None
+
+if __name__ == "__main__":
+    lightning.Trainer(accelerator="cpu", logger=False).fit(Net(), datamodule=Data())
+"""
+
+
+def test_a_hook_that_lightning_would_not_call_may_fail(needs, tmp_path):
+    needs("lightning")
+    script = write(tmp_path / "train.py", PRELUDE + UNUSED_HOOKS)
+    output = run_python("-m", "picklable_transforms", "check", script, cwd=tmp_path).stdout
+    hooks = re.findall(r"Not checked: (\S+), which raised", output)
+    assert sorted(hooks) == ["Data.val_dataloader", "Net.train_dataloader"]
+
+
+THREADS = """
+from monai.data import ThreadDataLoader
+import picklable_transforms as pt
+
+if __name__ == "__main__":
+    loader = ThreadDataLoader(Broken(), num_workers=1, use_thread_workers=True)
+    print(pt.diagnose(loader).findings, len(list(loader)))
+"""
+
+
+def test_threads_need_no_pickle(needs, tmp_path):
+    needs("monai")
+    assert run_python(write(tmp_path / "train.py", PRELUDE + THREADS)).stdout == "() 2\n"
+
+
 ALBUMENTATIONS = """
     import json, random, re, sys
     import albumentations as A, numpy as np, torch

@@ -1,0 +1,40 @@
+"""Code outside the `__main__` guard, which a worker would run again as it imports its file."""
+
+import ast
+
+from ..transport.modules import script_file
+from ..transport.unguarded import parse, unguarded_frames
+from .advice import or_run
+from .report import FIXES, Finding, Location
+
+_IN_A_MODULE = (
+    "Move the code that builds and iterates loaders into a function, and call that under the "
+    'script\'s `if __name__ == "__main__":`.'
+)
+
+
+def unguarded_code() -> list[Finding]:
+    """A finding for each file whose top level is now running, the innermost first.
+
+    Its path is the name of the module. It counts only if a worker imports that.
+    """
+    findings = []
+    for frame in unguarded_frames():
+        name, file = frame.f_globals["__name__"], frame.f_globals["__file__"]
+        if name != "__main__":
+            what, fix = f"imports {name}", _IN_A_MODULE
+        elif script_file():
+            what, fix = "runs the script", FIXES["no-guard"]
+        else:
+            continue
+        message = f"each worker {what} again, and would reach this line"
+        line = Location(file, frame.f_lineno)
+        findings.append(Finding(name, "no-guard", message, line, advice=or_run(fix)))
+    return findings
+
+
+def has_a_guard(found: Finding) -> bool:
+    """Whether its file has one anywhere."""
+    tree = found.location and parse(found.location.file)
+    nodes = ast.walk(tree) if tree else ()
+    return any(getattr(node, "value", None) == "__main__" for node in nodes)
