@@ -8,6 +8,7 @@ import os
 import queue
 import threading
 import time
+import traceback
 from typing import Any, NamedTuple, NoReturn
 
 from ..transport.worker_loop import loop_arguments, users_part
@@ -119,6 +120,7 @@ class _Trial(multiprocessing.context.BaseContext):
                 for _ in loader._get_iterator():
                     pass
         except Exception as error:
+            traceback.clear_frames(error.__traceback__)  # They hold the queues, in a circle.
             self._listen()  # A worker's own report of it is better.
             self._fail(_RECEIVING if self._workers else STARTING, error)
 
@@ -220,3 +222,7 @@ class _Trial(multiprocessing.context.BaseContext):
                 worker.process.join()
             worker.pipe.close()
         self._copies.close()
+        # Or their semaphores would last until the garbage collector finds this circle.
+        for each in self._queues:
+            vars(each).pop("get", None)
+        self._queues, self._done_event = [], None

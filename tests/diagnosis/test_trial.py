@@ -1,5 +1,6 @@
 """The stages in a real worker."""
 
+import gc
 import linecache
 import multiprocessing
 import os
@@ -305,6 +306,19 @@ def test_nothing_is_left_behind_after_a_signal(command, signal_name, tmp_path):
         assert process.wait(60) == -number
         wait_until(lambda: not any(map(is_running, (tmp_path / "pids").read_text().split())))
         assert not os.listdir(folder)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+@pytest.mark.parametrize("dataset", [[1], [None], Faulty("die")])
+def test_no_semaphore_outlasts_a_trial(dataset, request):
+    def semaphores():
+        with open("/proc/self/maps") as file:
+            return {line for line in file if "/sem." in line}
+
+    before = semaphores()
+    gc.disable(), request.addfinalizer(gc.enable)
+    pt.diagnose(DataLoader(dataset))
+    wait_until(lambda: semaphores() <= before)  # A queue's thread takes a moment to end.
 
 
 class Helper:
