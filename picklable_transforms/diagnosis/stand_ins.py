@@ -6,7 +6,7 @@ import io
 import mmap
 import multiprocessing
 import pickle
-from multiprocessing.reduction import DupFd, ForkingPickler
+from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ import numpy as np
 from ..handles.arrays import remap
 from ..handles.row import is_instance
 from ..transport.shared_file import SharedFile
+from ..transport.spawning import Descriptor
 from ..transport.tensors import bytes_of, is_cpu_storage, storage_of
 
 _C_DATA = (ctypes.Array, ctypes._SimpleCData, ctypes.Structure)
@@ -73,7 +74,7 @@ class StorageCopies:
         if get_sharing_strategy() == "file_descriptor":
             with contextlib.suppress(RuntimeError):  # It is not in shared memory yet.
                 if (descriptor := storage._get_shared_fd()) >= 0:
-                    return _private_view, (DupFd(descriptor), storage.nbytes())
+                    return _private_view, (Descriptor(descriptor), storage.nbytes())
         original = reductions.StorageWeakRef(storage)
         self.has_failed = True  # Unless this returns.
         if original not in self._copies:
