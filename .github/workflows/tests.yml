@@ -42,4 +42,4 @@ jobs:
         with:
           python-version: "3.11"
       - run: python -m pip install -e . mypy ruff
-      - run: ruff check . && ruff format --check . && mypy
+      - run: ruff check . && ruff format --check . && mypy && mypy --platform win32
