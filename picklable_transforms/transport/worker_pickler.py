@@ -5,7 +5,7 @@ import pickle
 import sys
 from collections.abc import Callable
 from multiprocessing.reduction import ForkingPickler
-from types import FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -86,6 +86,8 @@ class WorkerPickler(ByValuePickler):
         if cls is MethodType:
             self.bound_methods.add(getattr(obj, "__name__", ""))
             return NotImplemented
+        if cls is BuiltinFunctionType:
+            return _builtin_parts(obj)
         if issubclass(cls, ModuleType):
             return self._module_parts(obj)
         if issubclass(cls, dict) and cls.__dictoffset__ and id(vars(obj)) == id(obj):
@@ -136,6 +138,14 @@ class WorkerPickler(ByValuePickler):
     def _module_parts(self, module: ModuleType) -> Any:
         self.code.append(module)
         return Home.module, (home_of(module),)
+
+
+def _builtin_parts(fn: Any) -> Any:
+    """Before pybind11 3, a function looks like a method of a capsule, and so would not load."""
+    module = sys.modules.get(fn.__module__)
+    is_in_capsule = type(fn.__self__).__name__ == "PyCapsule"
+    is_named = is_in_capsule and getattr(module, fn.__name__, None) is fn
+    return (getattr, (module, fn.__name__)) if is_named else NotImplemented
 
 
 def _strided_array_parts(obj: Any) -> Any:

@@ -116,7 +116,7 @@ def workers_own(data, index):
 
 
 def ragged(data, index):
-    return torch.ones(index + 1)
+    return [0] * (index + 1)  # Under Wine, torch may crash on ragged tensors.
 
 
 def with_attribute(tensor):
