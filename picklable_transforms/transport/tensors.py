@@ -54,7 +54,9 @@ def watch(tensors: Iterable[Any], moved: Iterable[Any]) -> None:
     """In a worker, look out for writes to those `tensors` whose storage is among `moved`."""
     unwatched = {storage.data_ptr() for storage in moved}
     for tensor in tensors if unwatched else ():
-        with contextlib.suppress(KeyError, RuntimeError):  # A sparse tensor has no one storage.
+        if tensor.is_sparse:  # It has no one storage, and torch's error for that can crash Wine.
+            continue
+        with contextlib.suppress(KeyError, RuntimeError):  # Nor have some rarer layouts.
             unwatched.remove(tensor.untyped_storage().data_ptr())
             _watched.append((tensor, tensor._version))
 
