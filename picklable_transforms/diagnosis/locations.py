@@ -63,13 +63,13 @@ def of_global(place: Place, path: str) -> Location | None:
 
     Of the targets in its module and in the script, that is the longest, and then the last.
     """
-    home, found = place.home, []
+    home, whole, found = place.home, f".{'.'.join(_steps(path))}.", []
     for order, each in enumerate(dict.fromkeys([home, Home("__main__")])):
         file = None if is_library(each.name) else each.globals().get("__file__")
         for target, line in _global_targets(_nodes_in(file)[:1]) if file else ():
             steps = _steps(target)
             is_another_variable = each != home and len(steps) == 1
-            is_part = f".{'.'.join(steps)}." in f".{'.'.join(_steps(path))}."
+            is_part = f".{'.'.join(steps)}." in whole
             if is_part and place.path[-1] in steps and not is_another_variable:
                 found.append((len(steps), order, line, Location(str(file), line)))
     return max(found)[-1] if found else None

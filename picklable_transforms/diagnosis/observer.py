@@ -38,9 +38,10 @@ class Observer:
         self._roots = roots if self.has_stored_generators else {}
         self._first_states, self._first_values = states_of(self._generators()), self._summaries()
 
-    def after_init(self) -> Observation:
+    def after_init(self, has_init_fn: bool) -> Observation:
         self._initialised = self._generators()
-        before, after, values = self._first_states, states_of(self._initialised), self._summaries()
+        before, after = self._first_states, states_of(self._initialised)
+        values = self._summaries() if has_init_fn else self._first_values
         reseeded = {path: after.get(path) for path in before if after.get(path) != before[path]}
         self._observation = Observation(before, reseeded, (self._first_values, values, values))
         return self._observation

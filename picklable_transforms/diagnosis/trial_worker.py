@@ -122,7 +122,7 @@ class TrialLoop:
         self._begin(INITIALISING)
         if init_fn is not None:
             init_fn(worker_id)
-        self._pipe.send(self._observer.after_init())
+        self._pipe.send(self._observer.after_init(has_init_fn=init_fn is not None))
         self._begin(FETCHING)
 
     def _collate(self, collate_fn: Any, samples: Any) -> Any:
