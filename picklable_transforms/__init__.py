@@ -6,6 +6,8 @@ Each name is imported on first use, because a spawned worker pays for every impo
 import importlib
 from typing import TYPE_CHECKING, Any
 
+__version__ = "0.1.0"
+
 if TYPE_CHECKING:
     from . import points as points
     from . import vision as vision
@@ -30,7 +32,8 @@ else:
             SubtractMeans SwapChannels TestTransform ToAbsoluteCoords ToCV2Image ToPercentCoords
             ToTensor TrainAugmentation preview
         """,
-        "workers": "CollateDetection CollateFirst CollateZip PerProcess SeedWorker from_lambda",
+        "workers": "CollateDetection CollateFirst CollateZip PerProcess SeedWorker",
+        "transport.from_lambda": "from_lambda",
         "workers.context": "worker_context",
         "installation": "install",
         "handles.table": "register_handle",

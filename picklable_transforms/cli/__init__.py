@@ -10,6 +10,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="picklable-transforms", description="Get datasets to DataLoader workers."
     )
+    parser.add_argument("--version", action="version", version=from_lambda.VERSION)
     commands = parser.add_subparsers(required=True, dest="command")
     for name, command in {"run": run, "from-lambda": from_lambda, "check": check}.items():
         about = command.__doc__

@@ -1,28 +1,58 @@
 """Find, fix, and look again until nothing more can be fixed."""
 
 import ast
-import warnings
-from collections.abc import Iterable
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple
 
-from .additions import Additions
-from .files import read
-from .findings import Finding, Fix, Options
-from .module import Module
+from . import files
+from .analysis.exposure import Exposure
+from .analysis.project import Project
+from .fixes.additions import Additions
+from .fixes.fix import Fix
+from .fixes.names import Names
 from .rules import RULES
+from .rules.finding import Finding, Options
+from .syntax.module import Module, check_compiles, module_of
+from .syntax.nodes import ancestors, position
+from .syntax.notebook import Notebook
+from .syntax.script import Script
+from .syntax.source import Edit
 
-_BOM = "\ufeff"
-
-
-class Outcome(NamedTuple):
-    text: str
-    fixed: int
-    remaining: list[Finding]
+_MAX_PASSES = 100  # One for each level of nesting is enough, and Python allows no more.
 
 
 class RewriteError(Exception):
     """A fault of ours, caught before anything was written."""
+
+
+class File:
+    """One file of a run. Fixes change it in memory only."""
+
+    def __init__(self, document: Script | Notebook, path: Path | None = None) -> None:
+        self.path, self.original = path, document
+        self.findings: list[Finding] = []
+        self.fixed = 0
+        self.error: Exception | None = None  # A file that has one takes no further part.
+        self._load(document)
+        self.original_module = self.module
+
+    def edit(self, edits: Iterable[Edit]) -> None:
+        document = self.document.edited(edits)
+        if not self.fixed and not self.module.is_notebook:
+            check_compiles(self.document.text)  # Some errors show only now, and are not ours.
+        try:
+            self._load(document)
+            if not self.module.is_notebook:
+                check_compiles(document.text)
+        except SyntaxError as error:
+            raise RewriteError(f"the fix would not compile ({error})") from error
+
+    def _load(self, document: Script | Notebook) -> None:
+        path = self.path and Path(os.path.abspath(self.path))
+        self.document = document
+        self.module = Module(document.text, path, isinstance(document, Notebook))
 
 
 def rewrite_source(
@@ -31,62 +61,90 @@ def rewrite_source(
     """`text` as `from-lambda --fix` would leave it. Raises SyntaxError if it does not parse."""
     if isinstance(sinks, str):
         raise TypeError(f"expected sinks to be a list of names, got {sinks!r}")
-    body = text.removeprefix(_BOM)
-    outcome = repair(body, Options(unsafe_fixes, standalone, frozenset(sinks)))
-    return _BOM * text.startswith(_BOM) + outcome.text
-
-
-def inspect(module: Module, options: Options) -> list[Finding]:
-    findings = [finding for rule in RULES for finding in rule(module, options)]
-    heard = (found for found in findings if not module.source.is_silenced(found.line, found.code))
-    return sorted(heard, key=lambda found: (found.line, found.column))
+    file = File(Script(text.encode(), "utf-8"))
+    repair([file], Options(unsafe_fixes, standalone, frozenset(sinks)))
+    if file.error:
+        raise file.error
+    return file.document.data.decode()
 
 
 def fixable_lines(path: Path) -> set[int]:
     """The lines on which `--fix` repairs every finding. A definition counts by its first line."""
-    module = Module(read(path)[0])
-    findings = inspect(module, Options())
-    lines = {found.line for found in findings}
-    lines -= {found.line for found in findings if found.fixability != "safe"}
-    decorated = (node for node in module.declarations if getattr(node, "decorator_list", None))
-    return lines | {node.decorator_list[0].lineno for node in decorated if node.lineno in lines}
+    file = File(files.read(path), path)
+    check([file], Options())
+    lines: dict[bool, set[int]] = {True: set(), False: set()}
+    for found in file.findings:
+        first = file.module.source.decorator_line(found.node)
+        lines[found.fixability == "safe"] |= {first, position(found.node)[0]}
+    return lines[True] - lines[False]
 
 
-def repair(text: str, options: Options) -> Outcome:
-    fixed = 0
-    while True:
-        module = Module(text)
-        findings = inspect(module, options)
-        fixes = [f.fix for f in findings if f.fix and (options.unsafe_fixes or not f.fix.risk)]
-        if not fixes:
-            return Outcome(text, fixed, findings)
-        if not fixed:
-            _compile(text)  # Some errors show only now, and are not ours.
-        text, count = _apply(module, [fix for fix in fixes if fix.goes_first] or fixes)
+def check(given: Sequence[File], options: Options) -> Project:
+    """Give each file its findings."""
+    while not (project := _try_check(given, options)):
+        pass  # Anew without the file that failed, as what the project remembers may be half done.
+    return project
+
+
+def _try_check(given: Sequence[File], options: Options) -> Project | None:
+    by_module = {file.module: file for file in given if not file.error}
+    project = Project(list(by_module), options.sinks, options.is_whole)
+    rules = [rule(project, options) for rule in RULES]
+    for file in given:
+        file.findings = []
+    for module, file in by_module.items():
         try:
-            _compile(text)
-        except SyntaxError as error:
-            raise RewriteError(
-                f"the fix would not compile ({error}); please report this"
-            ) from error
-        fixed += count
+            findings = [found for rule in rules for found in rule.find(module)]
+        except Exception as error:
+            file.error = error
+            return None
+        for found in findings:
+            home = module_of(found.node)
+            if not home.source.is_silenced(position(found.node)[0], found.code):
+                by_module[home].findings.append(found)
+    for file in given:
+        file.findings.sort(key=lambda found: position(found.node))
+    return project
 
 
-def _apply(module: Module, fixes: list[Fix]) -> tuple[str, int]:
-    additions, edits = Additions(module), []
+def repair(given: Sequence[File], options: Options) -> None:
+    """Apply the fixes, and leave each file with the findings that remain."""
+    for passes in range(_MAX_PASSES + 2):
+        names = Names(Exposure(check(given, options)))
+        fixes = _next_fixes(given, options)
+        if not fixes:
+            return
+        for file in (each for each in given if each.module in fixes):
+            try:
+                if passes >= _MAX_PASSES:
+                    raise RewriteError("its fixes do not come to an end")
+                _apply(file, fixes[file.module], names)
+            except Exception as error:
+                file.error = error
+
+
+def _next_fixes(given: Sequence[File], options: Options) -> dict[Module, list[Fix]]:
+    offered = [found.fix for file in given for found in file.findings if found.fix]
+    allowed = [fix for fix in offered if options.unsafe_fixes or not fix.risk]
+    stage = min((fix.stage for fix in allowed), default=None)
+    by_module = defaultdict(list)
+    for fix in allowed:
+        if fix.stage == stage:
+            by_module[module_of(fix.nodes[0])].append(fix)
+    return by_module
+
+
+def _apply(file: File, fixes: list[Fix], names: Names) -> None:
+    additions, count = Additions(file.module, names), 0
+    edits: list[Edit] = []
     taken: set[ast.AST] = set()
     around_taken: set[ast.AST] = set()
     for fix in fixes:
-        path = {fix.node, *module.ancestors(fix.node)}
-        is_nested = fix.node in around_taken or not taken.isdisjoint(path)
-        if not is_nested and (own := list(fix.write(additions))):
-            taken.add(fix.node)
-            around_taken |= path
-            edits += own
-    return module.source.edited([*additions.edits(), *edits]), len(taken)
-
-
-def _compile(text: str) -> None:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        compile(text, "<source>", "exec", dont_inherit=True)
+        around = {each for node in fix.nodes for each in (node, *ancestors(node))}
+        if taken.isdisjoint(around) and around_taken.isdisjoint(fix.nodes):
+            taken.update(fix.nodes)
+            around_taken |= around
+            edits += fix.write(additions)
+            count += 1
+    file.edit([*additions.edits(), *edits])
+    file.fixed += len(fixes) if file.module.is_notebook else count  # One `install()` cures all.

@@ -1,13 +1,15 @@
 """Steps that change how pixels are stored: their dtype, range and layout."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ..core.randomness import Rng
-from ..core.values import describe, is_tensor
+from ..core.values import describe, is_numeric_array, is_tensor
 from .channel_values import ChannelValues, check_channel_values, check_std, for_channels
-from .sample import Sample, as_annotations
+from .lazy_image import LazyImage
+from .sample import Sample
 from .step import Step
 
 
@@ -45,26 +47,30 @@ class NormalizeStd(Step):
 
 
 class ScaleStd(Step):
-    """Exactly `image / std`, in the dtype that NumPy gives it. Boxes and labels pass through."""
+    """Exactly `image / std`, for whatever can be divided. Boxes and labels pass through.
 
-    std: ChannelValues
+    It checks nothing, so that the codemod can put it in place of pytorch-ssd's lambda.
+    """
 
-    def validate(self) -> None:
-        check_std(self.std)
+    std: Any
 
     def _run(self, sample: Sample, rng: Rng) -> None:
-        # The codemod puts this in place of a lambda, so it converts nothing that it passes on,
-        # and checks only what is meant as corners.
-        if np.asarray(sample.boxes, object).shape[1:] == (4,):
-            as_annotations(sample.boxes, sample.labels)
-        std: Any = self.std
-        if not (is_tensor(sample.image) and (np.ndim(std) == 0 or is_tensor(std))):
-            image = sample.pixels()
-            divisors = for_channels("std", std, image)
-            if image.dtype == np.float32 == (np.ones(1, np.float32) / std).dtype:
-                image.divide(divisors)
-                return
-        sample.image = sample.unload()[0] / std
+        image = sample.image
+        can_queue = isinstance(image, LazyImage) and image.dtype == np.float32
+        if can_queue and len(self._divisors) in (1, image.channels):
+            image.divide(self._divisors * (image.channels // len(self._divisors)))
+        else:
+            sample.image = sample.unload()[0] / self.std
+
+    @cached_property
+    def _divisors(self) -> list[float]:
+        """For a queued division, or none if that would not give what NumPy gives."""
+        if not (type(self.std) in (int, float) or is_numeric_array(self.std)):
+            return []
+        if np.ndim(self.std) > 1 or not (np.all(self.std) and np.isfinite(self.std).all()):
+            return []
+        keeps_float32 = (np.ones(1, np.float32) / self.std).dtype == np.float32
+        return np.ravel(self.std).tolist() if keeps_float32 else []
 
 
 class ToTensor(Step):

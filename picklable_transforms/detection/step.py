@@ -18,9 +18,17 @@ class Step(Transform):
     """Draws its parameters and moves the boxes at once, but only queues its work on pixels."""
 
     def __call__(
-        self, image: Any, boxes: Any = None, labels: Any = None, *, rng: Rng | None = None
+        self,
+        image: Any = None,
+        boxes: Any = None,
+        labels: Any = None,
+        *,
+        rng: Rng | None = None,
+        img: Any = None,  # pytorch-ssd's name for `image`.
     ) -> tuple[Any, Any, Any]:
-        sample = Sample(image, boxes, labels)
+        if img is not None and image is not None:
+            raise TypeError(f"{type(self).__name__}: got both image and img, which are the same")
+        sample = Sample(image if img is None else img, boxes, labels)
         try:
             self._run(sample, random_source(rng))
         except Exception as error:

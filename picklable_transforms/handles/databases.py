@@ -58,6 +58,7 @@ ROWS = [
         _LMDB_ADVICE,
         _reopen_lmdb,
         {"lmdb.open": _LMDB_ARGUMENTS, "lmdb.Environment": _LMDB_ARGUMENTS},
+        part_getters=("begin", "cursor"),
         opens_once=True,
         read_only_keyword="readonly",
     ),
@@ -68,5 +69,6 @@ ROWS = [
         ("sqlite3:Connection", "sqlite3:*"),
         "Store PerProcess(sqlite3.connect, path), and make cursors in __getitem__.",
         openers={"sqlite3.connect": "path"},
+        part_getters=("cursor",),
     ),
 ]

@@ -137,6 +137,7 @@ ROWS = [
         "a dataset in it.",
         _reopen_h5py,
         {"h5py.File": 'path, "r"'},
+        part_getters=("__getitem__", "get"),
         closes_after_fork=_is_open_read_only_file,
     ),
     Handle(
@@ -146,6 +147,7 @@ ROWS = [
         "name) for a node in it.",
         _reopen_pytables,
         {"tables.open_file": "path"},
+        part_getters=("get_node",),
     ),
     Handle(
         "open-file",
@@ -154,5 +156,6 @@ ROWS = [
         "for a variable in it.",
         _reopen_netcdf,
         {"netCDF4.Dataset": "path"},
+        part_getters=("__getitem__",),
     ),
 ]

@@ -36,8 +36,10 @@ class Handle:
     advice: str
     # Raises CannotReopen, or returns NotImplemented to leave the object to its own pickling.
     reopen: Callable[[Any], Parts] | None = None
-    # For the codemod: each call that opens one, with the arguments to suggest for it.
+    # For the codemod: each call that opens one, with the arguments to suggest for it,
     openers: Mapping[str, str] = field(default_factory=dict)
+    # and its methods whose result is a handle too.
+    part_getters: tuple[str, ...] = ()
     # For PerProcess: whether a forked child should close the one that it inherited,
     closes_after_fork: Callable[[Any], bool] | None = None
     # whether a process may have a path open only once,

@@ -39,6 +39,9 @@ def from_lambda(fn: Function) -> Function:
     return cast(Function, PicklableFunction(fn)) if _needs_our_pickler(fn) else fn
 
 
+from_lambda.__module__ = "picklable_transforms"  # Not by `publish`, whose file loads NumPy.
+
+
 def wrap_function(step: Function) -> Function:
     """`from_lambda` for functions alone: other callables keep their type and attributes."""
     is_draw = isinstance(step, MethodType | BuiltinMethodType) and is_generator(step.__self__)
@@ -50,7 +53,27 @@ class PicklableFunction:
     __wrapped__: Callable[..., Any]
 
     def __init__(self, fn: Callable[..., Any]) -> None:
-        functools.update_wrapper(self, fn, updated=())
+        names = (name for name in functools.WRAPPER_ASSIGNMENTS if hasattr(fn, name))
+        vars(self).update({name: getattr(fn, name) for name in names}, __wrapped__=fn)
+
+    # Attributes are the function's own, so that they reach the worker with it.
+    def __getattr__(self, name: str) -> Any:
+        if "__wrapped__" not in vars(self):  # It is still being unpickled.
+            raise AttributeError(name)
+        return getattr(self.__wrapped__, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        takes_attributes = not isinstance(self.__wrapped__, MethodType | BuiltinMethodType)
+        if takes_attributes:
+            setattr(self.__wrapped__, name, value)
+        if name in vars(self) or not takes_attributes:
+            vars(self)[name] = value
+
+    def __delattr__(self, name: str) -> None:
+        if name in vars(self):
+            del vars(self)[name]
+        else:
+            delattr(self.__wrapped__, name)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self.__wrapped__(*args, **kwargs)

@@ -1,5 +1,10 @@
-"""Each rule is a function from a module to its findings."""
+"""A rule is made once for a project, and then asked for its findings in each file."""
 
-from . import closures, guard, handles, shadowing
+from .closures import Closures
+from .finding import Rule
+from .generators import Generators
+from .guard import Guard
+from .handles import Handles
+from .shadowing import Shadowing
 
-RULES = (closures.find, shadowing.find, handles.find, guard.find)
+RULES: list[type[Rule]] = [Closures, Shadowing, Handles, Guard, Generators]

@@ -4,52 +4,87 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from ..findings import Declined, Finding, Options
-from ..flow import Flow
-from ..hoisting import Hoist
-from ..module import Closure, Module
-from ..scopes import scope_of
-from ..sinks import Sinks
+from ..analysis.captures import Declined
+from ..analysis.loaders import installs_our_context, loaders_with_workers, mentions_workers
+from ..analysis.project import Project
+from ..analysis.usage import Usage, Use
+from ..fixes.fix import Fix
+from ..fixes.lifting import Lifting
+from ..fixes.moving import ClassMoves
+from ..fixes.wrapping import wrap
+from ..syntax.module import Module, is_guarded
+from ..syntax.nodes import Function, is_in_f_string, literal, parent
+from ..syntax.scopes import scope_of
+from .finding import Finding, Options, with_fix
+from .notebooks import notebook_finding
 
+_CLASS_MAKERS = "namedtuple|NamedTuple|make_dataclass|type"
 _FUNCTION_REMEDY = "Wrap it in from_lambda(), or use worker_context()"
 _CLASS_REMEDY = "Move it to the top and pass values to __init__, or use worker_context()"
 
 
-def find(module: Module, options: Options) -> Iterator[Finding]:
-    sinks = Sinks(module, options.sinks)
-    if not sinks.are_mentioned():
-        return
-    lambdas = [node for node in module.near("lambda") if isinstance(node, ast.Lambda)]
-    definitions = [node for node in module.declarations if isinstance(node, Closure)]
-    for closure in lambdas + definitions:
-        if not (problem := _problem(module, closure)):
-            continue
-        if not (flow := Flow(module, sinks, closure)).is_pickled:
-            continue
-        code, message = problem
-        remedy = _CLASS_REMEDY if isinstance(closure, ast.ClassDef) else _FUNCTION_REMEDY
+class Closures:
+    def __init__(self, project: Project, options: Options) -> None:
+        self._project, self._options, self._usage = project, options, Usage(project)
+        self._lifting, self._moves = Lifting(project, options.standalone), ClassMoves(project)
+
+    def find(self, module: Module) -> Iterator[Finding]:
+        project, usage = self._project, self._usage
+        if module.is_notebook and installs_our_context(project, module):
+            return
+        # Nearly every notebook defines a dataset, and most never start a worker.
+        cells_matter = module.is_notebook and (
+            mentions_workers(module) or bool(loaders_with_workers(project, module))
+        )
+        closures = module.nodes(ast.Lambda, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+        makers = project.references.calls_named(_CLASS_MAKERS, module)
+        for node in (*closures, *(call for call in makers if len(call.args + call.keywords) > 1)):
+            if not (problem := _problem(node, module, cells_matter)):
+                continue
+            is_function = isinstance(node, Function)
+            if not (Use.PICKLED in usage.of(node) if is_function else usage.is_class_pickled(node)):
+                continue
+            if module.is_notebook:
+                yield notebook_finding(node, *problem, self._options)
+            elif is_function:
+                yield with_fix(node, *problem, self._function_fix(node), _FUNCTION_REMEDY)
+            else:
+                yield with_fix(node, *problem, self._lift(self._moves, node), _CLASS_REMEDY)
+
+    def _function_fix(self, function: Any) -> Fix | str:
+        lift = self._lift(self._lifting, function)
+        if self._options.standalone or (isinstance(lift, Fix) and not lift.risk):
+            return lift
         try:
-            fix = Hoist(module, closure, flow.picky_calls, options).fix()
+            return wrap(function, self._usage)
+        except Declined:
+            return lift
+
+    def _lift(self, lifting: Lifting | ClassMoves, node: Any) -> Fix | str:
+        try:
+            return (
+                "it is in an f-string"
+                if is_in_f_string(node)
+                else lifting.fix(node, self._usage.of(node))
+            )
         except Declined as reason:
-            yield module.finding(closure, code, f"{message}; no fix, as {reason}. {remedy}")
-        else:
-            warning = f"; the fix is unsafe, as {fix.risk}. {remedy}" if fix.risk else ""
-            yield module.finding(closure, code, message + warning, fix)
+            return str(reason)
 
 
-def _problem(module: Module, closure: Any) -> tuple[str, str] | None:
-    if isinstance(closure, ast.Lambda):
+def _problem(node: Any, module: Module, cells_matter: bool) -> tuple[str, str] | None:
+    if isinstance(node, ast.Lambda):
         return "PKL001", "lambda cannot be pickled for DataLoader workers"
-    if any(module.full_name(node).endswith("from_lambda") for node in closure.decorator_list):
+    if isinstance(parent(node), ast.ClassDef) or isinstance(scope := scope_of(node), ast.ClassDef):
         return None
-    parent = module.parent(closure)
-    if parent is module.tree or isinstance(parent, ast.ClassDef):
-        return None
-    scope = scope_of(module, closure)
-    if scope is module.tree and module.is_guarded(closure):
-        return "PKL004", f"`{closure.name}` is under the `__main__` guard, hidden from workers"
-    if isinstance(scope, ast.Module | ast.ClassDef):
-        return None
-    if isinstance(closure, ast.ClassDef):
-        return "PKL003", f"local class `{closure.name}` cannot be pickled for DataLoader workers"
-    return "PKL002", f"nested function `{closure.name}` cannot be pickled for DataLoader workers"
+    name = literal(node.args[0]) if isinstance(node, ast.Call) and node.args else None
+    label = f" `{name}`" if (name := getattr(node, "name", name)) else ""
+    if scope is not module.tree and isinstance(node, Function):
+        return "PKL002", f"nested function{label} cannot be pickled for DataLoader workers"
+    if scope is not module.tree:
+        return "PKL003", f"local class{label} cannot be pickled for DataLoader workers"
+    subject = label.strip() or "this class"
+    if cells_matter:
+        return "PKL004", f"{subject} is defined in a notebook, which workers cannot import"
+    if not module.is_notebook and is_guarded(node):
+        return "PKL004", f"{subject} is under the `__main__` guard, hidden from workers"
+    return None

@@ -1,81 +1,77 @@
 """A loader with workers that is iterated whenever the script is imported."""
 
 import ast
+import builtins
 from collections.abc import Iterator
-from typing import Any
 
-from ...transport.main_guard import is_main_guard
-from ..findings import Finding, Options
-from ..module import Def, Module
-from ..scopes import parameters
+from ..analysis.arguments import LOGGING
+from ..analysis.flow import Flow
+from ..analysis.loaders import installs_our_context, loaders_with_workers
+from ..analysis.project import Project
+from ..analysis.trail import Pickling, Place
+from ..syntax.module import Module, module_of
+from ..syntax.nodes import Function, argument, call_given, host_of, literal, parent, position
+from .finding import Finding, Options, with_fix
 
-_MESSAGE = (
-    "a DataLoader is iterated at import, so each worker would start workers; no fix, as only you "
-    'know what workers need. Put the training code under `if __name__ == "__main__":`'
-)
-
-
-def find(module: Module, options: Options) -> Iterator[Finding]:
-    if "DataLoader(" not in module.source.text or "num_workers" not in module.source.text:
-        return
-    loaders: set[str] = set()
-    for statement in module.tree.body:
-        if _iterates(module, statement, loaders, set()):
-            yield module.finding(statement, "PKL007", _MESSAGE)
-            return
-
-
-def _iterates(module: Module, node: Any, loaders: set[str], entered: set[Any]) -> bool:
-    """Run through `node` in order, noting the names that come to hold loaders."""
-    if isinstance(node, Def | ast.ClassDef | ast.Lambda) or is_main_guard(node):
-        return False
-    match node:
-        case ast.Assign(targets, value) if _holds_loader(module, value, loaders):
-            loaders.update(
-                name.id
-                for target in targets
-                for name in ast.walk(target)
-                if isinstance(name, ast.Name)
-            )
-        case (
-            ast.For(_, source)
-            | ast.comprehension(_, source)
-            | ast.Call(ast.Name("iter" | "list"), [source])
-        ):
-            if _holds_loader(module, source, loaders):
-                return True
-    if isinstance(node, ast.Call) and isinstance(node.func, ast.Name):
-        for function in module.definitions(node.func.id):
-            if isinstance(function, Def) and function not in entered:
-                pairs = [*zip((p.arg for p in parameters(function)), node.args, strict=False)]
-                pairs += [(keyword.arg, keyword.value) for keyword in node.keywords if keyword.arg]
-                inner = loaders | {
-                    name for name, value in pairs if _holds_loader(module, value, loaders)
-                }
-                entered.add(function)
-                if any(_iterates(module, line, inner, entered) for line in function.body):
-                    return True
-    return any(_iterates(module, child, loaders, entered) for child in ast.iter_child_nodes(node))
+_PROBLEM = "a DataLoader is iterated at import, so each worker would start workers"
+_REMEDY = 'Put the training code under `if __name__ == "__main__":`'
+_ITERATING_BUILTINS = {"iter", "list", "tuple", "enumerate", "zip", "map", "sum", "sorted"}
+_ONLY_KEEPING = {
+    "append",
+    "insert",
+    "add",
+    "setdefault",
+    "update",
+    "prepare",
+    "partial",
+    "deepcopy",
+}
 
 
-def _holds_loader(module: Module, value: ast.expr, loaders: set[str]) -> bool:
-    match value:
-        case ast.Name(name):
-            return name in loaders
-        case ast.Subscript(inner) | ast.DictComp(value=inner):
-            return _holds_loader(module, inner, loaders)
-        case ast.Dict(values=parts) | ast.Call(ast.Name("enumerate" | "zip" | "tqdm"), parts):
-            return any(_holds_loader(module, part, loaders) for part in parts)
-        case ast.Call(ast.Attribute(_, "tqdm"), [inner, *_]):
-            return _holds_loader(module, inner, loaders)
-        case ast.Call(ast.Name(name)) if makers := module.definitions(name):
-            bodies = (ast.walk(maker) for maker in makers if isinstance(maker, Def))
-            calls = (node for body in bodies for node in body if isinstance(node, ast.Call))
-            return "loader" in name.lower() and any(_has_workers(module, call) for call in calls)
-    return isinstance(value, ast.Call) and _has_workers(module, value)
+class Guard:
+    def __init__(self, project: Project, options: Options) -> None:
+        self._project, self._flow = project, Flow(project, self._observe)
+        self._reported: set[Module] = set()
 
+    def find(self, module: Module) -> Iterator[Finding]:
+        """The script that runs a loader of this file may be another file."""
+        for loader in loaders_with_workers(self._project, module):
+            context = argument(loader, "multiprocessing_context")
+            if context and literal(context) not in ("spawn", "forkserver"):
+                continue
+            starts = self._project.callers.at_import(loader)
+            for script in dict.fromkeys(map(module_of, starts)):
+                if script not in self._reported and not self._needs_no_guard(script):
+                    facts = self._flow.facts(Place(loader))
+                    if statements := [each for each in facts if module_of(each) is script]:
+                        self._reported.add(script)
+                        first = min(statements, key=position)
+                        yield with_fix(
+                            first, "PKL007", _PROBLEM, "only you know what workers need", _REMEDY
+                        )
 
-def _has_workers(module: Module, call: ast.Call) -> bool:
-    counts = (keyword.value for keyword in call.keywords if keyword.arg in ("num_workers", None))
-    is_loader = module.full_name(call.func).endswith("DataLoader")
-    return is_loader and any(ast.unparse(count) != "0" for count in counts)
+    def _needs_no_guard(self, script: Module) -> bool:
+        calls = self._project.references.calls_named("set_start_method", script)
+        forks = any(literal(argument(call, "method", 0)) == "fork" for call in calls)
+        return script.is_notebook or forks or installs_our_context(self._project, script)
+
+    def _observe(self, step: Place | Pickling) -> Iterator[ast.stmt]:
+        """The top-level statements that iterate the loader."""
+        match step:
+            case Place(ast.expr() as node, ()) if self._is_iterated(node):
+                yield from map(host_of, self._project.callers.at_import(node))
+
+    def _is_iterated(self, node: ast.expr) -> bool:
+        if isinstance(parent(node), ast.For | ast.comprehension | ast.YieldFrom | ast.Starred):
+            return getattr(parent(node), "iter", node) is node
+        if not (call := call_given(node)):
+            return False
+        values = self._project.values
+        if any(isinstance(value, Function | ast.ClassDef) for value in values.of(call.func)):
+            return False  # The loader is followed into it.
+        name = values.name(call.func)
+        if hasattr(builtins, name):
+            return name in _ITERATING_BUILTINS
+        # A function that we cannot see, such as `train` or `trainer.fit`, is given it for a reason.
+        name = name.rpartition(".")[2]
+        return not name[:1].isupper() and name not in _ONLY_KEEPING | LOGGING

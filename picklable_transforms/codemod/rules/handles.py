@@ -1,78 +1,123 @@
-"""An open file kept on a dataset."""
+"""An open file kept on a dataset, or a part of one, such as a dataset of an HDF5 file."""
 
 import ast
+import re
 from collections.abc import Iterator
-from typing import Any
+from typing import NamedTuple
 
 from ...handles.table import HANDLES
-from ..findings import Finding, Options
-from ..module import Def, Module
-from ..scopes import enclosing, reads
-from ..sinks import Sinks
+from ..analysis.captures import Declined
+from ..analysis.flow import Flow
+from ..analysis.keeping import Kept, observe_keeping
+from ..analysis.loaders import installs_our_context
+from ..analysis.project import Project
+from ..analysis.trail import Pickling, Place
+from ..analysis.values import PACKAGE
+from ..fixes.fix import Fix
+from ..fixes.per_process import check_is_read_only, per_process
+from ..syntax.module import Module, module_of
+from ..syntax.nodes import call_given, call_of, literal, parent, position
+from .finding import Finding, Options, with_fix
+from .notebooks import notebook_finding
 
-_RECIPES = {
-    opener: f"PerProcess({opener}, {arguments})"
-    for row in HANDLES
-    for opener, arguments in row.openers.items()
-}
-_HINTS = {opener.partition(".")[0] for opener in _RECIPES}
-
-
-def find(module: Module, options: Options) -> Iterator[Finding]:
-    if not any(hint in module.source.text for hint in _HINTS):
-        return
-    classes = (node for node in module.declarations if isinstance(node, ast.ClassDef))
-    for cls in filter(Sinks(module, options.sinks).is_on_data_path, classes):
-        for method in _setup_methods(cls):
-            for call in (node for node in module.walk(method) if isinstance(node, ast.Call)):
-                recipe = _RECIPES.get(module.full_name(call.func))
-                if recipe and (kept := _kept_as(module, call)) and not _is_dropped(method, kept):
-                    message = (
-                        f"`self.{kept.attr}` keeps an open handle, which cannot be pickled; "
-                        f"no fix, as only you know how it is used. Store {recipe}"
-                    )
-                    yield module.finding(call, "PKL006", message)
+_ROWS = {opener: row for row in HANDLES for opener in row.openers}
+_OPENER_NAME = "|".join({re.escape(opener.rpartition(".")[2]) for opener in _ROWS} | {"PerProcess"})
 
 
-def _setup_methods(cls: ast.ClassDef) -> list[Any]:
-    """`__init__` and what it calls. Opening later, in the worker, is the usual cure."""
-    methods = {node.name: node for node in cls.body if isinstance(node, Def)}
-    if methods.keys() & {"__getstate__", "__reduce__", "__reduce_ex__"}:
-        return []
-    setup = [methods[name] for name in ("__init__", "__post_init__") if name in methods]
-    for method in setup:
-        called = {
-            getattr(node.func, "attr", "")
-            for node in ast.walk(method)
-            if isinstance(node, ast.Call)
-        }
-        setup += [
-            methods[name] for name in sorted(called & methods.keys()) if methods[name] not in setup
-        ]
-    return setup
+class _Opened(NamedTuple):
+    """An expression that gives a handle, and what it was taken from."""
+
+    node: ast.expr
+    opener: str
+    is_per_process: bool
+    whole: "_Opened | None" = None
 
 
-def _kept_as(module: Module, handle: Any) -> ast.Attribute | None:
-    match module.parent(handle):
-        case ast.Assign([ast.Attribute(ast.Name("self")) as target]) | ast.AnnAssign(
-            ast.Attribute(ast.Name("self")) as target
-        ):
-            return target
-        case ast.Assign([ast.Name(name)]) if isinstance(handle, ast.Call):
-            uses = reads(module, name, enclosing(module, handle, Def))
-            return next(filter(None, (_kept_as(module, use) for use in uses)), None)
-        case ast.Subscript(_, ast.Constant(str())) | (
-            ast.List() | ast.ListComp() | ast.DictComp() | ast.Dict()
-        ) as holder:
-            return _kept_as(module, holder)
-        case ast.Call(ast.Attribute(ast.Attribute(ast.Name("self")) as target, "append")):
-            return target
-    return None
+class _Taken(NamedTuple):
+    """An expression that takes something from the handle."""
+
+    node: ast.expr
+    method: str
 
 
-def _is_dropped(method: ast.AST, attribute: ast.Attribute) -> bool:
-    """Whether a later line of the method lets go of it, as after reading a length."""
-    name = ast.unparse(attribute)
-    changes = (node for node in ast.walk(method) if isinstance(node, ast.Assign | ast.Delete))
-    later = {ast.unparse(node) for node in changes if node.lineno > attribute.lineno}
-    return f"{name} = None" in later or f"del {name}" in later
+class Handles:
+    def __init__(self, project: Project, options: Options) -> None:
+        self._project, self._options = project, options
+        self._flow = Flow(project, self._observe)
+        self._seen: set[ast.expr] = set()
+
+    def find(self, module: Module) -> Iterator[Finding]:
+        """The part of a handle that this file opens may be taken in another file."""
+        project = self._project
+        if module.is_notebook and installs_our_context(project, module):
+            return
+        handles = list(self._opened_in(module))
+        for handle in handles:
+            facts = self._flow.facts(Place(handle.node))
+            taken = (fact for fact in facts if isinstance(fact, _Taken))
+            for each in sorted(taken, key=lambda fact: position(fact.node)):
+                if each.node not in self._seen and _is_part(each, handle):
+                    self._seen.add(each.node)
+                    handles.append(_Opened(each.node, handle.opener, each.method == "", handle))
+            kept = [fact for fact in facts if isinstance(fact, Kept)]
+            if kept and not handle.is_per_process:
+                yield self._finding(handle, min(kept).attribute)
+
+    def _opened_in(self, module: Module) -> Iterator[_Opened]:
+        project = self._project
+        for call in project.references.calls_named(_OPENER_NAME, module):
+            is_per_process = self._is_per_process(call)
+            opener = project.values.name(call.args[0] if is_per_process else call.func)
+            if opener in _ROWS and not project.callers.runs_per_sample(call):
+                yield _Opened(call, opener, is_per_process)
+
+    def _is_per_process(self, call: ast.Call) -> bool:
+        return bool(call.args) and self._project.values.name(call.func) == f"{PACKAGE}.PerProcess"
+
+    def _observe(self, step: Place | Pickling) -> Iterator[Kept | _Taken]:
+        yield from observe_keeping(self._project, step)
+        if not isinstance(step, Place) or step.layers or not isinstance(step.at, ast.expr):
+            return
+        match parent(step.at):
+            case ast.Subscript(holder, _, ast.Load()) as item if holder is step.at:
+                yield _Taken(item, "__getitem__")
+            case ast.Attribute(_, method) as attribute if call := call_of(attribute):
+                yield _Taken(call, method)
+            case _ if (call := call_given(step.at)) and self._is_per_process(call):
+                yield _Taken(call, "")
+
+    def _finding(self, handle: _Opened, attribute: str) -> Finding:
+        problem = f"`self.{attribute}` keeps an open handle, which cannot be pickled"
+        if module_of(handle.node).is_notebook:
+            return notebook_finding(handle.node, "PKL006", problem, self._options)
+        recipe = f"{handle.opener}, {_ROWS[handle.opener].openers[handle.opener]}"
+        if handle.whole:
+            is_item = isinstance(handle.node, ast.Subscript)
+            recipe = (
+                "operator.getitem, file, key" if is_item else "operator.methodcaller(...), file"
+            )
+        return with_fix(
+            handle.node, "PKL006", problem, self._fix(handle), f"Store PerProcess({recipe})"
+        )
+
+    def _fix(self, handle: _Opened) -> Fix | str:
+        """A part can be a PerProcess only if its whole is one, so each pass fixes the first link."""
+        while handle.whole and not handle.whole.is_per_process:
+            handle = handle.whole
+        if self._options.standalone or module_of(handle.node).is_notebook:
+            return "that needs this package"
+        try:
+            if isinstance(handle.node, ast.Call) and not handle.whole:
+                check_is_read_only(handle.node, _ROWS[handle.opener])
+            return per_process(handle.node, is_part=bool(handle.whole))
+        except Declined as reason:
+            return str(reason)
+
+
+def _is_part(taken: _Taken, whole: _Opened) -> bool:
+    """Whether it is a handle too. `file["x"]` is one, where `file["x"][0]` is data."""
+    if taken.method != "__getitem__" or not isinstance(taken.node, ast.Subscript):
+        return taken.method in ("", *_ROWS[whole.opener].part_getters)
+    key = taken.node.slice
+    is_name = isinstance(literal(key), str) or isinstance(key, ast.JoinedStr)
+    return "__getitem__" in _ROWS[whole.opener].part_getters and (is_name or not whole.whole)

@@ -1,44 +1,71 @@
 """Two classes of one name: pickle finds the second when it is given the first."""
 
 import ast
+import bisect
+import itertools
+from collections import defaultdict
 from collections.abc import Iterator
 
-from ..additions import Additions
-from ..findings import Edit, Finding, Fix, Options
-from ..module import Function, Module
-from ..scopes import enclosing, reads
-from ..writing import name_edit
+from ..analysis.project import Project
+from ..analysis.risks import Risks
+from ..fixes.additions import Additions
+from ..fixes.definition_text import name_edit
+from ..fixes.fix import Fix, Stage
+from ..syntax.module import Module, module_of, variable_of
+from ..syntax.nodes import Function, host_of, is_in_f_string, parent
+from ..syntax.scopes import enclosing
+from ..syntax.source import Edit
+from .finding import Finding, Options, with_fix
 
 
-def find(module: Module, options: Options) -> Iterator[Finding]:
-    latest: dict[str, ast.ClassDef] = {}
-    for cls in module.tree.body:
-        if isinstance(cls, ast.ClassDef):
-            if shadowed := latest.get(cls.name):
-                message = (
-                    f"class `{cls.name}` is defined again on line {cls.lineno}, so pickle says "
-                    '"it\'s not the same object". Rename it (an unsafe fix, as its name may be '
-                    "looked up), or use worker_context()"
-                )
-                yield module.finding(shadowed, "PKL005", message, _rename(module, shadowed, cls))
-            latest[cls.name] = cls
+class Shadowing:
+    def __init__(self, project: Project, options: Options) -> None:
+        self._project, self._risks = project, Risks(project)
+
+    def find(self, module: Module) -> Iterator[Finding]:
+        namesakes = defaultdict(list)
+        for cls in () if module.is_notebook else module.tree.body:
+            if isinstance(cls, ast.ClassDef):
+                namesakes[cls.name].append(cls)
+        for classes in (each for each in namesakes.values() if len(each) > 1):
+            lines = self._lines_that_use(classes[0], module)
+            for shadowed, successor in itertools.pairwise(classes):
+                first, after = (bisect.bisect(lines, cls.lineno) for cls in (shadowed, successor))
+                if first < after or self._risks.registers_itself(shadowed):
+                    problem = (
+                        f"class `{shadowed.name}` is defined again on line {successor.lineno}, "
+                        'so pickle says "it\'s not the same object"'
+                    )
+                    remedy = "Rename it, or use worker_context()"
+                    yield with_fix(
+                        shadowed, "PKL005", problem, _rename(shadowed, successor), remedy
+                    )
+
+    def _lines_that_use(self, cls: ast.ClassDef, module: Module) -> list[int]:
+        """Where top-level code reads the name, or calls what does. A base is never pickled."""
+        reads = (
+            read for read in variable_of(cls).reads if not isinstance(parent(read), ast.ClassDef)
+        )
+        starts = (start for read in reads for start in self._project.callers.starts(read))
+        return sorted(host_of(at).lineno for at in starts if at and module_of(at) is module)
 
 
-def _rename(module: Module, shadowed: ast.ClassDef, successor: ast.ClassDef) -> Fix:
+def _rename(shadowed: ast.ClassDef, successor: ast.ClassDef) -> Fix:
+    module = module_of(shadowed)
     source = module.source
 
     def means_shadowed(use: ast.Name) -> bool:
-        host = module.host(use)
-        if enclosing(module, use, Function):  # Other functions run later, and see the successor.
+        host = host_of(use)
+        if enclosing(use, Function):  # Other functions run later, and see the successor.
             return host is shadowed
         return shadowed.lineno < host.lineno <= successor.lineno
 
     def write(additions: Additions) -> list[Edit]:
-        name = additions.fresh_name(shadowed.name)
-        uses = filter(means_shadowed, reads(module, shadowed.name, module.tree))
+        name = additions.fresh_name(f"_{shadowed.name.lstrip('_')}")
+        uses = filter(means_shadowed, variable_of(shadowed).reads)
         return [
             name_edit(source.text, source.start(shadowed), name),
-            *(source.replace(use, name) for use in uses),
+            *(source.replace(use, name) for use in uses if not is_in_f_string(use)),
         ]
 
-    return Fix(module.tree, write, "its name may be looked up", goes_first=True)
+    return Fix([module.tree], write, "its name may be looked up", Stage.MOVE)

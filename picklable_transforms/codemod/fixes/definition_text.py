@@ -2,27 +2,35 @@
 
 import ast
 import itertools
+import keyword
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .captures import Captures, is_private
-from .findings import Declined, Edit
-from .module import Module, bound_names
-from .scopes import defaults, enclosing, parameters
+from ..analysis.captures import Captures, Declined
+from ..syntax.module import module_of
+from ..syntax.nodes import (
+    bound_names,
+    defaults,
+    is_constant,
+    is_in_f_string,
+    is_private,
+    parameters,
+)
+from ..syntax.scopes import enclosing
+from ..syntax.source import Edit
 
 
 class Writer:
-    def __init__(self, module: Module, closure: Any, captures: Captures) -> None:
-        self._source, self._closure, self._captures = module.source, closure, captures
-        self._nodes = list(module.walk(closure))
-        starts = (node.body[0] for node in module.tree.body if hasattr(node, "body"))
-        indents = ((self._source.indent(node.lineno), node.col_offset) for node in starts)
-        self._step = next((indent for indent, column in indents if len(indent) == column), "    ")
-        self._mangling = _mangling(module, closure, self._nodes, captures)
+    def __init__(self, closure: Any, captures: Captures) -> None:
+        module = module_of(closure)
+        self._source, self._step = module.source, module.indent_step
+        self._closure, self._captures = closure, captures
+        self._nodes: list[Any] = list(ast.walk(closure))
+        self._mangling = _mangling(closure, self._nodes, captures)
         given = [] if isinstance(closure, ast.ClassDef) else defaults(closure)
         # Defaults that are not constants were evaluated where the closure stood.
-        self.bound_defaults = [(arg, value) for arg, value in given if not _is_constant(value)]
+        self.bound_defaults = [(arg, value) for arg, value in given if not is_constant(value)]
 
     def can_rename(self, names: Iterable[str]) -> bool:
         """Not if one is also bound inside, or is in an f-string, where positions are unreliable."""
@@ -47,19 +55,27 @@ class Writer:
         return self._def(name, leading, self._own_name(name), indent)
 
     def as_class(self, name: str) -> str:
-        fields = {value: value for value in self._captures.values}
-        if "self" in fields:
-            candidates = ("owner" + "_" * count for count in itertools.count())
-            fields["self"] = next(field for field in candidates if field not in fields)
-        renames = {value: f"self.{field}" for value, field in fields.items()}
+        # The fields are private, as code may ask each step of a pipeline whether it has a `size`.
+        parameter_for: dict[str, str] = {}
+        for value in self._captures.values:
+            wish = "owner" if value == "self" else re.sub(r"^_+(?=[^\W\d_])", "", value)
+            wishes = (wish + "_" * count for count in itertools.count())
+            taken = ("self", *keyword.kwlist, *parameter_for.values())
+            parameter_for[value] = next(each for each in wishes if each not in taken)
+        renames = {value: f"self._{field}" for value, field in parameter_for.items()}
         renames |= self._own_name("self")
-        step = self._step
-        lines = [f"class {name}:", f"{step}def __init__(self, {', '.join(fields.values())}):"]
-        lines += [f"{step * 2}self.{field} = {field}" for field in fields.values()]
+        step, fields = self._step, parameter_for.values()
+        lines = [f"class {name}:", f"{step}def __init__(self, {', '.join(fields)}):"]
+        lines += [f"{step * 2}self._{field} = {field}" for field in fields]
         return "\n".join([*lines, "", self._def("__call__", ["self"], renames, step)])
 
     def as_moved_class(self, name: str) -> str:
-        return self._statement([self._name_edit(name), *self._renaming(self._own_name(name))], "")
+        edits = [self._name_edit(name), *self._renaming(self._own_name(name))]
+        code = self._source.statement(self._closure, edits, "")
+        if name == self._closure.name:
+            return code
+        # Pickle goes by __qualname__, and a dataset may name its folder after __name__.
+        return f'{code.rstrip()}\n\n\n{name}.__name__ = "{self._closure.name}"'
 
     def _own_name(self, name: str) -> dict[str, str]:
         is_renamed = self._captures.is_recursive and name != self._closure.name
@@ -77,7 +93,7 @@ class Writer:
             inner = source.indent(first).removeprefix(source.indent(closure.lineno))
             prefix = f"\n{indent}{inner}{prefix.rstrip()}"
         edits += [self._name_edit(name), Edit(opening, opening, prefix)]
-        return self._statement(edits + self._import_edits(indent), indent)
+        return source.statement(closure, edits + self._import_edits(indent), indent)
 
     def _lambda_as_def(self, header: str, edits: list[Edit], indent: str) -> str:
         closure, source = self._closure, self._source
@@ -95,12 +111,6 @@ class Writer:
             body = f"(\n{indent}{self._step}{body}\n{indent})"
         lines = [*"\n".join(self._captures.imports).splitlines(), *comments, f"return {body}"]
         return "\n".join([f"{header}):", *(indent + line for line in lines)])
-
-    def _statement(self, edits: list[Edit], indent: str) -> str:
-        closure, source = self._closure, self._source
-        first = source.first_line(closure)
-        edits += source.reindent(closure, first, source.indent(closure.lineno), indent)
-        return source.edited(edits, source.line_start(first), source.line_end(closure))
 
     def _name_edit(self, name: str) -> Edit:
         return name_edit(self._source.text, self._source.start(self._closure), name)
@@ -143,9 +153,9 @@ def name_edit(text: str, start: int, name: str) -> Edit:
     return Edit(*match.span(1), name)
 
 
-def _mangling(module: Module, closure: Any, nodes: list[Any], captures: Captures) -> list[Edit]:
+def _mangling(closure: Any, nodes: list[Any], captures: Captures) -> list[Edit]:
     """Outside its class, `self.__x` must be written as Python reads it inside."""
-    cls = enclosing(module, closure, ast.ClassDef)
+    cls = enclosing(closure, ast.ClassDef)
     if cls is None or isinstance(closure, ast.ClassDef) or not cls.name.strip("_"):
         return []
     own = {name for node in nodes for name in bound_names(node)}
@@ -154,7 +164,7 @@ def _mangling(module: Module, closure: Any, nodes: list[Any], captures: Captures
     private = [(node, name) for node in nodes for name in _identifiers([node]) if is_private(name)]
     if private and any(isinstance(node, ast.ClassDef) for node in nodes):
         raise Declined("it has a private name that only its class can read")
-    starts = (module.source.end(node) - len(name) for node, name in private)
+    starts = (module_of(closure).source.end(node) - len(name) for node, name in private)
     return [Edit(start, start, f"_{cls.name.lstrip('_')}") for start in starts]
 
 
@@ -164,13 +174,8 @@ def _identifiers(nodes: Iterable[ast.AST]) -> list[str]:
 
 
 def _names_in_f_strings(nodes: list[Any]) -> list[str]:
-    strings = (node for node in nodes if type(node).__name__ in ("JoinedStr", "TemplateStr"))
-    return _identifiers(part for string in strings for part in ast.walk(string))
-
-
-def _is_constant(value: ast.expr) -> bool:
-    kinds = (ast.Constant, ast.Tuple, ast.UnaryOp, ast.unaryop, ast.Load)
-    return all(isinstance(node, kinds) for node in ast.walk(value))
+    named = (node for node in nodes if isinstance(node, ast.Name | ast.Attribute))
+    return _identifiers(filter(is_in_f_string, named))
 
 
 def _parses(code: str) -> bool:

@@ -6,15 +6,18 @@ import itertools
 import re
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any
-
-from .findings import Edit
+from typing import Any, NamedTuple
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # Not splitlines, which also splits at \f.
-_WORD = re.compile(r"\w")
 _NOQA = re.compile(r"#\s*noqa(?::\s*(?P<codes>\w+(?:[,\s]+\w+)*))?", re.IGNORECASE)
 _LICENCE = re.compile(r"copyright|licen[cs]e|author", re.IGNORECASE)
 _HEADER = re.compile(r"#!|\s*#.*coding[:=]")
+
+
+class Edit(NamedTuple):
+    start: int
+    end: int
+    text: str
 
 
 class Source:
@@ -33,13 +36,8 @@ class Source:
         """`text` with the line endings of this file."""
         return re.sub(r"\r\n?|\n", self.lines[0][len(self.lines[0].rstrip("\r\n")) :] or "\n", text)
 
-    def lines_with(self, word: str) -> list[int]:
-        """The lines that hold `word`, other than as part of a longer one."""
-        text, lines, at = self.text, [], -1
-        while (at := text.find(word, at + 1)) >= 0:
-            if not _WORD.search(text[at - 1 : at] + text[at + len(word) : at + len(word) + 1]):
-                lines.append(bisect.bisect_right(self._starts, at))
-        return lines
+    def line_at(self, offset: int) -> int:
+        return bisect.bisect_right(self._starts, offset)
 
     def line_start(self, line: int) -> int:
         return self._starts[line - 1]
@@ -87,14 +85,18 @@ class Source:
         text = self.lines[line - 1]
         return text[: len(text) - len(text.lstrip(" \t"))]
 
-    def first_line(self, statement: Any) -> int:
-        """Where `statement` begins, counting its decorators and the comments that touch it."""
+    def decorator_line(self, statement: Any) -> int:
+        """Where `statement` begins, counting its decorators."""
         line = statement.lineno
         if decorators := getattr(statement, "decorator_list", None):
             line = decorators[0].lineno
             while not self.lines[line - 1].lstrip().startswith("@"):
                 line -= 1
-        start = line
+        return line
+
+    def first_line(self, statement: Any) -> int:
+        """Where `statement` begins, counting its decorators and the comments that touch it."""
+        line = start = self.decorator_line(statement)
         while line > 1 and (above := self.lines[line - 2]).lstrip().startswith("#"):
             # With quotes in it, the line may be the end of a string.
             if (line <= 3 and _HEADER.match(above)) or '"""' in above or "'''" in above:
@@ -116,6 +118,12 @@ class Source:
                 parts += [self.text[start : edit.start], edit.text]
                 start = edit.end
         return "".join([*parts, self.text[start:end]])
+
+    def statement(self, statement: Any, edits: list[Edit], indent: str) -> str:
+        """Its text with its comments, edited, at another indentation."""
+        first = self.first_line(statement)
+        edits = edits + self.reindent(statement, first, self.indent(statement.lineno), indent)
+        return self.edited(edits, self.line_start(first), self.line_end(statement))
 
     def reindent(self, node: Any, first: int, old: str, new: str) -> list[Edit]:
         """Edits that move the lines of `node` from `first` on, but not those inside a string."""

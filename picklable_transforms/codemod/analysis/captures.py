@@ -1,0 +1,196 @@
+"""What a closure would lose at the top of its module."""
+
+import ast
+import builtins
+import functools
+import sys
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..syntax.module import is_guarded, module_of, variable_of
+from ..syntax.nodes import (
+    Function,
+    ancestors,
+    call_of,
+    defaults,
+    host_of,
+    is_changed_in_place,
+    is_within,
+    parent,
+    position,
+    statement_of,
+)
+from ..syntax.scopes import Variable, binding_scope, enclosing, scope_of
+from .late_binding import Assignments, NoValueYet
+from .project import Project
+from .values import Instance
+
+# A program does not rebind what these export, so it may as well be imported later.
+_STEADY_PACKAGES = {
+    *sys.stdlib_module_names,
+    "torch",
+    "torchvision",
+    "numpy",
+    "scipy",
+    "PIL",
+    "cv2",
+}
+
+
+class Declined(Exception):
+    """There is no such fix. The message gives the reason."""
+
+
+@dataclass
+class Captures:
+    values: list[str] = field(default_factory=list)  # In the order of first use.
+    imports: list[str] = field(default_factory=list)  # Statements, since modules do not pickle.
+    is_recursive: bool = False
+    risk: str | None = None
+
+
+class Capturing:
+    """Many closures may use one variable, so what is learnt about it is remembered."""
+
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._assignments = functools.cache(Assignments)
+        self._is_set_at_import = functools.cache(_is_set_at_import)
+        self._is_imported = functools.cache(_is_imported)
+        self._is_changed_later = functools.cache(self._find_later_change)
+        self._holds_local_class = functools.cache(self._find_local_class)
+
+    def of(self, closure: Any) -> Captures:
+        """`closure` may also be an expression that is to be evaluated at the top."""
+        if any(getattr(node, "type_params", None) for node in (closure, *ancestors(closure))):
+            raise Declined("it is within reach of type parameters")
+        later: dict[Variable, None] = {}
+        for name in _outside_names(closure):
+            variable, function = variable_of(name), enclosing(name, Function)
+            if not isinstance(name.ctx, ast.Load):
+                raise Declined(f"it rebinds `{name.id}`, which is not its own")
+            if function and is_within(function, closure):
+                _check_frame_is_unused(name, closure)
+                later[variable] = None
+            else:
+                _check_available(variable, closure)
+        captures = Captures()
+        for variable in later:
+            risk = self._capture(variable, closure, captures)
+            captures.risk = captures.risk or risk
+        return captures
+
+    def _capture(self, variable: Variable, closure: Any, captures: Captures) -> str | None:
+        """Add it to `captures` if need be, and return the risk in that."""
+        name, module = variable.name, module_of(closure)
+        is_global = variable.scope is module.tree
+        if variable.bindings == [closure]:
+            captures.is_recursive = True
+            return None
+        if is_global and self._is_set_at_import(variable):
+            is_changed = self._is_changed_later(variable)
+            return (
+                f"workers would not see how `{name}` is changed after import" * is_changed or None
+            )
+        if self._is_imported(variable):
+            captures.imports.append(_import_statement(variable, closure))
+            return _risk_of_importing_later(variable.bindings[0])
+        if module.variables.seen_from(scope_of(closure), name) is not variable:
+            raise Declined(f"`{name}` means something else in the class body")
+        if self._holds_local_class(variable):
+            raise Declined(f"`{name}` is a local class, or an instance of one")
+        captures.values.append(name)
+        if is_global and (enclosing(closure, Function) or not variable.bindings):
+            return f"the global `{name}` is not set at import, and would be read once"
+        if is_global and (module.namespace_readers or any(map(is_guarded, module.star_imports))):
+            return f"the global `{name}` may be set without being named, and would be read once"
+        try:
+            return self._assignments(variable).risk_of_reading_at(closure)
+        except NoValueYet as error:
+            raise Declined(error) from None
+
+    def _find_later_change(self, variable: Variable) -> bool:
+        reads = self._project.references.to_variable(variable)
+        changes = filter(is_changed_in_place, reads)
+        return any(enclosing(read, Function) or is_guarded(read) for read in changes)
+
+    def _find_local_class(self, variable: Variable) -> bool:
+        values = self._project.values.of_variable(variable)
+        classes = (value.cls if isinstance(value, Instance) else value for value in values)
+        return any(
+            isinstance(cls, ast.ClassDef) and (enclosing(cls, Function) or is_guarded(cls))
+            for cls in classes
+        )
+
+
+def _outside_names(closure: Any) -> list[ast.Name]:
+    """Without those in its own defaults, which stay where the closure stood."""
+    skipped = {value for _, value in defaults(closure)} if isinstance(closure, Function) else set()
+    has_lazy_annotations = module_of(closure).has_lazy_annotations
+    names, nodes = [], [closure]
+    for node in nodes:
+        if has_lazy_annotations:
+            skipped |= {getattr(node, "annotation", node), getattr(node, "returns", node)}
+        nodes += [child for child in ast.iter_child_nodes(node) if child not in skipped]
+        if isinstance(node, ast.Name) and not is_within(variable_of(node).scope, closure):
+            names.append(node)
+    return sorted(names, key=position)
+
+
+def _check_frame_is_unused(name: ast.Name, closure: Any) -> None:
+    call, cls = call_of(name), enclosing(name, ast.ClassDef)
+    is_bare_call = call is not None and not call.args
+    if name.id == "__class__" or (name.id == "super" and is_bare_call):
+        uses_frame = not cls or not is_within(cls, closure)
+    else:
+        readers = ("locals", "eval", "exec", *(("vars", "dir") if is_bare_call else ()))
+        uses_frame = name.id in readers and not variable_of(name).bindings
+    if uses_frame:
+        raise Declined(f"`{name.id}` depends on where it is written")
+
+
+def _check_available(variable: Variable, closure: Any) -> None:
+    """Bases, annotations and class bodies run at once, so their names must exist by then."""
+    module, host = module_of(closure), host_of(closure)
+    sites = variable.bindings
+    if not sites and not hasattr(builtins, variable.name):
+        sites = module.star_imports or [host]
+    statements = map(statement_of, sites)
+    if not all(parent(each) is module.tree and each.lineno < host.lineno for each in statements):
+        raise Declined(f"it needs `{variable.name}`, which may be missing at the top of the file")
+
+
+def _is_set_at_import(variable: Variable) -> bool:
+    if not variable.bindings:
+        stars = () if hasattr(builtins, variable.name) else module_of(variable.scope).star_imports
+        return not any(map(is_guarded, stars))
+    return all(
+        binding_scope(site) is variable.scope and not is_guarded(site) for site in variable.bindings
+    )
+
+
+def _is_imported(variable: Variable) -> bool:
+    return any(isinstance(site, ast.alias) for site in variable.bindings)
+
+
+def _import_statement(variable: Variable, closure: Any) -> str:
+    name, statements = variable.name, set()
+    for site in variable.bindings:
+        if not isinstance(site, ast.alias):
+            raise Declined(f"`{name}` is sometimes imported and sometimes assigned")
+        statement = parent(site)
+        if not is_within(closure, parent(statement)) or isinstance(parent(statement), ast.Try):
+            raise Declined(f"`{name}` is imported only sometimes")
+        fields = dict(ast.iter_fields(statement), names=[site])
+        statements.add(ast.unparse(type(statement)(**fields)))
+    if len(statements) > 1 and not all(line.startswith(f"import {name}") for line in statements):
+        raise Declined(f"`{name}` is imported from more than one place")
+    return "\n".join(sorted(statements))
+
+
+def _risk_of_importing_later(alias: ast.alias) -> str | None:
+    match parent(alias):
+        case ast.ImportFrom(source, _, level):
+            if level or str(source).partition(".")[0] not in _STEADY_PACKAGES:
+                return f"`{alias.name}` would be imported at each call, and may change meanwhile"
+    return None

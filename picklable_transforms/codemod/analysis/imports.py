@@ -1,0 +1,101 @@
+"""Which of the project's files an import means."""
+
+import ast
+import itertools
+import operator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+from ..syntax.module import Module, module_of
+from ..syntax.nodes import parent
+
+Location = tuple[str, ...]  # The parts of a folder's path, or of a file's without ".py".
+
+
+class Imported(NamedTuple):
+    """A module or a package."""
+
+    name: str
+    location: Location | None  # None if it is not among the files given.
+
+
+class Imports:
+    """`sys.path` is unknown, so an absolute import means the nearest file whose path ends so."""
+
+    def __init__(self, modules: Sequence[Module]) -> None:
+        self._modules = modules
+        self._files = {_location(module): module for module in modules if not module.is_notebook}
+        self._locations = {file[:end] for file in self._files for end in range(1, len(file) + 1)}
+        self._by_name: defaultdict[str, list[Location]] = defaultdict(list)
+        for location in sorted(self._locations):
+            self._by_name[location[-1]].append(location)
+        self._found: dict[tuple[Module, str], Location | None] = {}
+
+    def file(self, imported: Imported) -> Module | None:
+        location = imported.location
+        return (
+            self._files.get((*location, "__init__"), self._files.get(location))
+            if location
+            else None
+        )
+
+    def submodule(self, package: Imported, name: str) -> Imported | None:
+        location = (*(package.location or ()), name)
+        is_there = package.location and location in self._locations
+        return Imported(f"{package.name}.{name}", location) if is_there else None
+
+    def bound_by(self, alias: ast.alias) -> Imported:
+        """What `import a.b` or `import a.b as c` binds."""
+        location = self._find(module_of(alias), alias.name)
+        if alias.asname or not (depth := alias.name.count(".")):
+            return Imported(alias.name, location)
+        return Imported(alias.name.partition(".")[0], location and location[:-depth])
+
+    def source_of(self, statement: ast.ImportFrom) -> Imported:
+        importer, name = module_of(statement), statement.module or ""
+        if not statement.level:
+            return Imported(name, self._find(importer, name))
+        location = (*_location(importer)[: -statement.level], *filter(None, name.split(".")))
+        return Imported(f".{name}".rstrip("."), location if location in self._locations else None)
+
+    def importers(self, module: Module, name: str) -> Iterator[ast.alias]:
+        """Each `from module import name`, where `name` may be "*"."""
+        for alias in self._aliases.get(name, ()):
+            if self.file(self.source_of(parent(alias))) is module:
+                yield alias
+
+    @cached_property
+    def _aliases(self) -> dict[str, list[ast.alias]]:
+        aliases = defaultdict(list)
+        for module in self._modules:
+            for statement in module.nodes(ast.ImportFrom):
+                for alias in statement.names:
+                    aliases[alias.name].append(alias)
+        return aliases
+
+    def _find(self, importer: Module, name: str) -> Location | None:
+        if (importer, name) not in self._found:
+            self._found[importer, name] = self._search(_location(importer), name.split("."))
+        return self._found[importer, name]
+
+    def _search(self, importer: Location, parts: list[str]) -> Location | None:
+        def may_be_on_path(folder: Location) -> bool:
+            return folder == importer[:-1] or (*folder, "__init__") not in self._files
+
+        tops = (top for top in self._by_name.get(parts[0], ()) if may_be_on_path(top[:-1]))
+        found = [(*top, *parts[1:]) for top in tops if top != importer]
+        return max(
+            filter(self._locations.__contains__, found),
+            key=lambda each: (_shared_length(each, importer), -len(each)),
+            default=None,
+        )
+
+
+def _shared_length(first: Location, second: Location) -> int:
+    return sum(itertools.takewhile(bool, map(operator.eq, first, second)))
+
+
+def _location(module: Module) -> Location:
+    return (*module.path.parts[:-1], module.path.stem) if module.path else ("",)

@@ -1,0 +1,124 @@
+"""How a program could tell that a closure has been moved, other than by its captured values."""
+
+import ast
+import functools
+import re
+from typing import Any
+
+from ..syntax.module import module_of
+from ..syntax.nodes import (
+    Def,
+    ancestors,
+    decorator_names,
+    defaults,
+    is_constant,
+    is_private,
+    last_name,
+    parameters,
+    receiver_name,
+)
+from .project import Project
+from .usage import Use
+
+SHARED_ATTRIBUTES = "its class attributes are used, and would be shared"
+
+# Nothing happens when a class extends one of these.
+_PLAIN_BASE = re.compile(
+    r"object|dict|list|tuple|set|str|int|\w*(Error|Exception)|abc\.ABC|typing\.(Generic|NamedTuple)"
+    r"|collections\.[\w.]+|torch\.[\w.]*(Dataset|Subset|Sampler|DataLoader|Module|Sequential)"
+    r"|torchvision\.(datasets|transforms)\.[\w.]+"
+)
+_STATELESS_DECORATORS = {
+    *("staticmethod", "classmethod", "abstractmethod", "override", "no_grad"),
+    *("property", "cached_property", "setter", "deleter"),
+}
+_UNARY_ROLE = re.compile(r"target_transform|collate|worker_init")
+
+
+class Risks:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._sets_class_attributes = functools.cache(_sets_class_attributes)
+
+    def of_function(self, function: Any, uses: set[Use], is_plain: bool) -> str | None:
+        """A plain function becomes one that all share, and any other a callable object."""
+        if Use.ATTRIBUTES in uses:
+            return "the attributes of the function are used"
+        if Use.COMPARED in uses:
+            return "the function is compared with others"
+        if is_plain:
+            return None
+        if Use.METHOD in uses:
+            return "it may become a method, which a callable object would not be"
+        if Use.DEEP_COPIED in uses:
+            return "`deepcopy` would copy what the function captured"
+        for arg, value in defaults(function):
+            if arg in function.args.args and not is_constant(value):
+                is_second = arg is not parameters(function)[0] and not function.args.vararg
+                if Use.MANY_ARGUMENTS in uses or not (is_second and self._is_unary(function)):
+                    return (
+                        f"`{arg.arg}` has a computed default, and could not be passed by position"
+                    )
+        return None
+
+    def of_class(self, cls: ast.ClassDef, uses: set[Use]) -> str | None:
+        """A local class is made anew at each call, and a moved one is made once, at import."""
+        unseen_bases = self._project.sinks.foreign_bases(cls)
+        if self.registers_itself(cls) or not all(map(_PLAIN_BASE.fullmatch, unseen_bases)):
+            return "its decorator, or a hook of a base class, would run once, at import"
+        if not all(map(_is_stateless, cls.body)):
+            return "values in its body would be computed once, at import, and shared"
+        module, private_name = module_of(cls), f"_{cls.name.lstrip('_')}"
+        may_be_numbered = private_name in module.variables.mentions or any(
+            isinstance(node, ast.ClassDef) and node is not cls
+            for node in module.variables.mentions[cls.name]
+        )
+        if may_be_numbered and any(map(is_private, re.findall(r"\w+", module.source.of(cls)))):
+            return "its name is taken, and its private attributes depend on that name"
+        lineage = self._project.values.lineage(cls)
+        if Use.ATTRIBUTES in uses or any(map(self._sets_class_attributes, lineage)):
+            return SHARED_ATTRIBUTES
+        return None
+
+    def registers_itself(self, cls: ast.ClassDef) -> bool:
+        """Whether code in sight may learn of the class just because it is defined."""
+        values = self._project.values
+        lineage = values.lineage(cls)
+        metaclasses = {last_name(keyword.value) for each in lineage for keyword in each.keywords}
+        return bool(
+            decorator_names(cls) - {"dataclass"}
+            or metaclasses - {"ABCMeta"}
+            or values.methods(lineage[1:], "__init_subclass__")
+            or (cls.bases and self._project.references.attributes.get("__subclasses__"))
+        )
+
+    def _is_unary(self, function: Any) -> bool:
+        """Whether it is given to something that calls it with one argument."""
+        call = next((node for node in ancestors(function) if isinstance(node, ast.Call)), None)
+        callee = self._project.values.name(call.func) if call else ""
+        if callee.startswith("torchvision.transforms.") and ".v2." not in callee:
+            return True
+        return bool(_UNARY_ROLE.search(getattr(function, "name", "") or receiver_name(function)))
+
+
+def _is_stateless(member: ast.stmt) -> bool:
+    match member:
+        case ast.FunctionDef() | ast.AsyncFunctionDef():
+            has_constants = all(is_constant(value) for _, value in defaults(member))
+            return has_constants and decorator_names(member) <= _STATELESS_DECORATORS
+        case ast.Assign([ast.Name()], value) | ast.AnnAssign(value=value) | ast.Expr(value):
+            return value is None or is_constant(value)
+    return isinstance(member, ast.Pass)
+
+
+def _sets_class_attributes(cls: ast.ClassDef) -> bool:
+    for node in (
+        node for member in cls.body if isinstance(member, Def) for node in ast.walk(member)
+    ):
+        match node:
+            case ast.Attribute(holder, _, ast.Store()) | ast.Call(
+                ast.Name("setattr"), [holder, *_]
+            ):
+                if last_name(getattr(holder, "func", holder)) in ("cls", "type", "__class__"):
+                    return True
+    return False

@@ -1,0 +1,71 @@
+"""What happens to a dataset in the main process, before it is sent to workers."""
+
+import ast
+from collections import defaultdict
+from typing import Any
+
+from ..syntax.nodes import Def, is_within, last_name, parent, position, statement_of
+from ..syntax.scopes import enclosing
+from .callers import Callers, is_in_per_sample_method
+from .references import References
+
+_SETUP_METHODS = {"__init__", "__post_init__", "__len__"}
+
+
+class Setup:
+    def __init__(self, references: References, callers: Callers) -> None:
+        self._references, self._callers = references, callers
+        self._stores: dict[str, defaultdict[ast.ClassDef, list[ast.Attribute]]] = {}
+        self._last_stores: dict[tuple[ast.ClassDef, str], dict[Def, ast.stmt]] = {}
+
+    def moments(self, node: ast.AST) -> list[ast.stmt]:
+        """The statements, in a method such as `__init__` or at the top level, that run `node`."""
+        starts = self._callers.starts(node, lambda at: _is_setup(at) or is_in_per_sample_method(at))
+        return [statement_of(at) for at in starts if at and not is_in_per_sample_method(at)]
+
+    def replaces(self, cls: ast.ClassDef, attribute: object, site: ast.AST) -> bool:
+        """Whether what `site` stores is let go again, as a file is after its length was read."""
+        if not isinstance(attribute, str) or len(self._stores_of(cls, attribute)) < 2:
+            return False
+        last_stores = self._last_stores_of(cls, attribute)
+
+        def is_followed(moment: ast.stmt) -> bool:
+            last = last_stores.get(enclosing(moment, Def))
+            return bool(
+                last and position(last) > position(moment) and is_within(moment, parent(last))
+            )
+
+        moments = self.moments(site)
+        return bool(moments) and all(map(is_followed, moments))
+
+    def _stores_of(self, cls: ast.ClassDef, attribute: str) -> list[ast.Attribute]:
+        if attribute not in self._stores:
+            stores = self._stores[attribute] = defaultdict(list)
+            for node in self._references.attributes.get(attribute, ()):
+                is_set = isinstance(parent(node), ast.Assign | ast.AnnAssign | ast.Delete)
+                if (
+                    is_set
+                    and not isinstance(node.ctx, ast.Load)
+                    and last_name(node.value) == "self"
+                ):
+                    stores[enclosing(node, ast.ClassDef)].append(node)
+        return self._stores[attribute][cls]
+
+    def _last_stores_of(self, cls: ast.ClassDef, attribute: str) -> dict[Any, ast.stmt]:
+        """For each method. A helper such as `close` counts if it clears the attribute."""
+        if (cls, attribute) not in self._last_stores:
+            stores = (s for s in self._stores_of(cls, attribute) if _is_setup(s) or _clears(s))
+            moments = sorted((at for store in stores for at in self.moments(store)), key=position)
+            self._last_stores[cls, attribute] = {enclosing(at, Def): at for at in moments}
+        return self._last_stores[cls, attribute]
+
+
+def _is_setup(node: ast.AST) -> bool:
+    return getattr(enclosing(node, Def), "name", "") in _SETUP_METHODS
+
+
+def _clears(store: ast.Attribute) -> bool:
+    match parent(store):
+        case ast.Delete() | ast.Assign(value=ast.Constant(None)):
+            return True
+    return False

@@ -1,0 +1,184 @@
+"""Which calls, names and classes belong to the data path. Libraries are known by name alone."""
+
+import ast
+import re
+from enum import Enum, auto
+
+from ..syntax.module import module_of
+from ..syntax.nodes import Def, last_name, literal, parent
+from ..syntax.scopes import enclosing
+from .callers import PER_SAMPLE_METHODS
+from .references import References
+from .values import PACKAGE, External, Instance, Values
+
+_SINK_NAME = re.compile(
+    r"(\w*_)?(transforms?|transformations?|augment(ation)?s?|collate|collator|worker_init)"
+    r"(_(fn|func|function|train|val|test|list))?",
+    re.IGNORECASE,
+)
+_FACTORY_NAME = re.compile(r"transform(?!er)|augment|collat|worker_init|seed_worker", re.IGNORECASE)
+_CONTAINER_NAME = re.compile(
+    r"\w*Compose\w*|(Rand|Random|Group|Video|Image)?Lambda[dD]?|Random(Apply|Choice|Order)"
+    r"|(One|Some)Of|OneOrOther"
+)
+_DATASET_NAME = re.compile(r"Data[sS]et|DataPipe|ImageFolder|^Subset$|^(Fashion)?MNIST$|^CIFAR\d+$")
+_TRANSFORM_NAME = re.compile(r"Transform(?!er)|Augment|Collat|Compose")
+LOADER_NAME = r"\w*Data[lL]oader(X|2)?|WebLoader"
+
+TRANSFORM_LIBRARIES = (
+    "torchvision.transforms.",
+    "monai.transforms.",
+    "albumentations.",
+    "torchio.",
+    "torch_geometric.transforms.",
+    "pytorchvideo.transforms.",
+)
+_DATASET_LIBRARIES = ("torchvision.datasets.", "torchaudio.datasets.", "torch_geometric.datasets.")
+_UNRELATED_LIBRARIES = ("keras.", "tensorflow.", "tf.", "sympy.", "ast.", "matplotlib.", "sklearn.")
+# These keep the function that a stage such as `.map` is given, where other libraries run it.
+_PIPELINE_CALL = re.compile(
+    r"(webdataset|wds|torchdata\.(datapipes|nodes))\.(?!WebLoader\(\))|.*(WebDataset|IterableWrapper)\("
+)
+_KEEPING_METHODS = ("with_transform", "set_transform")
+_MODEL_BASES = ("Module", "Sequential", "PreTrainedModel")
+_PICKLING_METHODS = ("__getstate__", "__reduce__", "__reduce_ex__")
+
+# Never stored where a worker gets it: used at once, or kept in the parent.
+HARMLESS_KEYWORDS = {"key", "map_location", "is_valid_file", "sampler", "batch_sampler"}
+
+
+class Callee(Enum):
+    """What a call does with a function that it is given, going by the name that is called."""
+
+    LOADER = auto()  # It sends it to workers.
+    DATASET = auto()  # It keeps it, and will be sent.
+    TRANSFORM = auto()  # It keeps it, and will be sent unless it is only called.
+    OTHER_CLASS = auto()  # It keeps it.
+    HARMLESS = auto()
+    UNKNOWN = auto()
+
+
+class Sinks:
+    def __init__(self, values: Values, references: References, extra: frozenset[str]) -> None:
+        self._values, self._references, self._extra = values, references, extra
+        self._datasets: dict[ast.ClassDef, bool] = {}
+
+    def is_sink_name(self, name: object) -> bool:
+        return isinstance(name, str) and (name in self._extra or bool(_SINK_NAME.fullmatch(name)))
+
+    def is_users_sink(self, name: object) -> bool:
+        """Whether `--sink` names it."""
+        return any(f".{name}".endswith(f".{sink}") for sink in self._extra)
+
+    def is_factory_name(self, name: str) -> bool:
+        return name not in PER_SAMPLE_METHODS and bool(_FACTORY_NAME.search(name))
+
+    def classify(self, function: ast.expr) -> Callee:
+        values, full_name = self._values.of(function), self._values.name(function)
+        name = full_name.rpartition(".")[2]
+        spellings = (full_name, ast.unparse(function)) if self._extra else ()
+        if any(map(self.is_users_sink, spellings)):
+            return Callee.LOADER
+        if full_name.startswith((f"{PACKAGE}.", *_UNRELATED_LIBRARIES)):
+            return Callee.HARMLESS
+        externals = (value.name for value in values if isinstance(value, External))
+        if name in _KEEPING_METHODS or any(map(_PIPELINE_CALL.match, externals)):
+            return Callee.DATASET
+        classes = [value for value in values if isinstance(value, ast.ClassDef)]
+        if not classes and not name.lstrip("_")[:1].isupper():
+            return Callee.UNKNOWN
+        if name.endswith(("Sampler", "LR")):
+            return Callee.HARMLESS
+        if self.is_loader(function):
+            return Callee.LOADER
+        if any(map(self.is_dataset, classes)) or _names_dataset(full_name):
+            return Callee.DATASET
+        is_container = _CONTAINER_NAME.fullmatch(name) and not self._is_layer(function, classes)
+        if is_container or full_name.startswith(TRANSFORM_LIBRARIES):
+            return Callee.TRANSFORM
+        return Callee.OTHER_CLASS
+
+    def is_loader(self, function: ast.expr) -> bool:
+        """A class of the project counts only if it extends a library's loader."""
+        classes = [value for value in self._values.of(function) if isinstance(value, ast.ClassDef)]
+        names = [base for cls in classes for base in self.foreign_bases(cls)]
+        names += [] if classes else [self._values.name(function)]
+        return any(re.fullmatch(LOADER_NAME, name.rpartition(".")[2]) for name in names)
+
+    def holds_dataset(self, holder: ast.expr) -> bool:
+        if "dataset" in last_name(holder).lower():
+            return True
+        for value in self._values.of(holder):
+            match value:
+                case Instance(cls) if self.is_dataset(cls):
+                    return True
+                case External(name) if name.endswith("()") and _names_dataset(name[:-2]):
+                    return True
+        return False
+
+    def is_dataset(self, cls: ast.ClassDef) -> bool:
+        """Whether it or a subclass of it is one."""
+        if cls not in self._datasets:
+            self._datasets[cls] = any(map(self._is_dataset, self._references.descendants(cls)))
+        return self._datasets[cls]
+
+    def is_transform(self, cls: ast.ClassDef) -> bool:
+        names = self._names(cls)
+        return any(map(_names_transform, names)) or any(map(self.is_users_sink, names))
+
+    def is_model(self, cls: ast.ClassDef) -> bool:
+        bases = self.foreign_bases(cls)
+        is_module = any(base.endswith(_MODEL_BASES) and "DataModule" not in base for base in bases)
+        return is_module and not self.is_transform(cls) and not self.is_dataset(cls)
+
+    def foreign_bases(self, cls: ast.ClassDef) -> list[str]:
+        """The names of those of its ancestors that are not in the project."""
+        bases = (base for each in self._values.lineage(cls) for base in each.bases)
+        foreign = (
+            b for b in bases if not any(isinstance(v, ast.ClassDef) for v in self._values.of(b))
+        )
+        return list(map(self._values.name, foreign))
+
+    def pickling_methods(self, cls: ast.ClassDef) -> list[Def]:
+        lineage = self._values.lineage(cls)
+        return [each for name in _PICKLING_METHODS for each in self._values.methods(lineage, name)]
+
+    def leaves_out(self, cls: ast.ClassDef, attribute: object) -> bool:
+        """Whether its own way of pickling sees to that attribute."""
+        nodes = (node for method in self.pickling_methods(cls) for node in ast.walk(method))
+        return any(literal(node) == attribute for node in nodes if isinstance(node, ast.Constant))
+
+    def _is_dataset(self, cls: ast.ClassDef) -> bool:
+        names, lineage = self._names(cls), self._values.lineage(cls)
+        if any(name.endswith(("Sampler", "Module", "Mapping", "Dict", "dict")) for name in names):
+            return False
+        methods = {getattr(member, "name", "") for each in lineage for member in each.body}
+        # Such as the base in `def with_index(base): class Indexed(base): ...`.
+        has_run_time_base = not all(map(self._values.of, cls.bases))
+        is_sized = "__len__" in methods or has_run_time_base
+        if "__getitem__" in methods and (is_sized or "Data" in " ".join(names)):
+            return True
+        return any(map(_names_dataset, names if "__iter__" in methods else names[1:]))
+
+    def _names(self, cls: ast.ClassDef) -> list[str]:
+        return [each.name for each in self._values.lineage(cls)] + self.foreign_bases(cls)
+
+    def _is_layer(self, function: ast.expr, classes: list[ast.ClassDef]) -> bool:
+        """Networks have Lambda layers too."""
+        if not self._values.name(function).endswith("Lambda"):
+            return False
+        if any("keras" in (node.module or "") for node in module_of(function).star_imports):
+            return True
+        outer, inside = parent(parent(function)), enclosing(function, ast.ClassDef)
+        if isinstance(outer, ast.Call) and self._values.name(outer.func).endswith("Sequential"):
+            return True
+        return any(map(self.is_model, [*classes, inside] if inside else classes))
+
+
+def _names_dataset(name: str) -> bool:
+    return name.startswith(_DATASET_LIBRARIES) or bool(_DATASET_NAME.search(name.split(".")[-1]))
+
+
+def _names_transform(name: str) -> bool:
+    is_telling = bool(_TRANSFORM_NAME.search(name.split(".")[-1]))
+    return is_telling or name.startswith(TRANSFORM_LIBRARIES)

@@ -1,0 +1,118 @@
+"""The words in which the way of a value is told."""
+
+import ast
+from enum import Enum, auto
+from typing import Any, NamedTuple
+
+from ..syntax.nodes import Function
+from ..syntax.scopes import Variable
+
+_MAX_LAYERS = 4  # A loop such as `steps = [steps]` would add them without end.
+
+
+class Kind(Enum):
+    ITEM = auto()  # In a list, tuple or dict.
+    FIELD = auto()  # In an attribute.
+    TRANSFORM = auto()  # In a Compose or the like.
+    HIDDEN = auto()  # Somewhere inside, as in a partial.
+    RESULT = auto()  # Not inside at all, but in what a call returns.
+
+    __hash__ = object.__hash__  # Enum's own is written in Python, and slow.
+
+
+class Layer(NamedTuple):
+    kind: Kind
+    key: object = None  # The index, key or attribute, if it is known.
+
+
+# What lies around the value, outermost first. In `{"a": [f]}` it is item "a", and then any item.
+Layers = tuple[Layer, ...]
+
+ITEM, TRANSFORM, HIDDEN, RESULT = map(Layer, (Kind.ITEM, Kind.TRANSFORM, Kind.HIDDEN, Kind.RESULT))
+
+
+class Place(NamedTuple):
+    """The value may be in `at`: an expression, a definition, a variable, or one of the next two."""
+
+    at: Any
+    layers: Layers = ()
+    # The function whose argument it came in as. It leaves that only towards the same call.
+    frame: Function | None = None
+
+    def moved(self, at: Any, layers: Layers | None = None) -> "Place":
+        return Place(at, self.layers if layers is None else layers, self.frame)
+
+
+class SelfOf(NamedTuple):
+    """The `self` of every method that may run on an instance of the class."""
+
+    cls: ast.ClassDef
+
+
+class CapturedFrom(NamedTuple):
+    """Every closure that uses the variable."""
+
+    variable: Variable
+
+
+class Pickling(NamedTuple):
+    """The value is likely to be sent to workers."""
+
+    site: ast.AST
+    layers: Layers
+    is_stored: bool = False  # The project's own code puts it on a dataset or a transform.
+
+
+class Entry(NamedTuple):
+    """`call` passes the value to a function of the project."""
+
+    parameter: Place
+    call: ast.Call
+
+
+class Exit(NamedTuple):
+    """A function hands its argument back: in its result, or else in its `self`."""
+
+    layers: Layers
+    is_returned: bool
+
+
+Step = Place | Pickling | Entry | Exit
+
+
+def within(outer: Layer, layers: Layers) -> Layers:
+    if len(layers) < _MAX_LAYERS:
+        return (outer, *layers)
+    return (outer, TRANSFORM if is_transform(layers) else HIDDEN) if is_held(layers) else (RESULT,)
+
+
+def hidden(layers: Layers) -> Layers:
+    return (HIDDEN,) if is_held(layers) else (RESULT,)
+
+
+def taken(layers: Layers, kind: Kind, key: object = None) -> Layers | None:
+    """The layers around the value in that item or attribute, or None if it is not in there."""
+    if not layers:
+        return None
+    outer = layers[0]
+    if outer.kind is Kind.TRANSFORM and key in ("transforms", "lambd"):
+        return layers[1:]
+    if key is not None and outer.key == key:  # Many configs offer their keys as attributes too.
+        return layers[1:]
+    return layers[1:] if outer.kind is kind and None in (key, outer.key) else None
+
+
+def is_held(layers: Layers) -> bool:
+    """Whether pickling the outermost object would pickle the value."""
+    return RESULT not in layers
+
+
+def is_transform(layers: Layers) -> bool:
+    """Whether it is a transform, a collection of them, or a function that makes one."""
+    inner = (layer for layer in layers if layer.kind not in (Kind.ITEM, Kind.RESULT))
+    return next(inner, None) == TRANSFORM
+
+
+def is_in_plain_sight(layers: Layers) -> bool:
+    """Whether it surely is there. A library's class may have used up what it was given."""
+    return all(layer.kind in (Kind.ITEM, Kind.FIELD) for layer in layers)

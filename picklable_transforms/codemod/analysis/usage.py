@@ -1,0 +1,124 @@
+"""What a program does with a function or a class, which a fix must then leave possible."""
+
+import ast
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+
+from ..syntax.nodes import call_given, call_of, is_constant, last_name, literal, parent
+from ..syntax.scopes import Variable
+from .flow import Flow
+from .project import Project
+from .sinks import TRANSFORM_LIBRARIES
+from .trail import HIDDEN, RESULT, Kind, Pickling, Place, is_held
+from .values import PACKAGE, External, Instance
+
+_TAKES_ONLY_FUNCTIONS = re.compile(r"inspect\.(?!signature)\w+|torch\.jit\.\w+|numba\..*|dis\.\w+")
+_FUNCTION_ATTRIBUTE = re.compile(r"__(?!call__|class__)\w+__")
+
+
+class Use(Enum):
+    PICKLED = auto()
+    NEEDS_FUNCTION = auto()  # It is given to code that rejects a callable object.
+    METHOD = auto()  # It may become an attribute of a class, and so be given `self`.
+    ATTRIBUTES = auto()  # One is set, or one such as `__name__` is read.
+    PROBED = auto()  # Another attribute is looked for.
+    COMPARED = auto()
+    DEEP_COPIED = auto()
+    MANY_ARGUMENTS = auto()  # It is called with more than one by position.
+
+    __hash__ = object.__hash__  # Enum's own is written in Python, and slow.
+
+
+class Usage:
+    def __init__(self, project: Project) -> None:
+        self._values, self._flow = project.values, Flow(project, self._observe)
+
+    def of(self, node: ast.AST) -> set[Use]:
+        return self._flow.facts(Place(node))
+
+    def is_class_pickled(self, cls: ast.AST) -> bool:
+        """Itself, or as the class of an instance."""
+        return Use.PICKLED in self.of(cls) | self._flow.facts(Place(cls, (RESULT, HIDDEN)))
+
+    def _observe(self, step: Place | Pickling) -> Iterator[Use]:
+        match step:
+            case Pickling():
+                yield Use.PICKLED
+            case Place(Variable(scope=ast.ClassDef()), ()):
+                yield Use.METHOD
+            case Place(ast.expr() as node, ()):
+                yield from self._of_expression(node)
+            case Place(ast.expr() as node, layers) if is_held(layers) and (
+                call := call_given(node)
+            ):
+                name = self._values.name(call.func)
+                if name.endswith("deepcopy"):
+                    yield Use.DEEP_COPIED
+                elif name == "type" and layers[0].kind is Kind.ITEM:
+                    yield Use.METHOD
+
+    def _of_expression(self, node: ast.expr) -> Iterator[Use]:
+        match parent(node):
+            case ast.Attribute(_, name, context):
+                is_set = not isinstance(context, ast.Load)
+                yield Use.ATTRIBUTES if is_set or _FUNCTION_ATTRIBUTE.match(name) else Use.PROBED
+            case ast.Compare(left, _, others):
+                if not all(each is node or is_constant(each) for each in (left, *others)):
+                    yield Use.COMPARED
+            case ast.Set():
+                yield Use.COMPARED
+            case ast.Subscript(slice=key) | ast.DictComp(key) if key is node:
+                yield Use.COMPARED
+            case ast.Dict(keys) if node in keys:
+                yield Use.COMPARED
+            case ast.Assign(targets):
+                holders = (each.value for each in targets if isinstance(each, ast.Attribute))
+                if any(map(self._may_be_class, holders)):
+                    yield Use.METHOD
+            case _ if call := call_of(node):
+                if len(call.args) > 1 or any(isinstance(each, ast.Starred) for each in call.args):
+                    yield Use.MANY_ARGUMENTS
+            case _ if call := call_given(node):
+                yield from self._of_argument(node, call)
+
+    def _of_argument(self, node: ast.expr, call: ast.Call) -> Iterator[Use]:
+        name = self._values.name(call.func)
+        match name, call.args:
+            case "isinstance", [first, kinds] if first is node:
+                named = set(map(last_name, ast.walk(kinds)))
+                if named & {"FunctionType", "LambdaType", "type"}:
+                    yield Use.NEEDS_FUNCTION
+                if "partial" in named:
+                    yield Use.COMPARED
+            case "type", [_] if isinstance(parent(call), ast.Compare):
+                yield Use.NEEDS_FUNCTION
+            case "getattr" | "hasattr", [first, attribute, *_] if first is node:
+                is_functions = _FUNCTION_ATTRIBUTE.match(str(literal(attribute)))
+                yield Use.ATTRIBUTES if is_functions else Use.PROBED
+            case "setattr" | "delattr" | "vars" | "functools.wraps", [first, *_] if first is node:
+                yield Use.ATTRIBUTES
+            case "functools.update_wrapper", _:
+                yield Use.ATTRIBUTES
+            case "setattr", [holder, *_] if self._may_be_class(holder):
+                yield Use.METHOD
+            case "id" | "hash", _:
+                yield Use.COMPARED
+            case _ if name.endswith("deepcopy"):
+                yield Use.DEEP_COPIED
+            case _ if _TAKES_ONLY_FUNCTIONS.fullmatch(name) or self._is_unseen_lambda(call, name):
+                yield Use.NEEDS_FUNCTION
+
+    def _is_unseen_lambda(self, call: ast.Call, name: str) -> bool:
+        """Many projects have a copy of pytorch-ssd's `Lambda`, which asserts a real function."""
+        if not name.endswith("Lambda") or name.startswith((PACKAGE, *TRANSFORM_LIBRARIES)):
+            return False
+        return not any(isinstance(value, ast.ClassDef) for value in self._values.of(call.func))
+
+    def _may_be_class(self, holder: ast.expr) -> bool:
+        def is_instance(value: object) -> bool:
+            is_result = isinstance(value, External) and value.name.endswith("()")
+            return isinstance(value, Instance) or (is_result and value != External("type()"))
+
+        values = self._values.of(holder)
+        return not values or not all(map(is_instance, values))

@@ -1,0 +1,200 @@
+"""What an expression may be, found by going back to the definitions and imports behind it."""
+
+import ast
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from ..syntax.module import Module, module_of, variable_of
+from ..syntax.nodes import Def, Function, decorator_names, is_property, last_name, parent
+from ..syntax.scopes import Variable, enclosing
+from .imports import Imported, Imports
+
+PACKAGE = "picklable_transforms"
+
+_OUR_NAMES = ("Compose", "Lambda", "PerProcess", "from_lambda", "install", "worker_context")
+_MAX_DEPTH = 40  # Of assignments, calls and imports, to stay within Python's recursion limit.
+
+
+class Instance(NamedTuple):
+    cls: ast.ClassDef
+
+
+class External(NamedTuple):
+    """Something from outside the project, such as "h5py.File", or "h5py.File()" for its result."""
+
+    name: str
+
+
+Value = Function | ast.ClassDef | Instance | Imported | External
+
+
+class Values:
+    def __init__(self, imports: Imports) -> None:
+        self._imports = imports
+        self._known: dict[object, tuple[Value, ...]] = {}
+        self._lineages: dict[ast.ClassDef, list[ast.ClassDef]] = {}
+        self._assigned: dict[Module, dict[tuple[ast.ClassDef, str], list[ast.expr]]] = {}
+        self._results: dict[Module, dict[Def, list[ast.expr]]] = {}
+        self._depth = 0
+
+    def of(self, node: ast.AST) -> tuple[Value, ...]:
+        """Empty if nothing is known, as for a parameter."""
+        if isinstance(node, ast.Name):
+            return self.of_variable(variable_of(node))
+        return self._remember(node, self._evaluate)
+
+    def of_variable(self, variable: Variable) -> tuple[Value, ...]:
+        return self._remember(variable, self._evaluate_variable)
+
+    def name(self, node: ast.AST) -> str:
+        """`T.Compose` as "torchvision.transforms.Compose". The project's own have bare names."""
+        match self.of(node):
+            case [External(name) | Imported(name) | ast.ClassDef(name) | ast.FunctionDef(name), *_]:
+                return name
+        if isinstance(node, ast.Attribute):
+            return f"{self.name(node.value)}.{node.attr}"
+        return self.name(node.value) if isinstance(node, ast.Subscript) else last_name(node) or "?"
+
+    def lineage(self, cls: ast.ClassDef) -> list[ast.ClassDef]:
+        """`cls`, and those of its ancestors that are in the project."""
+        if cls not in self._lineages:
+            lineage = self._lineages[cls] = [cls]
+            for each in lineage:
+                bases = (value for base in each.bases for value in self.of(base))
+                lineage += [b for b in bases if isinstance(b, ast.ClassDef) and b not in lineage]
+        return self._lineages[cls]
+
+    def methods(self, classes: Iterable[ast.ClassDef], name: str) -> list[Def]:
+        """The definitions of `name` in the first of `classes` that has any."""
+        members = (class_variable(cls, name).bindings for cls in classes)
+        return [node for node in next(filter(None, members), []) if isinstance(node, Def)]
+
+    def _remember(self, key: Any, find: Callable[[Any], Iterable[Value]]) -> tuple[Value, ...]:
+        if key not in self._known and self._depth < _MAX_DEPTH:
+            self._known[key] = ()  # What a definition that goes in a circle sees of itself.
+            self._depth += 1
+            self._known[key] = tuple(dict.fromkeys(find(key)))
+            self._depth -= 1
+        return self._known.get(key, ())
+
+    def _of_any(self, nodes: Iterable[ast.AST]) -> list[Value]:
+        return [value for node in nodes for value in self.of(node)]
+
+    def _evaluate(self, node: Any) -> Iterable[Value]:
+        match node:
+            case ast.Attribute(ast.Call(ast.Name("super")), name):
+                cls = enclosing(node, ast.ClassDef)
+                return self.methods(self.lineage(cls)[1:], name) if cls else ()
+            case ast.Attribute(holder, name):
+                return [each for value in self.of(holder) for each in self._member(value, name)]
+            case ast.Call(function):
+                return [each for value in self.of(function) for each in self._result(value)]
+            case ast.IfExp(_, chosen, otherwise):
+                return self._of_any([chosen, otherwise])
+            # A table of classes stands for its items, and `Dataset[int]` for `Dataset`.
+            case ast.BoolOp(values=options) | ast.Dict(values=options):
+                return self._of_any(options)
+            case ast.Subscript(inner) | ast.NamedExpr(value=inner):
+                return self.of(inner)
+            case ast.Lambda():
+                return [node]
+        return ()
+
+    def _evaluate_variable(self, variable: Variable) -> Iterator[Value]:
+        if not variable.bindings:
+            yield from self._starred(module_of(variable.scope), variable.name)
+        for site in variable.bindings:
+            match site, parent(site):
+                case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef(), _:
+                    yield site
+                case ast.alias(), ast.Import():
+                    yield self._imports.bound_by(site)
+                case ast.alias(name), statement:
+                    yield from self._member(self._imports.source_of(statement), name)
+                case ast.arg(), _ if cls := class_of_self(site):
+                    is_class = "classmethod" in decorator_names(variable.scope)
+                    yield cls if is_class else Instance(cls)
+                case ast.arg(annotation=ast.expr() as annotation), _:
+                    classes = self.of(annotation)
+                    yield from (Instance(c) for c in classes if isinstance(c, ast.ClassDef))
+                case ast.Name(), ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
+                    yield from self.of(value)
+
+    def _starred(self, module: Module, name: str) -> list[Value]:
+        """What a global that the file never binds may be."""
+        for source in map(self._imports.source_of, reversed(module.star_imports)):
+            if source.name == PACKAGE and name in _OUR_NAMES:
+                return [External(f"{PACKAGE}.{name}")]
+            found = list(self._member(source, name)) if source.location else []
+            if found and found != [External(f"{source.name}.{name}")]:
+                return found
+        return [External(name)]
+
+    def _member(self, holder: Value, name: str) -> Iterable[Value]:
+        match holder:
+            case Imported(package):
+                file = self._imports.file(holder)
+                if submodule := self._imports.submodule(holder, name):
+                    own = self.of_variable(file.global_variable(name)) if file else ()
+                    return [each for each in own if not isinstance(each, External)] or [submodule]
+                found = self.of_variable(file.global_variable(name)) if file else [External(name)]
+                return [External(f"{package}.{name}") if v == External(name) else v for v in found]
+            case External(outer):
+                # Of a chain of calls, only the first and the last are kept.
+                first, call, _ = outer.partition("()")
+                return [External(f"{first}{call}.{name}")]
+            case ast.ClassDef():
+                return self.methods(self.lineage(holder), name)
+            case Instance(cls):
+                return self._remember((cls, name), self._attribute)
+        return ()
+
+    def _attribute(self, key: tuple[ast.ClassDef, str]) -> Iterator[Value]:
+        cls, name = key
+        for method in self.methods(self.lineage(cls), name):
+            yield from self._result(method) if is_property(method) else [method]
+        for each in self.lineage(cls):
+            yield from self._of_any(self._assignments(module_of(each)).get((each, name), ()))
+
+    def _result(self, function: Value) -> Iterable[Value]:
+        match function:
+            case ast.ClassDef():
+                return [Instance(function)]
+            case External(name):
+                return [External(name.partition("()")[0] + "()")]
+            case ast.FunctionDef():
+                return self._of_any(self._returns(module_of(function)).get(function, ()))
+        return ()
+
+    def _assignments(self, module: Module) -> dict[tuple[ast.ClassDef, str], list[ast.expr]]:
+        if module not in self._assigned:
+            assigned = self._assigned[module] = {}
+            for statement in module.nodes(ast.Assign):
+                match statement.targets:
+                    case [ast.Attribute(ast.Name("self"), name)]:
+                        key = enclosing(statement, ast.ClassDef), name
+                        assigned.setdefault(key, []).append(statement.value)
+        return self._assigned[module]
+
+    def _returns(self, module: Module) -> dict[Def, list[ast.expr]]:
+        if module not in self._results:
+            results = self._results[module] = {}
+            for statement in module.nodes(ast.Return):
+                if statement.value:
+                    results.setdefault(enclosing(statement, Def), []).append(statement.value)
+        return self._results[module]
+
+
+def class_variable(cls: ast.ClassDef, name: str) -> Variable:
+    variable = module_of(cls).variables.seen_from(cls, name)
+    return variable if variable.scope is cls else Variable(name, cls)
+
+
+def class_of_self(parameter: ast.AST) -> ast.ClassDef | None:
+    """The class of a method, given its first parameter."""
+    if not isinstance(parameter, ast.arg):
+        return None
+    arguments = parent(parameter)
+    method, first = parent(arguments), (arguments.posonlyargs or arguments.args)[:1]
+    is_self = first == [parameter] and "staticmethod" not in decorator_names(method)
+    return parent(method) if is_self and isinstance(parent(method), ast.ClassDef) else None

@@ -1,0 +1,88 @@
+"""Lambdas that need no new definition: pytorch-ssd's, and those that just call a function."""
+
+import ast
+import functools
+import re
+
+from ..analysis.project import Project
+from ..syntax.module import module_of, variable_of
+from ..syntax.nodes import (
+    Def,
+    call_given,
+    host_of,
+    is_changed_in_place,
+    last_name,
+    parent,
+    position,
+)
+from ..syntax.scopes import Variable, scope_of
+
+_SCALE_STD = re.compile(
+    r"lambda (img|image), boxes=None, labels=None: "
+    r"\(\1 / (?!(\1|boxes|labels),)\w+, boxes, labels\)"
+)
+
+
+class Equivalents:
+    def __init__(self, project: Project) -> None:
+        self._project = project
+        self._may_change = functools.cache(self._find_change)
+        self._has_changed_namesake = functools.cache(self._find_changed_namesake)
+
+    def std_of(self, function: ast.Lambda) -> str | None:
+        """The argument for `ScaleStd`, if that is what it is."""
+        match function.body:
+            case ast.Tuple([ast.BinOp(right=ast.Name() as std), *_]) if not _has_comment(function):
+                variable = variable_of(std)
+                if _SCALE_STD.fullmatch(ast.unparse(function)) and isinstance(variable.scope, Def):
+                    return None if self._may_change(variable) else std.id
+        return None
+
+    def _find_change(self, std: Variable) -> bool:
+        """ScaleStd keeps a copy, where the lambda would see an array that is filled in later."""
+        calls = [
+            call for call in self._project.callers.calls(std.scope) if isinstance(call, ast.Call)
+        ]
+        sources: list[ast.AST | None] = [
+            value for call in calls for value in (*call.args, *(k.value for k in call.keywords))
+        ]
+        sources += [getattr(parent(site), "value", None) for site in std.bindings]
+        copies = (node for read in std.reads for node in getattr(parent(read), "targets", ()))
+        names = {std.name, *map(last_name, sources), *map(last_name, copies)} - {""}
+        return any(map(self._has_changed_namesake, names))
+
+    def _find_changed_namesake(self, name: str) -> bool:
+        project = self._project
+        nodes = [node for each in project.modules for node in each.variables.mentions.get(name, ())]
+        nodes += project.references.attributes.get(name, ())
+        return any(is_changed_in_place(node) or _is_handed_over(node) for node in nodes)
+
+
+def forwarded_to(function: ast.Lambda) -> str | None:
+    """The `f` of `lambda x: f(x)`, if `f` takes just what the lambda takes."""
+    match function.body:
+        case ast.Call(ast.Name() as name, given, []) if not _has_comment(function):
+            signature = ast.unparse(function.args)
+        case _:
+            return None
+    variable, host = variable_of(name), host_of(function)
+    match variable.bindings:
+        case [ast.FunctionDef(decorator_list=[]) as target] if parent(target) is parent(host):
+            is_same = signature == ast.unparse(target.args) == ", ".join(map(ast.unparse, given))
+            is_in_class_body = isinstance(scope_of(function), ast.ClassDef)
+            if is_same and position(target) < position(host) and not is_in_class_body:
+                return name.id
+    return None
+
+
+def _has_comment(function: ast.Lambda) -> bool:
+    return "#" in module_of(function).source.of(function)
+
+
+def _is_handed_over(node: ast.AST) -> bool:
+    """A call whose result is unused is made for its effect, as `fit(std)` is."""
+    call = call_given(node)
+    if isinstance(parent(node), ast.keyword) and parent(node).arg == "out":
+        return True
+    is_statement = call is not None and isinstance(parent(call), ast.Expr)
+    return is_statement and last_name(call and call.func) not in ("print", "__init__")

@@ -1,0 +1,76 @@
+"""Finding an import that a fix can use, or a place for a new one."""
+
+import ast
+import itertools
+import sys
+from typing import Any
+
+from ..syntax.module import Module, module_of
+from ..syntax.nodes import bound_names, host_of, parent, place_in_block
+from ..syntax.scopes import scope_of
+from ..syntax.source import Edit
+
+
+def existing_spelling(user: ast.AST, package: str, name: str) -> str | None:
+    """How `user` can refer to `package.name` through an import that the file has."""
+    module, host = module_of(user), host_of(user)
+    for alias in (*module.imports_named.get(name, ()), *module.imports_named.get(package, ())):
+        statement, (local,) = parent(alias), bound_names(alias)
+        if parent(statement) is not module.tree or statement.lineno >= host.lineno:
+            continue
+        is_replaced = any(star.lineno > statement.lineno for star in module.star_imports)
+        if is_replaced or module.variables.seen_from(scope_of(user), local).bindings != [alias]:
+            continue
+        match statement:
+            case ast.Import() if alias.name == package:
+                return f"{local}.{name}"
+            case ast.ImportFrom(source, _, 0) if (source, alias.name) == (package, name):
+                return local
+    return None
+
+
+def import_edit(module: Module, package: str, local: str, first_use: int, has_gap: bool) -> Edit:
+    """Among the imports above line `first_use`. `has_gap` if a definition is added there too."""
+    source, body = module.source, module.tree.body
+    text = f"import {package}\n" if local == package else f"import {package} as {local}\n"
+    before = list(itertools.takewhile(lambda node: (node.end_lineno or 0) < first_use, body))
+    preamble = list(itertools.takewhile(is_preamble, before))
+    imports: list[Any] = [node for node in before[len(preamble) :] if is_import(node)]
+    absolute = [node for node in imports if not getattr(node, "level", 0)]
+    if absolute and package not in sys.stdlib_module_names:
+        line = _line_after(absolute[-1])
+    elif imports:
+        line = first_on_line(imports[0]).lineno
+        first_package = getattr(imports[0], "module", None) or imports[0].names[0].name
+        text += "" if first_package.partition(".")[0] in sys.stdlib_module_names else "\n"
+    elif (line := source.first_line(first := body[len(preamble)])) >= first_use and has_gap:
+        line = source.blank_lines_above(first_use)  # The definition replaces these blank lines.
+        text = f"\n{text}" if line > 1 else text
+    else:
+        line = min(line, first_use)
+        text += "\n\n" if hasattr(first, "decorator_list") else "\n"
+    return source.replace_lines(line, line, text)
+
+
+def is_import(node: ast.AST) -> bool:
+    return isinstance(node, ast.Import | ast.ImportFrom)
+
+
+def is_preamble(node: ast.stmt) -> bool:
+    is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    return is_docstring or getattr(node, "module", "") == "__future__"
+
+
+def first_on_line(statement: ast.stmt) -> Any:
+    """The first of the statements that semicolons join it to."""
+    block, index = place_in_block(statement)
+    while index and block[index - 1].end_lineno == block[index].lineno:
+        index -= 1
+    return block[index]
+
+
+def _line_after(statement: ast.stmt) -> int:
+    block, index = place_in_block(statement)
+    while index + 1 < len(block) and block[index + 1].lineno == block[index].end_lineno:
+        index += 1
+    return int(block[index].end_lineno) + 1

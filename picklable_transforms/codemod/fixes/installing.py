@@ -1,0 +1,28 @@
+"""The fix for a notebook. A worker cannot import a cell, so lifting would not help."""
+
+import ast
+
+from ..analysis.values import PACKAGE
+from ..syntax.module import module_of
+from ..syntax.nodes import host_of, position
+from ..syntax.source import Edit
+from .fix import Fix, Stage
+from .importing import first_on_line, is_import, is_preamble
+
+_CODE = f"""\
+import {PACKAGE}
+{PACKAGE}.install()  # Lets DataLoader workers use what this notebook defines.
+"""
+
+
+def install_before(node: ast.AST) -> Fix:
+    """With the first imports, since that cell is run in every session, and after `%pip install`."""
+    module = module_of(node)
+
+    def write(_: object) -> list[Edit]:
+        imports = (each for each in module.tree.body if is_import(each) and not is_preamble(each))
+        first = min(next(imports, host_of(node)), host_of(node), key=position)
+        line = module.source.decorator_line(first_on_line(first))
+        return [module.source.replace_lines(line, line, _CODE)]
+
+    return Fix([module.tree], write, stage=Stage.WRAP)

@@ -1,0 +1,96 @@
+"""Moving a definition that needs nothing from its function to the top of the module."""
+
+import ast
+from collections.abc import Sequence
+from typing import Any
+
+from ..analysis.captures import Captures, Capturing, Declined
+from ..analysis.project import Project
+from ..analysis.risks import SHARED_ATTRIBUTES, Risks
+from ..analysis.usage import Use
+from ..syntax.module import module_of, variable_of
+from ..syntax.nodes import argument, is_in_f_string, is_within, literal, parent
+from ..syntax.source import Edit
+from . import relocation
+from .additions import Additions
+from .definition_text import Writer
+from .fix import Fix, Stage
+
+
+class ClassMoves:
+    def __init__(self, project: Project) -> None:
+        self._values = project.values
+        self._capturing, self._risks = Capturing(project), Risks(project)
+
+    def fix(self, cls: ast.ClassDef | ast.Call, uses: set[Use]) -> Fix:
+        """A call is one that makes a class, such as `namedtuple(...)`."""
+        captures = self._capturing.of(cls)
+        if lacking := captures.values or captures.imports:
+            needed = ", ".join(f"`{name}`" for name in lacking)
+            raise Declined(f"it uses {needed}, which the top of the file lacks")
+        if isinstance(cls, ast.Call):
+            return self._fix_call(cls, uses)
+        risk = captures.risk or self._risks.of_class(cls, uses)
+        return move(cls, captures, Writer(cls, captures), [f"_{cls.name.lstrip('_')}"], risk)
+
+    def _fix_call(self, call: ast.Call, uses: set[Use]) -> Fix:
+        given = (node for each in (*call.args, *call.keywords) for node in ast.walk(each))
+        is_computed = any(isinstance(node, ast.Name | ast.Dict | ast.Lambda) for node in given)
+        title = str(literal(argument(call, "typename", 0)) or "")
+        if (
+            is_computed
+            or not title.isidentifier()
+            or not self._values.name(call.func).endswith("namedtuple")
+        ):
+            raise Declined("only a namedtuple with literal arguments can be moved")
+        source, statement = module_of(call).source, parent(call)
+
+        def write(additions: Additions) -> list[Edit]:
+            match statement:
+                case ast.Assign([ast.Name(name) as target]) if name == title:
+                    if _keeps_name(statement, target, additions):
+                        additions.insert(call, source.statement(statement, [], ""))
+                        return [relocation.removal(statement)]
+            name = additions.fresh_name(f"_{title.lstrip('_')}")
+            dedenting = source.reindent(call, call.lineno + 1, source.indent(call.lineno), "")
+            code = source.edited(dedenting, source.start(call), source.end(call))
+            additions.insert(call, f'{name} = {code}\n{name}.__qualname__ = "{name}"')
+            return [source.replace(call, name)]
+
+        return Fix([call], write, SHARED_ATTRIBUTES if Use.ATTRIBUTES in uses else None, Stage.MOVE)
+
+
+def move(
+    definition: Any, captures: Captures, writer: Writer, wishes: Sequence[str], risk: str | None
+) -> Fix:
+    if captures.is_recursive and not writer.can_rename([definition.name]):
+        raise Declined("it refers to itself in a way that could not be renamed")
+    variable, source = variable_of(definition), module_of(definition).source
+    is_class, is_global = (
+        isinstance(definition, ast.ClassDef),
+        isinstance(variable.scope, ast.Module),
+    )
+    render = writer.as_moved_class if is_class else writer.as_function
+    can_go = not is_global and relocation.can_remove(definition, variable)
+    is_renamed = can_go and not any(map(is_in_f_string, variable.reads))
+    reads = (
+        [read for read in variable.reads if not is_within(read, definition)] if is_renamed else []
+    )
+
+    def write(additions: Additions) -> list[Edit]:
+        # The name of a class shows in reprs, and that of a global may be in a stored pickle.
+        if (is_class or is_global) and _keeps_name(definition, definition, additions):
+            additions.insert(definition, render(definition.name))
+            return [relocation.removal(definition)]
+        additions.insert(definition, render(name := additions.fresh_name(*wishes)))
+        if not is_renamed:
+            return [relocation.assignment_instead(definition, name)]
+        return [relocation.removal(definition), *(source.replace(read, name) for read in reads)]
+
+    return Fix([definition, *reads], write, risk, Stage.MOVE)
+
+
+def _keeps_name(statement: ast.stmt, binding: ast.AST, additions: Additions) -> bool:
+    variable = variable_of(binding)
+    can_keep = relocation.can_remove(statement, variable) and relocation.is_free_at_top(variable)
+    return can_keep and additions.claim_public(variable.name)

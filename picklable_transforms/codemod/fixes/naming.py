@@ -1,0 +1,100 @@
+"""Names for what had none, best first. All are private, so that `import *` leaves them behind."""
+
+import ast
+import builtins
+import re
+from typing import Any
+
+from ..syntax.module import module_of
+from ..syntax.nodes import Def, ancestors, call_given, last_name, parent, receiver_name
+from ..syntax.scopes import enclosing
+
+_SAYS_NOTHING = re.compile(r"\w{0,2}|func(tion)?|lambda?|callable|args?|kwargs|ret|res|result|out")
+_MAKER_PREFIX = re.compile(r"^_*((get|make|build|create)_)?")
+_FUNCTION_SUFFIX = re.compile(r"_(fn|func|function)$")
+_ALBUMENTATIONS_TARGETS = ("image", "mask", "bboxes", "keypoints")
+
+
+def function_names(function: Any) -> list[str]:
+    """The second tells namesakes apart, by the class or function that has each."""
+    own = _snake(_describe(function) if isinstance(function, ast.Lambda) else function.name)
+    outer = enclosing(function, ast.ClassDef) or enclosing(function, Def)
+    context = _snake(_MAKER_PREFIX.sub("", outer.name)).split("_") if outer else []
+    context = [word for word in context if word not in ("", "main", "build", *own.split("_"))]
+    return [f"_{own}", "_".join(["", *context, own])]
+
+
+def class_names(function: Any) -> list[str]:
+    return ["_" + name.title().replace("_", "") for name in function_names(function)]
+
+
+def _snake(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).strip("_").lower() or "transform"
+
+
+def _describe(function: ast.Lambda) -> str:
+    """After what receives it. One of many steps in a list is named after what it does."""
+    if [each.arg for each in function.args.args] == [getattr(function.body, "id", None)]:
+        return "identity"
+    call = call_given(function)
+    if call and last_name(call.func) == "defaultdict":
+        return f"default_{_telling(_receiver(call)) or 'value'}"
+    receiver = _receiver(function)
+    if "worker_init" in receiver:
+        return "seed_worker" if "seed" in module_of(function).source.of(function) else "init_worker"
+    if receiver in _ALBUMENTATIONS_TARGETS:
+        return f"transform_{receiver}"
+    if isinstance(parent(function), ast.Dict) and receiver:
+        return f"{receiver}_{_pipeline(parent(function)) or 'transform'}"
+    return (
+        _telling(receiver) or _action(function.body) or f"{_pipeline(function) or 'transform'}_step"
+    )
+
+
+def _receiver(value: ast.AST) -> str:
+    """It looks through a call that wraps just this value, as `Lambda(...)` does."""
+    if isinstance(parent(value), ast.Return):
+        return _MAKER_PREFIX.sub("", enclosing(value, Def).name)
+    name, call = receiver_name(value), call_given(value)
+    is_wrapper = call and len(call.args + call.keywords) == 1 and "Lambda" in last_name(call.func)
+    return _receiver(call) if call and is_wrapper and not _telling(name) else name
+
+
+def _pipeline(value: ast.AST) -> str:
+    around = (node for node in (value, *ancestors(value)) if isinstance(node, ast.expr))
+    name = next(filter(None, map(_telling, map(_receiver, around))), "")
+    return re.sub(r"(?<=[^s])s$|_list$", "", name)
+
+
+def _telling(name: str) -> str:
+    name = _FUNCTION_SUFFIX.sub("", name.strip("_"))
+    return "" if _SAYS_NOTHING.fullmatch(name) else name
+
+
+def _action(body: ast.expr) -> str:
+    match body:
+        case ast.Call(ast.Name(name), [ast.Name()]) if name in ("int", "float", "list", "tuple"):
+            return f"to_{name}"
+        case ast.Call(ast.Attribute(_, "float" | "double" | "long" | "int" | "numpy" as name)):
+            return f"to_{name}"
+        case ast.Call(ast.Attribute(_, "convert"), [ast.Constant(str(mode))]) if mode.isalpha():
+            return f"convert_to_{mode.lower()}"
+        case ast.Call(function) if not hasattr(builtins, name := _telling(last_name(function))):
+            return name
+        case ast.Attribute(_, name):
+            return f"get_{name}"
+        case ast.BinOp(ast.Constant(), ast.Sub()):
+            return "invert"
+        case ast.BinOp(_, ast.Add()) if re.search(r"\b(rand|noise)|normal\(", ast.unparse(body)):
+            return "add_noise"
+        case ast.BinOp(ast.BinOp(), ast.Add() | ast.Sub() | ast.Mult() | ast.Div()):
+            return "rescale"
+        case ast.BinOp(_, ast.Mult() | ast.Div()):
+            return "scale"
+        case ast.UnaryOp(ast.USub()):
+            return "negate"
+        case ast.IfExp(_, ast.Name(), changed) | ast.IfExp(_, changed, ast.Name()):
+            return f"maybe_{action}" if (action := _action(changed)) else ""
+        case ast.Tuple([first, *_]):
+            return _action(first)
+    return ""

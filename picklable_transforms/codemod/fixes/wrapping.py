@@ -1,0 +1,51 @@
+"""Wrapping a function in `from_lambda` where it stands, which keeps all of its meaning."""
+
+import ast
+from typing import Any
+
+from ..analysis.captures import Declined
+from ..analysis.usage import Usage, Use
+from ..analysis.values import PACKAGE
+from ..syntax.module import module_of, variable_of
+from ..syntax.nodes import Def, call_given, is_in_f_string, last_name, parent
+from ..syntax.source import Edit
+from .additions import Additions
+from .fix import Fix, Stage
+
+
+def wrap(function: Any, usage: Usage) -> Fix:
+    sites, source = _sites(function, usage), module_of(function).source
+    if not sites or any(map(is_in_f_string, sites)):
+        raise Declined("it cannot be wrapped where it stands")
+
+    def edits_at(site: Any, additions: Additions) -> list[Edit]:
+        wrapper = additions.imported(site, PACKAGE, "from_lambda")
+        if isinstance(site, Def):
+            line = source.decorator_line(site)
+            return [source.replace_lines(line, line, f"{source.indent(line)}@{wrapper}\n")]
+        start, end = source.start(site), source.end(site)
+        return [Edit(start, start, f"{wrapper}("), Edit(end, end, ")")]
+
+    def write(additions: Additions) -> list[Edit]:
+        return [edit for site in sites for edit in edits_at(site, additions)]
+
+    return Fix(sites, write, stage=Stage.WRAP)
+
+
+def _sites(node: Any, usage: Usage) -> list[ast.AST]:
+    """The wrapper is an object, so it must come after whatever accepts only real functions."""
+    uses = usage.of(node)
+    if Use.NEEDS_FUNCTION not in uses:
+        return [node] if Use.PICKLED in uses else []
+    call = call_given(node)
+    if call and last_name(call.func).endswith("Lambda"):
+        return [call]
+    match node, parent(node):
+        case (ast.FunctionDef() as binding, _) | (
+            ast.Lambda(),
+            ast.Assign([ast.Name() as binding]),
+        ):
+            return [site for read in variable_of(binding).reads for site in _sites(read, usage)]
+    if Use.PICKLED in uses:
+        raise Declined("it is given to code that may accept only real functions")
+    return []

@@ -1,0 +1,1 @@
+"""One file: its bytes, its text, its syntax tree and its variables."""

@@ -1,0 +1,170 @@
+"""Which variable a name means, and where that variable is bound and read."""
+
+import ast
+import bisect
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from .nodes import (
+    Closure,
+    Comprehension,
+    Def,
+    bound_names,
+    end_position,
+    is_within,
+    parent,
+    position,
+)
+
+_DEFINITIONS = {ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef}
+_SCOPES = {*_DEFINITIONS, ast.Module, ast.Lambda, *Comprehension.__args__}
+_OTHER_BINDERS = (
+    *(ast.alias, ast.Global, ast.Nonlocal, ast.ExceptHandler),
+    *(ast.MatchAs, ast.MatchStar, ast.MatchMapping),
+)
+
+
+@dataclass(eq=False)
+class Variable:
+    name: str
+    scope: Any
+    bindings: list[Any] = field(default_factory=list)  # Deletions too, and from any scope.
+    reads: list[ast.Name] = field(default_factory=list)
+
+    def stretch_at(self, node: ast.AST) -> "Variable":
+        """The variable as far as it can hold what it holds at `node`.
+
+        After `x = list(x)` in the body of a function, the argument `x` is out of reach.
+        """
+        return self._stretches[self._stretch_index(node)] if self._cuts else self
+
+    @cached_property
+    def _cuts(self) -> list[tuple[int, int]]:
+        if len(self.bindings) < 2 or not isinstance(self.scope, Def):
+            return []
+        uses = (node for node in self.bindings + self.reads if not isinstance(node, ast.arg))
+        if any(enclosing(node, Closure) is not self.scope for node in uses):
+            return []
+        return [end_position(parent(node)) for node in self.bindings if self._is_cut(node)]
+
+    @cached_property
+    def _stretches(self) -> list["Variable"]:
+        stretches = [Variable(self.name, self.scope) for _ in range(len(self._cuts) + 1)]
+        for node in self.bindings:
+            stretches[self._stretch_index(node)].bindings.append(node)
+        for node in self.reads:
+            stretches[self._stretch_index(node)].reads.append(node)
+        return stretches
+
+    def _stretch_index(self, node: ast.AST) -> int:
+        moment = end_position(parent(node)) if self._is_cut(node) else position(node)
+        return bisect.bisect_right(self._cuts, moment)
+
+    def _is_cut(self, node: ast.AST) -> bool:
+        match parent(node):
+            case ast.Assign(targets) as statement:
+                return node in targets and parent(statement) is self.scope
+        return False
+
+
+def scope_of(node: Any) -> Any:
+    """The scope that evaluates `node`. Defaults, decorators and bases belong to the outer one."""
+    child = node
+    while True:
+        outer = child.parent
+        if (kind := type(outer)) in _SCOPES:
+            if kind is ast.Module or isinstance(child, ast.stmt):
+                return outer
+            if kind is ast.Lambda:
+                if child is outer.body:
+                    return outer
+            elif kind not in _DEFINITIONS and not is_within(node, outer.generators[0].iter):
+                return outer
+        child = outer
+
+
+def enclosing(node: ast.AST, kind: Any) -> Any:
+    """The nearest scope of that kind around `node`, or None."""
+    while not isinstance(node, ast.Module):
+        if isinstance(node := scope_of(node), kind):
+            return node
+    return None
+
+
+class Variables:
+    """The variables of one file. Those of a name are worked out when it is first asked for."""
+
+    def __init__(self, nodes: Mapping[type, list[Any]]) -> None:
+        self.mentions: defaultdict[str, list[Any]] = defaultdict(list)
+        for node in nodes[ast.Name]:
+            self.mentions[node.id].append(node)
+        for node in nodes[ast.arg]:
+            self.mentions[node.arg].append(node)
+        for kind in _DEFINITIONS:
+            for node in nodes[kind]:
+                self.mentions[node.name].append(node)
+        for other in _OTHER_BINDERS:
+            for node in nodes[other]:
+                for name in bound_names(node):
+                    self.mentions[name].append(node)
+        self._namesakes: dict[str, _Namesakes] = {}
+
+    def seen_from(self, scope: Any, name: str) -> Variable:
+        if name not in self._namesakes:
+            self._namesakes[name] = _Namesakes(name, self.mentions.get(name, []))
+        return self._namesakes[name].seen_from(scope)
+
+
+class _Namesakes:
+    """All the variables of one name."""
+
+    def __init__(self, name: str, mentions: list[Any]) -> None:
+        self._name = name
+        self._variables: dict[Any, Variable] = {}  # By the scope that sees it.
+        self._declared: dict[Any, type] = {}
+        self._binding_scopes: set[Any] = set()
+        uses = []
+        for node in sorted(mentions, key=position):
+            if type(node) is ast.Name and type(node.ctx) is ast.Load:
+                uses.append((node, scope_of(node), True))
+            elif type(node) in (ast.Global, ast.Nonlocal):
+                self._declared[scope_of(node)] = type(node)
+            else:
+                self._binding_scopes.add(scope := binding_scope(node))
+                uses.append((node, scope, False))
+        for node, scope, is_read in uses:
+            variable = self.seen_from(scope)
+            (variable.reads if is_read else variable.bindings).append(node)
+
+    def seen_from(self, scope: Any) -> Variable:
+        if scope not in self._variables:
+            owner = self._owner(scope)
+            variable = Variable(self._name, scope) if owner is scope else self.seen_from(owner)
+            self._variables[scope] = variable
+        return self._variables[scope]
+
+    def _owner(self, innermost: Any) -> Any:
+        scope = innermost
+        while type(scope) is not ast.Module:
+            if scope is innermost or type(scope) is not ast.ClassDef:
+                if self._declared.get(scope) is ast.Global:
+                    return enclosing(scope, ast.Module)
+                if scope in self._binding_scopes and scope not in self._declared:
+                    break
+            scope = scope_of(scope)
+        return scope
+
+
+def binding_scope(node: ast.AST) -> Any:
+    """The scope in which `node` binds its name, or reads it."""
+    if isinstance(node, ast.arg):
+        return parent(parent(node))
+    scope, outer = scope_of(node), parent(node)
+    while (
+        type(outer) is ast.NamedExpr and outer.target is node and isinstance(scope, Comprehension)
+    ):
+        scope = scope_of(scope)
+    return scope
