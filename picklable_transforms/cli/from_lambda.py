@@ -1,7 +1,9 @@
 """Find lambdas and other code that workers cannot receive, and repair it. Runs none of it."""
 
 import argparse
+import atexit
 import errno
+import gc
 import io
 import os
 import sys
@@ -42,6 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A Windows code page lacks most letters.
+    atexit.register(gc.freeze)  # Freeing the syntax trees one by one would take as long as parsing.
     try:
         status = _run(options)
         sys.stdout.flush()

@@ -80,6 +80,8 @@ def _garbage_collection_paused() -> Iterator[None]:
     try:
         yield
     finally:
+        gc.freeze()  # With `unfreeze`, this makes them old, or the next collection would scan them.
+        gc.unfreeze()
         if was_enabled:
             gc.enable()
 

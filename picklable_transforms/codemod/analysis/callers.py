@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Iterator
 
 from ..syntax.module import is_guarded
-from ..syntax.nodes import Def, Function, ancestors, call_of, is_property, parent
+from ..syntax.nodes import Def, Function, ancestors, call_of, decorator_names, is_property, parent
 from ..syntax.scopes import enclosing
 from .references import References
 
@@ -51,12 +51,22 @@ class Callers:
             return []
         uses = list(self._references.to_definition(function))
         if is_property(function):
-            return [*uses]
+            # What a property keeps for later stays in whichever process reads it first.
+            return [*uses, None] if keeps_its_result(function) else [*uses]
         if function.name == "__init__" and isinstance(cls := parent(function), ast.ClassDef):
             classes = self._references.descendants(cls)
             named = (use for each in classes for use in self._references.to_definition(each))
             uses += [use for use in named if not isinstance(parent(use), ast.ClassDef)]
         return [call_of(use) for use in uses]
+
+
+def keeps_its_result(function: Def) -> bool:
+    """Whether it is a property that makes something on its first use, and stores that."""
+    if not is_property(function):
+        return False
+    stored = (node for node in ast.walk(function) if isinstance(getattr(node, "ctx", 0), ast.Store))
+    is_cached = "cached_property" in decorator_names(function)
+    return is_cached or any(isinstance(node, ast.Attribute) for node in stored)
 
 
 def is_in_per_sample_method(node: ast.AST) -> bool:

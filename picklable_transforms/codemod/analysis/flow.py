@@ -1,5 +1,6 @@
 """Following values forward through the project, to learn what happens to them."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Generic, TypeVar
@@ -10,55 +11,66 @@ from .trail import Entry, Exit, Pickling, Place, Step, is_held
 
 Fact = TypeVar("Fact", bound=Hashable)
 
+# A value that gets into a library's general helpers seems to go everywhere. The way to a dataset
+# is short, so the nearest places are looked at first, and only so many.
+MAX_PLACES = 1000
+
 
 class Flow(Generic[Fact]):
     """`observe` says what a rule finds notable about a place that the value gets to.
 
     The places form one graph for all values, and facts travel back along its edges. So each place
-    is looked at once, however many values pass through it.
+    is worked out once, however many values pass through it.
     """
 
     def __init__(
         self, project: Project, observe: Callable[[Place | Pickling], Iterable[Fact]]
     ) -> None:
         self._steps, self._observe = Steps(project), observe
-        self._facts: dict[Place, set[Any]] = {}
+        self._facts: defaultdict[Place, set[Any]] = defaultdict(set)
+        self._targets: dict[Place, list[Place]] = {}
         self._sources: defaultdict[Place, list[tuple[Place, Entry | None]]] = defaultdict(list)
-        self._unexplored: list[Place] = []
         self._news: list[tuple[Place, Entry | None, Any]] = []
+        self._finished: set[Place] = set()  # All that can be reached from these is known.
 
     def facts(self, origin: Place) -> set[Fact]:
         """All that is observed at `origin`, and wherever the value goes from there."""
-        self._discover(origin)
-        while self._unexplored or self._news:
-            if self._news:
-                self._learn(*self._news.pop())
-            else:
-                place = self._unexplored.pop()
-                self._news += [(place, None, fact) for fact in self._observe(place)]
-                self._take(place, self._steps.after(place))
+        queue, reached = [origin], {origin}
+        for place in itertools.islice(queue, MAX_PLACES):
+            extended = [place, *self._explore(place)]
+            for target in (each for at in extended if at in reached for each in self._targets[at]):
+                if target not in reached and target not in self._finished:
+                    reached.add(target)
+                    queue.append(target)
+        if len(queue) <= MAX_PLACES:
+            self._finished |= reached
         return self._facts[origin]
 
-    def _discover(self, place: Place) -> None:
-        if place not in self._facts:
-            self._facts[place] = set()
-            self._unexplored.append(place)
+    def _explore(self, place: Place) -> list[Place]:
+        """Returns the calls that go on, now that their function is known to hand the value back."""
+        if place in self._targets:
+            return []
+        self._targets[place], calls = [], []
+        self._news += [(place, None, fact) for fact in self._observe(place)]
+        self._take(place, self._steps.after(place))
+        while self._news:
+            at, entry, fact = self._news.pop()
+            if entry and isinstance(fact, Exit):
+                self._take(at, self._steps.after_call(at, entry, fact))
+                calls.append(at)
+            elif fact not in (known := self._facts[at]):
+                known.add(fact)
+                self._news += [(source, entry, fact) for source, entry in self._sources[at]]
+        return calls
 
     def _take(self, place: Place, steps: Iterable[Step]) -> None:
         for step in steps:
             if isinstance(step, Place | Entry):
                 target, entry = (step.parameter, step) if isinstance(step, Entry) else (step, None)
-                self._discover(target)
+                self._targets[place].append(target)
                 self._sources[target].append((place, entry))
                 self._news += [(place, entry, fact) for fact in self._facts[target]]
             elif isinstance(step, Exit):
                 self._news.append((place, None, step))
             elif is_held(step.layers):
                 self._news += [(place, None, fact) for fact in self._observe(step)]
-
-    def _learn(self, place: Place, entry: Entry | None, fact: Any) -> None:
-        if entry and isinstance(fact, Exit):
-            self._take(place, self._steps.after_call(place, entry, fact))
-        elif fact not in self._facts[place]:
-            self._facts[place].add(fact)
-            self._news += [(source, entry, fact) for source, entry in self._sources[place]]

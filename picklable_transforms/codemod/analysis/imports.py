@@ -4,7 +4,7 @@ import ast
 import itertools
 import operator
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -32,6 +32,7 @@ class Imports:
         for location in sorted(self._locations):
             self._by_name[location[-1]].append(location)
         self._found: dict[tuple[Module, str], Location | None] = {}
+        self._importers: dict[str, dict[Module | None, list[ast.alias]]] = {}
 
     def file(self, imported: Imported) -> Module | None:
         location = imported.location
@@ -60,11 +61,13 @@ class Imports:
         location = (*_location(importer)[: -statement.level], *filter(None, name.split(".")))
         return Imported(f".{name}".rstrip("."), location if location in self._locations else None)
 
-    def importers(self, module: Module, name: str) -> Iterator[ast.alias]:
+    def importers(self, module: Module, name: str) -> Sequence[ast.alias]:
         """Each `from module import name`, where `name` may be "*"."""
-        for alias in self._aliases.get(name, ()):
-            if self.file(self.source_of(parent(alias))) is module:
-                yield alias
+        if name not in self._importers:
+            importers = self._importers[name] = defaultdict(list)
+            for alias in self._aliases.get(name, ()):
+                importers[self.file(self.source_of(parent(alias)))].append(alias)
+        return self._importers[name].get(module, ())
 
     @cached_property
     def _aliases(self) -> dict[str, list[ast.alias]]:

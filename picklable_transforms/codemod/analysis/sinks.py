@@ -1,11 +1,12 @@
 """Which calls, names and classes belong to the data path. Libraries are known by name alone."""
 
 import ast
+import functools
 import re
 from enum import Enum, auto
 
 from ..syntax.module import module_of
-from ..syntax.nodes import Def, last_name, literal, parent
+from ..syntax.nodes import Def, last_name, parent
 from ..syntax.scopes import enclosing
 from .callers import PER_SAMPLE_METHODS
 from .references import References
@@ -62,6 +63,8 @@ class Sinks:
     def __init__(self, values: Values, references: References, extra: frozenset[str]) -> None:
         self._values, self._references, self._extra = values, references, extra
         self._datasets: dict[ast.ClassDef, bool] = {}
+        self._constants_in = functools.cache(_constants_in)
+        self.classify = functools.cache(self._classify)
 
     def is_sink_name(self, name: object) -> bool:
         return isinstance(name, str) and (name in self._extra or bool(_SINK_NAME.fullmatch(name)))
@@ -73,7 +76,7 @@ class Sinks:
     def is_factory_name(self, name: str) -> bool:
         return name not in PER_SAMPLE_METHODS and bool(_FACTORY_NAME.search(name))
 
-    def classify(self, function: ast.expr) -> Callee:
+    def _classify(self, function: ast.expr) -> Callee:
         values, full_name = self._values.of(function), self._values.name(function)
         name = full_name.rpartition(".")[2]
         spellings = (full_name, ast.unparse(function)) if self._extra else ()
@@ -145,8 +148,7 @@ class Sinks:
 
     def leaves_out(self, cls: ast.ClassDef, attribute: object) -> bool:
         """Whether its own way of pickling sees to that attribute."""
-        nodes = (node for method in self.pickling_methods(cls) for node in ast.walk(method))
-        return any(literal(node) == attribute for node in nodes if isinstance(node, ast.Constant))
+        return any(attribute in self._constants_in(each) for each in self.pickling_methods(cls))
 
     def _is_dataset(self, cls: ast.ClassDef) -> bool:
         names, lineage = self._names(cls), self._values.lineage(cls)
@@ -173,6 +175,10 @@ class Sinks:
         if isinstance(outer, ast.Call) and self._values.name(outer.func).endswith("Sequential"):
             return True
         return any(map(self.is_model, [*classes, inside] if inside else classes))
+
+
+def _constants_in(method: Def) -> set[object]:
+    return {node.value for node in ast.walk(method) if isinstance(node, ast.Constant)}
 
 
 def _names_dataset(name: str) -> bool:

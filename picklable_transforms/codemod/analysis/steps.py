@@ -23,6 +23,7 @@ from .trail import (
     SelfOf,
     Step,
     hidden,
+    is_held,
     is_transform,
     taken,
     within,
@@ -128,7 +129,8 @@ class Steps:
         if (inner := taken(layers, Kind.FIELD, name)) is not None:
             yield place.moved(attribute, inner)
         elif not call:
-            if any(isinstance(value, Def) for value in self._project.values.of(attribute)):
+            methods = (each for each in self._project.values.of(attribute) if isinstance(each, Def))
+            if is_held(layers) and any(methods):
                 yield place.moved(attribute, hidden(layers))  # A method takes its instance along.
         elif name in ("copy", "to") or (
             layers[0] == TRANSFORM and name.startswith(("set", "with"))

@@ -81,6 +81,8 @@ Step = Place | Pickling | Entry | Exit
 
 
 def within(outer: Layer, layers: Layers) -> Layers:
+    if layers[1:] == (HIDDEN,) and RESULT not in (outer, layers[0]) and not is_transform(layers):
+        return outer, HIDDEN  # It can never be taken out again, so one layer is exact enough.
     if len(layers) < _MAX_LAYERS:
         return (outer, *layers)
     return (outer, TRANSFORM if is_transform(layers) else HIDDEN) if is_held(layers) else (RESULT,)
@@ -99,6 +101,8 @@ def taken(layers: Layers, kind: Kind, key: object = None) -> Layers | None:
         return layers[1:]
     if key is not None and outer.key == key:  # Many configs offer their keys as attributes too.
         return layers[1:]
+    if kind is Kind.FIELD and key is not None:
+        return None  # Or what `setattr(self, name, value)` stores would be in every attribute.
     return layers[1:] if outer.kind is kind and None in (key, outer.key) else None
 
 

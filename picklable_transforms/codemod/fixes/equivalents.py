@@ -8,10 +8,13 @@ from ..analysis.project import Project
 from ..syntax.module import module_of, variable_of
 from ..syntax.nodes import (
     Def,
+    Function,
     call_given,
+    end_position,
     host_of,
     is_changed_in_place,
     last_name,
+    parameters,
     parent,
     position,
 )
@@ -59,20 +62,27 @@ class Equivalents:
 
 
 def forwarded_to(function: ast.Lambda) -> str | None:
-    """The `f` of `lambda x: f(x)`, if `f` takes just what the lambda takes."""
+    """The `f` of `lambda x: f(x)`, if `f` is a def above it that takes just the same."""
     match function.body:
         case ast.Call(ast.Name() as name, given, []) if not _has_comment(function):
-            signature = ast.unparse(function.args)
+            variable = variable_of(name)
         case _:
             return None
-    variable, host = variable_of(name), host_of(function)
     match variable.bindings:
-        case [ast.FunctionDef(decorator_list=[]) as target] if parent(target) is parent(host):
-            is_same = signature == ast.unparse(target.args) == ", ".join(map(ast.unparse, given))
+        case [ast.FunctionDef(decorator_list=[]) as target] if parent(target) is variable.scope:
+            is_same = _signature(function) == _signature(target) == list(map(ast.unparse, given))
             is_in_class_body = isinstance(scope_of(function), ast.ClassDef)
-            if is_same and position(target) < position(host) and not is_in_class_body:
+            start = host_of(function) if isinstance(variable.scope, ast.Module) else function
+            if is_same and end_position(target) < position(start) and not is_in_class_body:
                 return name.id
     return None
+
+
+def _signature(function: Function) -> list[str] | None:
+    """The names of its parameters, if they are all of the plainest kind."""
+    args = function.args
+    is_plain = parameters(function) == args.args and not args.defaults
+    return [each.arg for each in args.args] if is_plain else None
 
 
 def _has_comment(function: ast.Lambda) -> bool:

@@ -21,7 +21,7 @@ from . import naming, relocation
 from .additions import Additions
 from .definition_text import Writer
 from .equivalents import Equivalents, forwarded_to
-from .fix import Fix
+from .fix import Fix, Stage
 from .moving import move
 
 _NEEDS_FUNCTION = "it is given to code that may accept only real functions"
@@ -36,6 +36,10 @@ class Lifting:
         if isinstance(function, Def) and function.decorator_list:
             raise Declined("its decorator would run once instead of each time")
         captures = self._capturing.of(function)
+        is_unobserved = not captures.risk and uses.isdisjoint([Use.ATTRIBUTES, Use.COMPARED])
+        if isinstance(function, ast.Lambda) and is_unobserved and (name := forwarded_to(function)):
+            edit = module_of(function).source.replace(function, name)
+            return Fix([function], lambda _: [edit], stage=Stage.MOVE)
         writer = Writer(function, captures)
         is_plain = not (captures.values or writer.bound_defaults)  # It stays a real function.
         if any(arg in function.args.posonlyargs for arg, _ in writer.bound_defaults):
@@ -56,18 +60,17 @@ class Lifting:
             replaced, risk = _bare_lambda_step(function), f"{_NEEDS_FUNCTION}, which is dropped"
 
         def write(additions: Additions) -> list[Edit]:
-            text = self._equivalent(function, uses, additions)
+            text = self._catalogue_class(function, uses, additions)
             text = text or _define(function, captures, writer, additions)
             return [module_of(function).source.replace(replaced, text)]
 
         return Fix([replaced], write, risk)
 
-    def _equivalent(self, function: ast.Lambda, uses: set[Use], additions: Additions) -> str | None:
-        if uses - {Use.PICKLED, Use.MANY_ARGUMENTS}:
-            return None
-        if not self._standalone and (std := self._equivalents.std_of(function)):
+    def _catalogue_class(self, function: Any, uses: set[Use], additions: Additions) -> str | None:
+        is_only_called = uses <= {Use.PICKLED, Use.MANY_ARGUMENTS}
+        if is_only_called and not self._standalone and (std := self._equivalents.std_of(function)):
             return f"{additions.imported(function, PACKAGE, 'ScaleStd')}({std})"
-        return forwarded_to(function)
+        return None
 
 
 def _bare_lambda_step(function: ast.Lambda) -> ast.Call:

@@ -16,12 +16,19 @@ _ALBUMENTATIONS_TARGETS = ("image", "mask", "bboxes", "keypoints")
 
 
 def function_names(function: Any) -> list[str]:
-    """The second tells namesakes apart, by the class or function that has each."""
-    own = _snake(_describe(function) if isinstance(function, ast.Lambda) else function.name)
+    """A namesake gets what it does, or else its class or function, added to its name."""
+    is_lambda = isinstance(function, ast.Lambda)
+    own = _snake(_describe(function) if is_lambda else function.name)
     outer = enclosing(function, ast.ClassDef) or enclosing(function, Def)
-    context = _snake(_MAKER_PREFIX.sub("", outer.name)).split("_") if outer else []
-    context = [word for word in context if word not in ("", "main", "build", *own.split("_"))]
-    return [f"_{own}", "_".join(["", *context, own])]
+    action = _new_words(_action(function.body) if is_lambda else "", own)
+    context = _new_words(_MAKER_PREFIX.sub("", outer.name) if outer else "", own)
+    longer = [[own, *action], [*context, own] if len(context) < 3 else [own]]
+    return ["_" + "_".join(words) for words in ([own], *longer, [own])]
+
+
+def _new_words(name: str, known: str) -> list[str]:
+    words = _snake(name).split("_") if name else []
+    return [word for word in words if word not in ("", "main", "build", *known.split("_"))]
 
 
 def class_names(function: Any) -> list[str]:

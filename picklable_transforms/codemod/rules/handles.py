@@ -101,7 +101,7 @@ class Handles:
         )
 
     def _fix(self, handle: _Opened) -> Fix | str:
-        """A part can be a PerProcess only if its whole is one, so each pass fixes the first link."""
+        """A part can be a PerProcess only if its whole is one, so a pass fixes the first link."""
         while handle.whole and not handle.whole.is_per_process:
             handle = handle.whole
         if self._options.standalone or module_of(handle.node).is_notebook:

@@ -85,9 +85,11 @@ def module_of(node: Any) -> Module:
 
 def variable_of(node: Any) -> Variable:
     """The variable that a name, parameter, import or definition reads or binds."""
-    name = node.id if type(node) is ast.Name else bound_names(node)[0]
-    scope = binding_scope(node)
-    return module_of(scope).variables.seen_from(scope, name)
+    if "variable" not in vars(node):
+        name = node.id if type(node) is ast.Name else bound_names(node)[0]
+        scope = binding_scope(node)
+        node.variable = module_of(scope).variables.seen_from(scope, name)
+    return node.variable
 
 
 def is_guarded(node: Any) -> bool:
