@@ -17,7 +17,7 @@ can_replace = pytest.mark.skipif(sys.platform == "win32", reason="Windows keeps 
 
 
 def run_python(*arguments, cwd=None, status=0, timeout=400, **environment):
-    """Run a fresh interpreter that can import the project, and check its exit status."""
+    """Run a fresh interpreter that can import the project, and check any exit status given."""
     path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     result = subprocess.run(
         [sys.executable, *map(str, arguments)],
@@ -29,7 +29,7 @@ def run_python(*arguments, cwd=None, status=0, timeout=400, **environment):
         errors="replace",
         timeout=timeout,
     )
-    assert result.returncode == status, result.stdout + result.stderr
+    assert status in (result.returncode, None), result.stdout + result.stderr
     return result
 
 

@@ -165,13 +165,13 @@ def _with_constants(code: CodeType, changes: Items) -> CodeType:
     return code.replace(co_consts=tuple(constants.values()))
 
 
-def _new_cell() -> CellType:
+def new_cell() -> CellType:
     return CellType()
 
 
 _RULES: dict[type, Callable[[Any], Any]] = {
     # Its function fills it. Closures that share a variable then still share it.
-    CellType: lambda cell: (_new_cell, ()),
+    CellType: lambda cell: (new_cell, ()),
     CodeType: _code_parts,
     # It holds a lock before Python 3.12.
     functools.cached_property: lambda it: (type(it), (it.func,), {"attrname": it.attrname}),

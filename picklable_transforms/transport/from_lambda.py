@@ -6,16 +6,17 @@ import io
 import logging
 import pickle
 import sys
+import weakref
 from collections import deque
 from collections.abc import Callable
-from types import BuiltinMethodType, FunctionType, MethodType
+from types import BuiltinMethodType, CellType, FunctionType, MethodType
 from typing import Any, TypeVar, cast
 
 import cloudpickle
 
 from ..handles.row import Call
 from .by_name import goes_by_name, is_definition
-from .by_value import ByValuePickler
+from .by_value import ByValuePickler, new_cell
 from .library_objects import address_of, is_generator, library_addresses
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -91,8 +92,11 @@ class PicklableFunction:
     def __hash__(self) -> int:
         return hash(type(self))  # May be asked for before __setstate__, inside a cycle.
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "PicklableFunction":
+    def __copy__(self) -> "PicklableFunction":
         return self  # As for any function.
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "PicklableFunction":
+        return self
 
     def __getstate__(self) -> tuple[bytes, list[Any]]:
         code = io.BytesIO()
@@ -107,6 +111,22 @@ class PicklableFunction:
     def parts(self) -> tuple[Any, ...]:
         """What to send to a pickler that handles code itself, in the form of `__reduce__`."""
         return object.__new__, (PicklableFunction,), [self.__wrapped__]
+
+
+class _EmptyCell:
+    """Stands for a closure's variable, so that two wrapped functions that share it still do.
+
+    There is one for each cell while a pickler holds on to it, so that it is loaded only once.
+    """
+
+    def __init__(self, cell: CellType) -> None:
+        self._cell = cell  # It keeps the id taken.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return new_cell, ()
+
+
+_EMPTY_CELLS: weakref.WeakValueDictionary[int, _EmptyCell] = weakref.WeakValueDictionary()
 
 
 class _CodePickler(ByValuePickler):
@@ -132,6 +152,8 @@ class _CodePickler(ByValuePickler):
         return reduced
 
     def persistent_id(self, obj: Any) -> int | None:
+        if type(obj) is CellType:
+            obj = _EMPTY_CELLS.setdefault(id(obj), _EmptyCell(obj))
         if id(obj) not in self._places:
             plain = obj is None or type(obj) in (bool, int, float, str, bytes, tuple)
             is_ours = is_definition(obj) or type(obj) is Call or id(obj) in self._scaffolding

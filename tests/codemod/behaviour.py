@@ -5,9 +5,10 @@ process, and called in another.
 """
 
 import json
+import re
 import textwrap
-
-from picklable_transforms.codemod import rewrite_source
+from pathlib import Path
+from typing import NamedTuple
 
 from ..helpers import run_python, write
 
@@ -27,12 +28,15 @@ KIT = """
                 x = step(x)
             return x
 
-    class Lambda(Compose):
+    class Lambda:
         def __init__(self, function):
             assert isinstance(function, types.LambdaType)
-            self.steps = [function]
+            self.function = function
+        def __call__(self, x): return self.function(x)
 
     class Dataset:
+        def __len__(self): return 4
+        def __getitem__(self, index): return index
         def __call__(self, index): return self[index]
 
     class DataLoader(Compose):
@@ -57,30 +61,45 @@ DRIVER = """
     def load(name):
         return pickle.loads(pathlib.Path(name).read_bytes())(3)
 
-    action, names = globals()[sys.argv[1]], sys.argv[2:]
-    print(json.dumps([outcome(lambda: action(name)) for name in names]))
+    sys.path.insert(0, ".")
+    action, count = globals()[sys.argv[1]], int(sys.argv[2])
+    print(json.dumps([outcome(lambda: action(f"case_{index}")) for index in range(count)]))
 """
+
+
+class Outcome(NamedTuple):
+    expected: str
+    pickled_before: bool
+    called: str  # After the rewrite, without pickle.
+    sent: str  # After the rewrite, through pickle.
+    source: str
 
 
 def source_of(case):
     return PRELUDE + textwrap.dedent(case).lstrip("\n")
 
 
-def run_before_and_after(folder, sources, **options):
-    """For each source: its result, whether it pickled, and its result after the rewrite."""
-    write(folder / "kit.py", KIT)
-    write(folder / "driver.py", DRIVER)
-    for index, source in enumerate(sources):
-        write(folder / f"before_{index}.py", source)
-        write(folder / f"after_{index}.py", rewrite_source(source, **options))
+def cases_in(name):
+    """By title, from a file of cases that each start with `=== title`."""
+    text = (Path(__file__).parent / name).read_text("utf-8")
+    _, *parts = re.split(r"^=== (.*)\n", text, flags=re.MULTILINE)
+    return dict(zip(parts[::2], parts[1::2], strict=True))
 
-    def drive(action, prefix):
-        names = [f"{prefix}_{index}" for index in range(len(sources))]
-        return json.loads(run_python("driver.py", action, *names, cwd=folder).stdout)
 
-    expected, pickled = drive("call", "before"), drive("dump", "before")
-    dumped, loaded = drive("dump", "after"), drive("load", "after")
-    actual = [
-        result if dump == "None" else dump for dump, result in zip(dumped, loaded, strict=True)
-    ]
-    return list(zip(expected, [result == "None" for result in pickled], actual, strict=True))
+def run_before_and_after(folder, sources, *flags):
+    """The command's report, and an Outcome for each source."""
+    project, driver = folder / "project", write(folder / "driver.py", DRIVER)
+    write(project / "kit.py", KIT)
+    paths = [write(project / f"case_{index}.py", text) for index, text in enumerate(sources)]
+
+    def drive(action):
+        return json.loads(run_python("-B", driver, action, len(paths), cwd=project).stdout)
+
+    expected, pickled_before = drive("call"), [result == "None" for result in drive("dump")]
+    command = "-m", "picklable_transforms", "from-lambda", "--fix", "--format", "json", "."
+    report = json.loads(run_python(*command, *flags, cwd=project, status=None).stdout)
+    assert not report["errors"]
+    called, dumped, loaded = drive("call"), drive("dump"), drive("load")
+    sent = [load if dump == "None" else dump for dump, load in zip(dumped, loaded, strict=True)]
+    fixed = [path.read_text("utf-8") for path in paths]
+    return report, list(map(Outcome, expected, pickled_before, called, sent, fixed))

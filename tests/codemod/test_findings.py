@@ -5,23 +5,9 @@ import textwrap
 import pytest
 
 from picklable_transforms.codemod import rewrite_source
-from picklable_transforms.codemod.engine import inspect
-from picklable_transforms.codemod.findings import Options
-from picklable_transforms.codemod.module import Module
 
 from ..helpers import run_python, write
-
-
-def findings(source, **options):
-    return inspect(Module(textwrap.dedent(source)), Options(**options))
-
-
-def in_function(body):
-    return "def build(k, flag):\n" + textwrap.indent(body, "    ")
-
-
-def in_dataset(body, method="__init__"):
-    return f"class Data(Dataset):\n    def {method}(self, path):\n" + textwrap.indent(body, " " * 8)
+from .findings import findings, in_dataset, in_function
 
 
 @pytest.mark.parametrize(
@@ -147,11 +133,13 @@ def test_own_sinks(source):
 def test_what_could_change_behaviour_is_not_fixed_unasked(body, fixability, reason):
     header = "from data import CONFIG, Dataset\ntry: import optional\nexcept: pass\n"
     source = header + in_function(body)
-    (found,) = findings(source)
+    (found,) = findings(source, standalone=True)
     assert found.fixability == fixability
     assert reason in found.message and "worker_context()" in found.message
-    assert rewrite_source(source) == source
-    assert (rewrite_source(source, unsafe_fixes=True) != source) == (fixability == "unsafe")
+    assert rewrite_source(source, standalone=True) == source
+    assert (rewrite_source(source, unsafe_fixes=True, standalone=True) != source) == (
+        fixability == "unsafe"
+    )
 
 
 @pytest.mark.parametrize(

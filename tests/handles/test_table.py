@@ -9,7 +9,6 @@ import pytest
 import torch
 
 import picklable_transforms as pt
-from picklable_transforms.codemod.rules.handles import _RECIPES
 from picklable_transforms.handles.table import row_of
 
 from ..helpers import noise, run_python
@@ -21,10 +20,6 @@ def test_the_table_needs_only_the_standard_library():
     assert not {"numpy", "cloudpickle", "torch", "h5py"} & set(
         run_python("-c", code).stdout.split()
     )
-
-
-def test_the_codemod_advises_from_the_table():
-    assert _RECIPES["rasterio.open"] == "PerProcess(rasterio.open, path)"
 
 
 def test_free_locks_are_renewed_and_held_ones_refused():

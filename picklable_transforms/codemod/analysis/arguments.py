@@ -103,7 +103,7 @@ class Arguments:
             if callee is Callee.DATASET or self._project.sinks.is_users_sink(slot):
                 yield from holders.named(call, slot, layers)
         elif callee is Callee.DATASET:
-            if not self._project.callers.runs_per_sample(call):
+            if not self._project.callers.runs_in_worker(call):
                 yield Pickling(call, layers)
             yield from self._in_new_object(function, place, call, slot, layers)
         elif callee is Callee.LOADER:

@@ -1,20 +1,32 @@
 """When a piece of code runs, found by going up through whatever calls it."""
 
 import ast
+import functools
+import re
 from collections.abc import Callable, Iterator
 
 from ..syntax.module import is_guarded
-from ..syntax.nodes import Def, Function, ancestors, call_of, decorator_names, is_property, parent
+from ..syntax.nodes import (
+    Def,
+    Function,
+    ancestors,
+    call_of,
+    decorator_names,
+    is_property,
+    parent,
+    receiver_name,
+)
 from ..syntax.scopes import enclosing
 from .references import References
 
 PER_SAMPLE_METHODS = {"__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "forward"}
+_WORKERS_NAME = re.compile("worker|collat|transform|augment")
 
 
 class Callers:
     def __init__(self, references: References) -> None:
         self._references = references
-        self._is_per_sample: dict[Function | None, bool] = {}
+        self._processes = functools.cache(self._find_processes)
 
     def starts(
         self, node: ast.AST, stops_at: Callable[[ast.AST], bool] = lambda site: False
@@ -33,13 +45,29 @@ class Callers:
                 entered.add(function)
                 sites += self.calls(function) or [None]
 
-    def runs_per_sample(self, node: ast.AST) -> bool:
-        """Whether it runs only while a sample is made, and so in the worker."""
-        if (function := enclosing(node, Function)) not in self._is_per_sample:
-            starts = self.starts(node, is_in_per_sample_method)
-            found = (start and is_in_per_sample_method(start) for start in starts)
-            self._is_per_sample[function] = bool(next(found, False)) and all(found)
-        return self._is_per_sample[function]
+    def runs_in_worker(self, node: ast.AST) -> bool:
+        """Whether it runs only while a sample is made, or a worker starts."""
+        return self._processes(enclosing(node, Function)) == {"worker"}
+
+    def runs_in_parent(self, node: ast.AST) -> bool:
+        """Whether only top-level code leads to it, or a function that other files must call."""
+        return self._processes(enclosing(node, Function)) == {"parent"}
+
+    def _find_processes(self, function: Function | None) -> set[str]:
+        if function is None:
+            return {"parent"}
+        body = function.body if isinstance(function, ast.Lambda) else function.body[0]
+        found = set()
+        for start in self.starts(body, lambda at: _is_for_worker(at) or self._is_in_entry(at)):
+            found.add("unknown" if not start else "worker" if _is_for_worker(start) else "parent")
+            if len(found) > 1:
+                break
+        return found
+
+    def _is_in_entry(self, site: ast.AST) -> bool:
+        function = enclosing(site, Function)
+        is_global = isinstance(function, Def) and isinstance(parent(function), ast.Module)
+        return is_global and not _WORKERS_NAME.search(function.name) and not self.calls(function)
 
     def at_import(self, node: ast.AST) -> Iterator[ast.AST]:
         """The top-level code outside any guard that runs `node`."""
@@ -48,7 +76,7 @@ class Callers:
     def calls(self, function: Function) -> list[ast.AST | None]:
         """With None for each use of it that is not a call."""
         if not isinstance(function, Def):
-            return []
+            return [function] if _is_worker_init(function) else []
         uses = list(self._references.to_definition(function))
         if is_property(function):
             # What a property keeps for later stays in whichever process reads it first.
@@ -57,7 +85,7 @@ class Callers:
             classes = self._references.descendants(cls)
             named = (use for each in classes for use in self._references.to_definition(each))
             uses += [use for use in named if not isinstance(parent(use), ast.ClassDef)]
-        return [call_of(use) for use in uses]
+        return [use if _is_worker_init(use) else call_of(use) for use in uses]
 
 
 def keeps_its_result(function: Def) -> bool:
@@ -67,6 +95,15 @@ def keeps_its_result(function: Def) -> bool:
     stored = (node for node in ast.walk(function) if isinstance(getattr(node, "ctx", 0), ast.Store))
     is_cached = "cached_property" in decorator_names(function)
     return is_cached or any(isinstance(node, ast.Attribute) for node in stored)
+
+
+def _is_for_worker(site: ast.AST) -> bool:
+    return is_in_per_sample_method(site) or _is_worker_init(site)
+
+
+def _is_worker_init(node: ast.AST) -> bool:
+    is_function = isinstance(node, ast.Name | ast.Attribute | ast.Lambda)
+    return is_function and receiver_name(node) == "worker_init_fn"
 
 
 def is_in_per_sample_method(node: ast.AST) -> bool:

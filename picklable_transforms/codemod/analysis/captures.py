@@ -14,15 +14,15 @@ from ..syntax.nodes import (
     call_of,
     defaults,
     host_of,
-    is_changed_in_place,
     is_within,
     parent,
     position,
     statement_of,
 )
-from ..syntax.scopes import Variable, binding_scope, enclosing, scope_of
+from ..syntax.scopes import Variable, enclosing, scope_of
 from .late_binding import Assignments, NoValueYet
 from .project import Project
+from .shared_state import SharedState
 from .values import Instance
 
 # A program does not rebind what these export, so it may as well be imported later.
@@ -55,9 +55,8 @@ class Capturing:
     def __init__(self, project: Project) -> None:
         self._project = project
         self._assignments = functools.cache(Assignments)
-        self._is_set_at_import = functools.cache(_is_set_at_import)
+        self._state = SharedState(project)
         self._is_imported = functools.cache(_is_imported)
-        self._is_changed_later = functools.cache(self._find_later_change)
         self._holds_local_class = functools.cache(self._find_local_class)
 
     def of(self, closure: Any) -> Captures:
@@ -67,7 +66,7 @@ class Capturing:
         later: dict[Variable, None] = {}
         for name in _outside_names(closure):
             variable, function = variable_of(name), enclosing(name, Function)
-            if not isinstance(name.ctx, ast.Load):
+            if not isinstance(name.ctx, ast.Load) and not self._is_importable(variable):
                 raise Declined(f"it rebinds `{name.id}`, which is not its own")
             if function and is_within(function, closure):
                 _check_frame_is_unused(name, closure)
@@ -87,11 +86,8 @@ class Capturing:
         if variable.bindings == [closure]:
             captures.is_recursive = True
             return None
-        if is_global and self._is_set_at_import(variable):
-            is_changed = self._is_changed_later(variable)
-            return (
-                f"workers would not see how `{name}` is changed after import" * is_changed or None
-            )
+        if self._is_importable(variable):
+            return self._state.risk_of_importing(variable, closure)
         if self._is_imported(variable):
             captures.imports.append(_import_statement(variable, closure))
             return _risk_of_importing_later(variable.bindings[0])
@@ -109,10 +105,9 @@ class Capturing:
         except NoValueYet as error:
             raise Declined(error) from None
 
-    def _find_later_change(self, variable: Variable) -> bool:
-        reads = self._project.references.to_variable(variable)
-        changes = filter(is_changed_in_place, reads)
-        return any(enclosing(read, Function) or is_guarded(read) for read in changes)
+    def _is_importable(self, variable: Variable) -> bool:
+        is_global = isinstance(variable.scope, ast.Module)
+        return is_global and not self._state.is_rebound_by_parent(variable)
 
     def _find_local_class(self, variable: Variable) -> bool:
         values = self._project.values.of_variable(variable)
@@ -158,15 +153,6 @@ def _check_available(variable: Variable, closure: Any) -> None:
     statements = map(statement_of, sites)
     if not all(parent(each) is module.tree and each.lineno < host.lineno for each in statements):
         raise Declined(f"it needs `{variable.name}`, which may be missing at the top of the file")
-
-
-def _is_set_at_import(variable: Variable) -> bool:
-    if not variable.bindings:
-        stars = () if hasattr(builtins, variable.name) else module_of(variable.scope).star_imports
-        return not any(map(is_guarded, stars))
-    return all(
-        binding_scope(site) is variable.scope and not is_guarded(site) for site in variable.bindings
-    )
 
 
 def _is_imported(variable: Variable) -> bool:

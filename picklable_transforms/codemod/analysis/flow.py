@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from .project import Project
 from .steps import Steps
-from .trail import Entry, Exit, Pickling, Place, Step, is_held
+from .trail import HIDDEN, Entry, Exit, Pickling, Place, Step, is_held
 
 Fact = TypeVar("Fact", bound=Hashable)
 
@@ -24,9 +24,14 @@ class Flow(Generic[Fact]):
     """
 
     def __init__(
-        self, project: Project, observe: Callable[[Place | Pickling], Iterable[Fact]]
+        self,
+        project: Project,
+        observe: Callable[[Place | Pickling], Iterable[Fact]],
+        enters_libraries: bool = True,
     ) -> None:
+        """A library's object keeps a function that it is given, but may use up an open file."""
         self._steps, self._observe = Steps(project), observe
+        self._enters_libraries = enters_libraries
         self._facts: defaultdict[Place, set[Any]] = defaultdict(set)
         self._targets: dict[Place, list[Place]] = {}
         self._sources: defaultdict[Place, list[tuple[Place, Entry | None]]] = defaultdict(list)
@@ -65,6 +70,8 @@ class Flow(Generic[Fact]):
 
     def _take(self, place: Place, steps: Iterable[Step]) -> None:
         for step in steps:
+            if isinstance(step, Place) and not self._enters_libraries and HIDDEN in step.layers:
+                continue
             if isinstance(step, Place | Entry):
                 target, entry = (step.parameter, step) if isinstance(step, Entry) else (step, None)
                 self._targets[place].append(target)

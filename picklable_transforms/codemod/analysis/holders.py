@@ -83,7 +83,7 @@ class Holders:
         if isinstance(holder, ast.Name) and any(map(class_of_self, variable_of(holder).bindings)):
             return
         # The object may be anyone's, so the names are all that there is to go by.
-        if self._sinks.holds_dataset(holder) and not self._project.callers.runs_per_sample(holder):
+        if self._sinks.holds_dataset(holder) and not self._project.callers.runs_in_worker(holder):
             yield Pickling(holder, field, is_stored=True)
         yield from self.named(holder, name, layers)
         yield from self.lost(holder, layers)
@@ -96,7 +96,7 @@ class Holders:
         if sinks.leaves_out(cls, name):
             return
         yield place.moved(SelfOf(cls), layers)
-        is_in_worker = self._project.callers.runs_per_sample(site)
+        is_in_worker = self._project.callers.runs_in_worker(site)
         if is_in_worker and not place.frame:
             return
         if self._project.setup.replaces(cls, name, site):
@@ -117,12 +117,12 @@ class Holders:
 
     def named(self, site: ast.AST, name: object, layers: Layers) -> Iterator[Step]:
         """It goes out of sight under that name."""
-        if self._sinks.is_sink_name(name) and not self._project.callers.runs_per_sample(site):
+        if self._sinks.is_sink_name(name) and not self._project.callers.runs_in_worker(site):
             yield Pickling(site, layers)
 
     def lost(self, site: ast.AST, layers: Layers) -> Iterator[Step]:
         """It goes out of sight."""
-        if is_transform(layers) and not self._project.callers.runs_per_sample(site):
+        if is_transform(layers) and not self._project.callers.runs_in_worker(site):
             yield Pickling(site, layers[layers.index(TRANSFORM) :])
 
     def reads(self, place: Place) -> Iterator[Step]:
@@ -150,7 +150,7 @@ class Holders:
             return False
         if variable.name.startswith("_") or is_guarded(site) or module_of(site).is_notebook:
             return False
-        return not any(map(project.callers.runs_per_sample, variable.reads))
+        return not any(map(project.callers.runs_in_worker, variable.reads))
 
     def uses_of_definition(self, place: Place) -> Iterator[Step]:
         definition, layers, _ = place

@@ -41,6 +41,11 @@ class Usage:
         """Itself, or as the class of an instance."""
         return Use.PICKLED in self.of(cls) | self._flow.facts(Place(cls, (RESULT, HIDDEN)))
 
+    def lambda_step_around(self, node: ast.AST) -> ast.Call | None:
+        """The `Lambda(node)` that has it."""
+        call = call_given(node)
+        return call if call and self._values.name(call.func).endswith("Lambda") else None
+
     def _observe(self, step: Place | Pickling) -> Iterator[Use]:
         match step:
             case Pickling():

@@ -6,13 +6,11 @@ from typing import Any
 from ..analysis.captures import Captures, Capturing, Declined
 from ..analysis.project import Project
 from ..analysis.risks import Risks
-from ..analysis.usage import Use
+from ..analysis.usage import Usage, Use
 from ..analysis.values import PACKAGE
 from ..syntax.module import module_of
 from ..syntax.nodes import (
     Def,
-    call_given,
-    last_name,
     parameters,
     parent,
 )
@@ -28,7 +26,8 @@ _NEEDS_FUNCTION = "it is given to code that may accept only real functions"
 
 
 class Lifting:
-    def __init__(self, project: Project, standalone: bool) -> None:
+    def __init__(self, project: Project, usage: Usage, standalone: bool) -> None:
+        self._usage = usage
         self._capturing, self._risks = Capturing(project), Risks(project)
         self._equivalents, self._standalone = Equivalents(project), standalone
 
@@ -57,7 +56,10 @@ class Lifting:
             return Fix([statement], lambda _: relocation.def_in_place(statement, code), risk)
         replaced = function
         if Use.NEEDS_FUNCTION in uses and not is_plain:
-            replaced, risk = _bare_lambda_step(function), f"{_NEEDS_FUNCTION}, which is dropped"
+            replaced, risk = (
+                _bare_step(self._usage.lambda_step_around(function)),
+                f"{_NEEDS_FUNCTION}, which is dropped",
+            )
 
         def write(additions: Additions) -> list[Edit]:
             text = self._catalogue_class(function, uses, additions)
@@ -73,11 +75,9 @@ class Lifting:
         return None
 
 
-def _bare_lambda_step(function: ast.Lambda) -> ast.Call:
-    """The `Lambda(function)` around it, which does nothing in a list of steps."""
-    call = call_given(function)
-    is_step = call and isinstance(parent(call), ast.List) and len(call.args + call.keywords) == 1
-    if call and is_step and last_name(call.func).endswith("Lambda"):
+def _bare_step(call: ast.Call | None) -> ast.Call:
+    """A `Lambda(function)` does nothing in a list of steps, and so can be dropped there."""
+    if call and isinstance(parent(call), ast.List) and len(call.args + call.keywords) == 1:
         return call
     raise Declined(_NEEDS_FUNCTION)
 

@@ -10,7 +10,7 @@ from ..syntax.nodes import Def, ancestors, call_given, last_name, parent, receiv
 from ..syntax.scopes import enclosing
 
 _SAYS_NOTHING = re.compile(r"\w{0,2}|func(tion)?|lambda?|callable|args?|kwargs|ret|res|result|out")
-_MAKER_PREFIX = re.compile(r"^_*((get|make|build|create)_)?")
+_MAKER_PREFIX = re.compile(r"^_*((get|make|build|create|initialize|main)(_|$))?")
 _FUNCTION_SUFFIX = re.compile(r"_(fn|func|function)$")
 _ALBUMENTATIONS_TARGETS = ("image", "mask", "bboxes", "keypoints")
 
@@ -28,7 +28,7 @@ def function_names(function: Any) -> list[str]:
 
 def _new_words(name: str, known: str) -> list[str]:
     words = _snake(name).split("_") if name else []
-    return [word for word in words if word not in ("", "main", "build", *known.split("_"))]
+    return [word for word in words if word not in ("", *known.split("_"))]
 
 
 def class_names(function: Any) -> list[str]:

@@ -1,19 +1,20 @@
-"""Wrapping a function in `from_lambda` where it stands, which keeps all of its meaning."""
+"""Wrapping a function in `from_lambda` where it stands, with the variables that it uses."""
 
 import ast
 from typing import Any
 
 from ..analysis.captures import Declined
+from ..analysis.shared_state import SharedState
 from ..analysis.usage import Usage, Use
 from ..analysis.values import PACKAGE
 from ..syntax.module import module_of, variable_of
-from ..syntax.nodes import Def, call_given, is_in_f_string, last_name, parent
+from ..syntax.nodes import Def, is_in_f_string, parent
 from ..syntax.source import Edit
 from .additions import Additions
 from .fix import Fix, Stage
 
 
-def wrap(function: Any, usage: Usage) -> Fix:
+def wrap(function: Any, usage: Usage, state: SharedState) -> Fix:
     sites, source = _sites(function, usage), module_of(function).source
     if not sites or any(map(is_in_f_string, sites)):
         raise Declined("it cannot be wrapped where it stands")
@@ -29,7 +30,7 @@ def wrap(function: Any, usage: Usage) -> Fix:
     def write(additions: Additions) -> list[Edit]:
         return [edit for site in sites for edit in edits_at(site, additions)]
 
-    return Fix(sites, write, stage=Stage.WRAP)
+    return Fix(sites, write, state.risk_of_copying(function), Stage.WRAP)
 
 
 def _sites(node: Any, usage: Usage) -> list[ast.AST]:
@@ -37,8 +38,7 @@ def _sites(node: Any, usage: Usage) -> list[ast.AST]:
     uses = usage.of(node)
     if Use.NEEDS_FUNCTION not in uses:
         return [node] if Use.PICKLED in uses else []
-    call = call_given(node)
-    if call and last_name(call.func).endswith("Lambda"):
+    if call := usage.lambda_step_around(node):
         return [call]
     match node, parent(node):
         case (ast.FunctionDef() as binding, _) | (

@@ -7,6 +7,7 @@ from typing import Any
 from ..analysis.captures import Declined
 from ..analysis.loaders import installs_our_context, loaders_with_workers, mentions_workers
 from ..analysis.project import Project
+from ..analysis.shared_state import SharedState
 from ..analysis.usage import Usage, Use
 from ..fixes.fix import Fix
 from ..fixes.lifting import Lifting
@@ -19,14 +20,18 @@ from .finding import Finding, Options, with_fix
 from .notebooks import notebook_finding
 
 _CLASS_MAKERS = "namedtuple|NamedTuple|make_dataclass|type"
-_FUNCTION_REMEDY = "Wrap it in from_lambda(), or use worker_context()"
+_FUNCTION_REMEDY = "Make it a class at the top of the file, or use worker_context()"
 _CLASS_REMEDY = "Move it to the top and pass values to __init__, or use worker_context()"
 
 
 class Closures:
     def __init__(self, project: Project, options: Options) -> None:
         self._project, self._options, self._usage = project, options, Usage(project)
-        self._lifting, self._moves = Lifting(project, options.standalone), ClassMoves(project)
+        self._lifting, self._moves = (
+            Lifting(project, self._usage, options.standalone),
+            ClassMoves(project),
+        )
+        self._state = SharedState(project)
 
     def find(self, module: Module) -> Iterator[Finding]:
         project, usage = self._project, self._usage
@@ -56,9 +61,10 @@ class Closures:
         if self._options.standalone or (isinstance(lift, Fix) and not lift.risk):
             return lift
         try:
-            return wrap(function, self._usage)
+            wrapping = wrap(function, self._usage, self._state)
         except Declined:
             return lift
+        return lift if wrapping.risk and isinstance(lift, Fix) else wrapping
 
     def _lift(self, lifting: Lifting | ClassMoves, node: Any) -> Fix | str:
         try:

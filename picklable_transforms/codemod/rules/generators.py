@@ -21,7 +21,9 @@ _REMEDY = "Store a list, or make it in __iter__"
 class Generators:
     def __init__(self, project: Project, options: Options) -> None:
         self._project = project
-        self._flow = Flow(project, functools.partial(observe_keeping, project))
+        self._flow = Flow(
+            project, functools.partial(observe_keeping, project), enters_libraries=False
+        )
 
     def find(self, module: Module) -> Iterator[Finding]:
         for origin in self._origins(module):

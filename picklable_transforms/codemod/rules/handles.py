@@ -43,7 +43,7 @@ class _Taken(NamedTuple):
 class Handles:
     def __init__(self, project: Project, options: Options) -> None:
         self._project, self._options = project, options
-        self._flow = Flow(project, self._observe)
+        self._flow = Flow(project, self._observe, enters_libraries=False)
         self._seen: set[ast.expr] = set()
 
     def find(self, module: Module) -> Iterator[Finding]:
@@ -68,7 +68,7 @@ class Handles:
         for call in project.references.calls_named(_OPENER_NAME, module):
             is_per_process = self._is_per_process(call)
             opener = project.values.name(call.args[0] if is_per_process else call.func)
-            if opener in _ROWS and not project.callers.runs_per_sample(call):
+            if opener in _ROWS and not project.callers.runs_in_worker(call):
                 yield _Opened(call, opener, is_per_process)
 
     def _is_per_process(self, call: ast.Call) -> bool:
