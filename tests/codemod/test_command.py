@@ -1,15 +1,17 @@
 import codecs
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+import picklable_transforms
 from picklable_transforms.cli import main
 
-from ..helpers import run_python, write
+from ..helpers import ROOT, run_python, write
 
 BROKEN = "steps = Compose([lambda x: -x])\n"
 FIXED = "def _negate(x):\n    return -x\n\n\nsteps = Compose([_negate])\n"
@@ -85,7 +87,11 @@ def test_bad_files_are_named_and_the_run_goes_on(capfd):
         "large.py": (b"#" * 5_000_001, "limit of 5 MB"),
         "deep.py": (b"(" * 999 + b")" * 999, "nested"),
         "late.py": (BROKEN.encode() + b"return", "outside function"),
-        "book.ipynb": (b"{}", "notebooks"),
+        "book.ipynb": (b"{}", "not a notebook"),
+        "cut.ipynb": (b'{"cells": [', "JSON is broken"),
+        "coding.py": (b"# coding: klingon\n", "klingon"),
+        "codec.py": (b"# coding: hex\n", "not a text encoding"),
+        "null.py": (b"a = 1\0", "null"),
     }
     for name, (data, _) in bad.items():
         file(name).write_bytes(data)
@@ -134,3 +140,76 @@ def test_runs_nothing_imports_little_and_prints_in_any_code_page():
     assert result.stdout.startswith(r"\u6570\u636e.py:2:18")
     assert not {"numpy", "cv2", "torch", "cloudpickle"} & set(result.stderr.split())
     assert not os.path.exists("ran")
+
+
+def test_cp932_keeps_the_spelling_of_each_letter():
+    letter = b"\x87\x90"  # Python would encode it anew as 81 E0.
+    assert letter.decode("cp932").encode("cp932") != letter
+    head, tail = b"# coding: cp932\ns = '" + letter + b"\x95\x5c'\n\n\n", b"# " + letter + b"\n"
+    (path := file("a.py")).write_bytes(head + BROKEN.encode() + tail)
+    assert run(path, "--fix") == 0
+    assert path.read_bytes() == head + FIXED.encode() + tail
+
+
+@pytest.mark.skipif(getattr(os, "geteuid", lambda: 1)() != 0, reason="needs to give a file away")
+def test_the_owner_stays():
+    os.chown(path := file("a.py"), 1234, 4321)
+    assert run(path, "--fix") == 0
+    assert (path.stat().st_uid, path.stat().st_gid, path.read_text()) == (1234, 4321, FIXED)
+
+
+def test_the_summary_tells_of_a_new_dependency(capfd):
+    wrapped = "steps = Compose([lambda x: k for k in (1, 2)])\n"
+    file("a.py", wrapped), file("b.py"), file("c.py", "import picklable_transforms\n" + wrapped)
+    assert run(".", "--fix") == 0
+    assert capfd.readouterr().out == (
+        "Checked 3 files: 3 fixed, 0 remaining. The fixes made picklable-transforms a dependency "
+        "of a.py: add it to your requirements.\n"
+    )
+
+
+@pytest.mark.parametrize("arguments", [["--version"], ["from-lambda", "--version"]])
+def test_version(arguments):
+    output = run_python("-m", "picklable_transforms", *arguments).stdout
+    assert output == f"picklable-transforms {picklable_transforms.__version__}\n"
+
+
+def start(*arguments, stdout, **environment):
+    plain = {"PYTHONPATH": str(ROOT), "TERM": "xterm", "NO_COLOR": "", "FORCE_COLOR": ""}
+    return subprocess.Popen(
+        [sys.executable, "-m", "picklable_transforms", "from-lambda", *arguments],
+        stdout=stdout,
+        stderr=subprocess.PIPE,
+        env={**os.environ, **plain, "PYTHONIOENCODING": "utf-8", **environment},
+    )
+
+
+@pytest.mark.parametrize("flags", [[], ["--diff"]])
+def test_a_closed_pipe_is_no_error(flags):
+    file("a.py")
+    with start(".", *flags, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert b"Error" not in process.stderr.read()
+    assert process.returncode == 1
+
+
+@posix_only
+def test_a_terminal_gets_an_excerpt_and_colour():
+    def shown(**environment):
+        ours, theirs = os.openpty()
+        start(".", stdout=theirs, **environment).communicate()
+        os.write(theirs, b"the end")
+        output = b""
+        while not output.endswith(b"the end"):
+            output += os.read(ours, 4096)
+        os.close(ours), os.close(theirs)
+        return output.decode()
+
+    file("a.py", "数据 = Compose([lambda x: -x])  # \x1b[2J\n")
+    plain, coloured = shown(NO_COLOR="1"), shown()
+    assert plain.splitlines()[1:4] == [
+        "  |",
+        r"1 | 数据 = Compose([lambda x: -x])  # \x1b[2J",
+        "  |                 ^^^^^^^^^^^^",
+    ]
+    assert coloured != plain == re.sub(r"\x1b\[[\d;]+m", "", coloured)

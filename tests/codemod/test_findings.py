@@ -1,12 +1,9 @@
-"""What is reported, what is left alone, and what the fixes look like."""
-
-import textwrap
+"""What is reported in one file, and what is left alone."""
 
 import pytest
 
 from picklable_transforms.codemod import rewrite_source
 
-from ..helpers import run_python, write
 from .findings import findings, in_dataset, in_function
 
 
@@ -41,6 +38,16 @@ from .findings import findings, in_dataset, in_function
         "import h5py\n" + in_dataset("self.file = h5py.File(path)", "__getitem__"),
         "import h5py\n" + in_dataset("file = h5py.File(path)\nself.x = file['x'][:]"),
         "import lmdb\n" + in_dataset("self.env = lmdb.open(path)\nself.n = 1\nself.env = None"),
+        "class A: pass\nclass A: pass\nA()",
+        "class A: pass\nclass A(A): pass",
+        "def make(): return Compose([lambda x: x])\n"
+        + in_dataset("return make()(path)", "__call__"),
+        in_dataset("self.rows = list(line for line in path)"),
+        in_dataset("self.rows = (line for line in path)", "__iter__"),
+        "import glob\n" + in_dataset("self.files = glob.glob(path)"),
+        "import webdataset as wds\nloader = wds.WebLoader(d).map(lambda batch: batch)",
+        "def start(_): info().dataset.f = open(p)\nDataLoader(d, worker_init_fn=start)",
+        "loader = DataLoader(data, num_workers=2)\nprint(len(loader))",
         "for batch in DataLoader(data, num_workers=0): pass",
         "if __name__ == '__main__':\n    for batch in DataLoader(data, num_workers=2): pass",
     ],
@@ -73,7 +80,24 @@ def test_harmless_code_is_left_alone(source):
         ("def get_collate(k):\n    def collate(b): return b\n    return collate", "PKL002"),
         (in_function("class Data(Dataset): pass\nreturn Data"), "PKL003"),
         ("if __name__ == '__main__':\n    class Data(Dataset): pass", "PKL004"),
-        ("class A: pass\nclass A: pass", "PKL005"),
+        ("class A: pass\nfirst = A()\nclass A: pass", "PKL005"),
+        ("from torch.utils.data import DataLoader as DL\nlist(DL(d, num_workers=2))", "PKL007"),
+        ("make = DataLoader\nlist(make(d, num_workers=2))", "PKL007"),
+        ("from engine import train\ntrain(model, DataLoader(d, num_workers=2))", "PKL007"),
+        (
+            in_function("class Indexed(k):\n    def __getitem__(self, i): pass\nreturn Indexed"),
+            "PKL003",
+        ),
+        (in_dataset("self.rows = (line for line in path)"), "PKL008"),
+        ("def rows(): yield 1\n" + in_dataset("self.rows = rows()"), "PKL008"),
+        ("from pathlib import Path\n" + in_dataset("self.files = Path(path).glob('*')"), "PKL008"),
+        ("import webdataset as wds\nd = wds.DataPipeline(a, wds.select(lambda s: s))", "PKL001"),
+        ("import webdataset as wds\nsteps = [wds.map_dict(text=lambda s: s)]", "PKL001"),
+        (
+            "import webdataset as wds\nd = wds.WebDataset(u)\nd = d.map_tuple(f, lambda y: y)",
+            "PKL001",
+        ),
+        ("steps = Compose([lambda x: x])\nprint(steps(1))", "PKL001"),  # Others may import it.
         ("import h5py\n" + in_dataset("file = h5py.File(path)\nself.x = file['x']"), "PKL006"),
         ("import lmdb\n" + in_dataset("self.env = lmdb.open(path)"), "PKL006"),
         ("loader = DataLoader(data, num_workers=2)\nfor i, b in enumerate(loader): pass", "PKL007"),
@@ -115,14 +139,14 @@ def test_own_sinks(source):
         ("class Data(Dataset):\n    def f(self, *, seen=[]): pass", "unsafe", "shared"),
         ("f = lambda x, k=k: x\nf(1, 2)\nreturn Compose([f])", "unsafe", "by position"),
         ("f = lambda x: k\nprint(f.__name__)\nreturn Compose([f])", "unsafe", "attributes"),
-        ("global g\ng = k\nreturn Compose([lambda x: g])", "unsafe", "`global`"),
+        ("global g\ng = k\nreturn Compose([lambda x: g])", "unsafe", "not set at import"),
         ("with suppress(E):\n    j = k()\nreturn Compose([lambda x: j])", "unsafe", "no value"),
         ("Data.transform = lambda self, x: k", "none", "method"),
         ("if k:\n    import a\nreturn Compose([lambda x: k and a.f(x)])", "none", "sometimes"),
         ("class Data(optional.Dataset): pass", "none", "needs `optional`"),
         ("return Lambda(lambda x: x * k)", "none", "real functions"),
         ("t = Compose([lambda x: x * j])\nj = 2", "none", "no value yet"),
-        ("def f(x):\n    nonlocal k\n    k += 1\nreturn Compose([f])", "none", "nonlocal"),
+        ("def f(x):\n    nonlocal k\n    k += 1\nreturn Compose([f])", "none", "rebinds `k`"),
         ("@cache\ndef f(x): return x\nreturn Compose([f])", "none", "decorator"),
         ("return Compose([lambda x: eval('k')])", "none", "eval"),
         ("return Compose([lambda x: super().f(x)])", "none", "super"),
@@ -131,7 +155,7 @@ def test_own_sinks(source):
     ],
 )
 def test_what_could_change_behaviour_is_not_fixed_unasked(body, fixability, reason):
-    header = "from data import CONFIG, Dataset\ntry: import optional\nexcept: pass\n"
+    header = "from torch.utils.data import CONFIG, Dataset\ntry: import optional\nexcept: pass\n"
     source = header + in_function(body)
     (found,) = findings(source, standalone=True)
     assert found.fixability == fixability
@@ -140,111 +164,3 @@ def test_what_could_change_behaviour_is_not_fixed_unasked(body, fixability, reas
     assert (rewrite_source(source, unsafe_fixes=True, standalone=True) != source) == (
         fixability == "unsafe"
     )
-
-
-@pytest.mark.parametrize(
-    ("function", "replacement"),
-    [
-        ("lambda img, boxes=None, labels=None: (img / k, boxes, labels)", "ScaleStd(k)"),
-        ("lambda img, boxes=None, labels=None: (img / k, labels, boxes)", "_Scale(k)"),
-        ("lambda wav, rate, name: (wav / k, rate, name)", "_Scale(k)"),
-        ("lambda t: k(t)", "k"),
-        ("lambda t: k(t, 1)", "_ApplyK(k)"),
-        ("lambda t: t*2 - 1", "vision.MultiplyAdd(2, -1)"),
-        ("lambda t: t/255.", "vision.Divide(255.0)"),
-        ("lambda t: t * (1/255)", "_scale"),
-        ("lambda t: t / 0", "_scale"),
-        ("lambda t: t.mul_(255)", "_mul"),
-        ("lambda t: t.view(-1)", "vision.View([-1])"),
-        ("lambda t: t.flatten()", "_flatten"),
-        ("lambda t: t.repeat(3,1,1)", "vision.Repeat([3, 1, 1])"),
-        ("lambda t: t.expand(3,-1,-1)", "vision.Expand([3, -1, -1])"),
-        ("lambda t: t.convert('RGB')", 'vision.ConvertMode("RGB")'),
-    ],
-)
-def test_only_exact_equivalents_become_catalogue_classes(function, replacement):
-    assert rewrite_source(in_function(f"return Compose([{function}])")).endswith(
-        f"([{replacement}])"
-    )
-
-
-def test_the_result_is_tidy():
-    before = '''\
-        #!/usr/bin/env python
-        """Docstring."""
-        from __future__ import annotations
-
-        # Builds it.
-        def build(size):
-        \treturn Compose([lambda img: crop(img, size), lambda x: x / 2])
-    '''
-    after = '''\
-        #!/usr/bin/env python
-        """Docstring."""
-        from __future__ import annotations
-
-        from picklable_transforms import vision
-
-
-        class _Crop:
-        \tdef __init__(self, size):
-        \t\tself.size = size
-
-        \tdef __call__(self, img):
-        \t\treturn crop(img, self.size)
-
-
-        # Builds it.
-        def build(size):
-        \treturn Compose([_Crop(size), vision.Divide(2)])
-    '''
-    assert rewrite_source(textwrap.dedent(before)) == textwrap.dedent(after)
-
-
-def test_an_import_goes_below_a_licence_and_a_star_import():
-    step = "steps = Compose([lambda x: x / 2])\n"
-    for head in ("# Copyright 2026.\n", "import os\nfrom .steps import *\n"):
-        assert rewrite_source(head + step).startswith(f"{head}from picklable_transforms import")
-
-
-def test_renaming_a_shadowed_class_keeps_each_use_on_its_class():
-    source = (
-        "class A:\n    def f(self): return A\nfirst = A\ndef late(): return A\nclass A(A): pass\n"
-    )
-    assert rewrite_source(source) == source
-    namespace = {}
-    exec(rewrite_source(source, unsafe_fixes=True), namespace)
-    assert namespace["first"] is namespace["A2"] is namespace["A"]().f() is namespace["A"].__base__
-    assert namespace["late"]() is namespace["A"]
-
-
-def test_what_the_guard_hides_reaches_a_spawned_process(tmp_path):
-    source = """
-        import multiprocessing
-
-        def build():
-            return dict(collate_fn=lambda x: x * factor)["collate_fn"]
-
-        def run(transform):
-            for step in transform:
-                print(step(3))
-
-        if __name__ == "__main__":
-            import math
-            factor = 2
-
-            def negate(x):
-                return -x
-
-            class Root:
-                def __call__(self, x):
-                    return x**0.5
-
-            steps = [build(), negate, Root(), lambda x: math.comb(x, factor)]
-            context = multiprocessing.get_context("spawn")
-            worker = context.Process(target=run, kwargs=dict(transform=steps))
-            worker.start()
-            worker.join()
-    """
-    script = write(tmp_path / "script.py", rewrite_source(textwrap.dedent(source)))
-    assert run_python(script).stdout.split() == ["6", "-3", str(3**0.5), "3"]

@@ -17,7 +17,6 @@ ANY_CHANNELS = [
     pt.RandomSampleCrop(),
     pt.RandomSampleCrop(True),
     pt.Resize(5),
-    pt.ScaleStd(2),
     pt.SubtractMeans(5),
     pt.ToAbsoluteCoords(),
     pt.ToPercentCoords(),
@@ -73,9 +72,8 @@ def test_bad_input_is_named_whatever_the_coin_says(step):
     assert_always_raises(ValueError, "non-empty", step, np.zeros((0, 4, 3)))
     assert_always_raises(ValueError, "1 boxes and 2 labels", step, noise(), [[1, 2, 3, 4]], [1, 2])
     assert_always_raises(ValueError, "NaN", step, noise(), [[1, 2, np.nan, 4]], [1])
-    if type(step) is not pt.ScaleStd:  # It passes on whatever its lambda would.
-        assert_always_raises(ValueError, r"\(N, 4\), got \(4,\)", step, noise(), [1, 2, 3, 4])
-        assert_always_raises(TypeError, "N x 4 numbers", step, noise(), [[1, 2, 3, 4], [1]])
+    assert_always_raises(ValueError, r"\(N, 4\), got \(4,\)", step, noise(), [1, 2, 3, 4])
+    assert_always_raises(TypeError, "N x 4 numbers", step, noise(), [[1, 2, 3, 4], [1]])
 
 
 @pytest.mark.parametrize("step", THREE_CHANNELS, ids=repr)
@@ -84,7 +82,7 @@ def test_colour_needs_three_channels(step):
 
 
 def test_arguments_must_suit_the_image():
-    assert_always_raises(ValueError, "std .* got 2", pt.ScaleStd([1, 2]), noise())
+    assert_always_raises(ValueError, "std .* got 2", pt.NormalizeStd([1, 2]), noise())
     assert_always_raises(ValueError, "mean .* got 3", pt.Expand([1, 2, 3]), noise(channels=4))
     assert_always_raises(ValueError, "fits in uint8", pt.Expand(300), noise())
     assert_always_raises(TypeError, "got int64", pt.Resize(), noise(dtype=np.int64))
@@ -93,7 +91,7 @@ def test_arguments_must_suit_the_image():
 @pytest.mark.parametrize(
     ("cls", "arguments", "message"),
     [
-        (pt.ScaleStd, [0], "non-zero"),
+        (pt.NormalizeStd, [0], "non-zero"),
         (pt.TrainAugmentation, [300, 0, (1, 0, 1)], "non-zero"),
         (pt.NormalizeStd, ["2"], "a number"),
         (pt.SubtractMeans, [np.nan], "finite"),

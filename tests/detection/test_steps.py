@@ -170,3 +170,24 @@ def test_only_the_papers_rule_depends_on_iou():
     # No window reaches any minimum with so small a box, which leaves two modes.
     assert whole_share(True, [99, 74, 101, 76]) == pytest.approx(1 / 2, abs=0.06)
     assert whole_share(True, [10, 10, 190, 140]) == pytest.approx(1 / 6.5, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    "std", [128, 0.0, None, "2", [1, 2, 4], np.float32([1, 2]), np.ones((3, 1, 1)), np.float32(3)]
+)
+@pytest.mark.parametrize(
+    "image", [7, None, noise(), noise(channels=1, dtype=np.float32), np.ones((3, 8, 8), np.float32)]
+)
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_scale_std_is_its_lambda(image, std):
+    original = lambda img, boxes=None, labels=None: (img / std, boxes, labels)
+    boxes, labels = [[np.nan], [1, 2]], 7
+    try:
+        expected = original(img=image, boxes=boxes, labels=labels)
+    except Exception as error:
+        with pytest.raises(type(error)):
+            pt.ScaleStd(std)(img=image, boxes=boxes, labels=labels)
+    else:
+        result = pt.ScaleStd(std)(img=image, boxes=boxes, labels=labels)
+        assert_same(result[0], expected[0])
+        assert result[1] is boxes and result[2] is labels

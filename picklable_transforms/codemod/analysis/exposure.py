@@ -4,14 +4,13 @@ import functools
 import itertools
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 
 from ..syntax.module import Module, module_of
 from .imports import Imported
 from .project import Project
 
-_STAR_IMPORT = re.compile(rb"(\w+)[\s\\]+import[\s\\]*\*")
+_STAR_IMPORT = re.compile(r"\b(\w+)[\s\\]+import[\s\\]*\*")
 _ROOT_MARKERS = (".git", "pyproject.toml", "setup.py")
 _MAX_FILES = 5000  # In a larger tree we stop looking, and take it that there is a star import.
 
@@ -19,7 +18,8 @@ _MAX_FILES = 5000  # In a larger tree we stop looking, and take it that there is
 class Exposure:
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._starred_under = functools.cache(_starred_under)
+        self._starred_under = functools.cache(self._find_starred_under)
+        self._sources_under = functools.cache(_sources_under)
 
     def is_exposed(self, module: Module) -> bool:
         """Whether a new public name could be seen, or replaced, by code that does not mean it."""
@@ -35,7 +35,7 @@ class Exposure:
             return True
         # The importer may not be among the files given, as when pre-commit passes only one.
         starred = self._starred_under(_root_of(path))
-        return starred is None or path.stem.encode() in starred
+        return starred is None or path.stem in starred
 
     def sharing_private_names(self, module: Module) -> list[Module]:
         """`import *` carries a private name too, if `__all__` has it."""
@@ -45,6 +45,21 @@ class Exposure:
         if _has_all(module):
             linked += map(module_of, imports.importers(module, "*"))
         return linked
+
+    def words_from_unseen_stars(self, module: Module) -> set[str]:
+        """Those of the files that it may `import *` from, and that were not given."""
+        sources = map(self._project.imports.source_of, module.star_imports)
+        stems = {source.name.rpartition(".")[2] for source in sources if not source.location}
+        files = self._sources_under(_root_of(module.path)) if module.path and stems else []
+        named = (f for f in files if (f.parent.name if f.stem == "__init__" else f.stem) in stems)
+        texts = (text for text in map(_text_of, named) if "__all__" in text)
+        return {word for text in texts for word in re.findall(r"\w+", text)}
+
+    def _find_starred_under(self, root: Path) -> set[str] | None:
+        """The last names of the modules that a star import names, or None if that is unknown."""
+        if len(files := self._sources_under(root)) == _MAX_FILES:
+            return None
+        return {name for text in map(_text_of, files) for name in _STAR_IMPORT.findall(text)}
 
     @functools.cached_property
     def _listed(self) -> set[Module | None]:
@@ -69,19 +84,16 @@ def _root_of(path: Path) -> Path:
     return next(itertools.chain(marked, outside), path.parent)
 
 
-def _starred_under(root: Path) -> set[bytes] | None:
-    """The last names of the modules that a star import names, or None if that is unknown."""
-    files = list(itertools.islice(_sources_under(root), _MAX_FILES))
-    if len(files) == _MAX_FILES:
-        return None
-    try:
-        texts = (file.read_bytes() for file in files if file.is_file())
-        return {name for text in texts for name in _STAR_IMPORT.findall(text)}
-    except OSError:
-        return None
-
-
-def _sources_under(root: Path) -> Iterator[Path]:
+def _sources_under(root: Path) -> list[Path]:
+    sources: list[Path] = []
     for folder, folders, files in os.walk(root):
         folders[:] = [name for name in folders if name[0] != "." and name != "site-packages"]
-        yield from (Path(folder, name) for name in files if name.endswith((".py", ".ipynb")))
+        sources += [Path(folder, name) for name in files if name.endswith((".py", ".ipynb"))]
+        if len(sources) >= _MAX_FILES:
+            break
+    return sources[:_MAX_FILES]
+
+
+def _text_of(path: Path) -> str:
+    is_readable = os.path.isfile(path) and os.access(path, os.R_OK)
+    return path.read_text("utf-8", "replace") if is_readable else ""

@@ -128,6 +128,8 @@ class Steps:
             return
         if (inner := taken(layers, Kind.FIELD, name)) is not None:
             yield place.moved(attribute, inner)
+        elif layers[0] == TRANSFORM and not call:  # Such as the `transforms` of a Compose.
+            yield place.moved(attribute, layers[1:])
         elif not call:
             methods = (each for each in self._project.values.of(attribute) if isinstance(each, Def))
             if is_held(layers) and any(methods):

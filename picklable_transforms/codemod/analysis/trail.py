@@ -97,8 +97,6 @@ def taken(layers: Layers, kind: Kind, key: object = None) -> Layers | None:
     if not layers:
         return None
     outer = layers[0]
-    if outer.kind is Kind.TRANSFORM and key in ("transforms", "lambd"):
-        return layers[1:]
     if key is not None and outer.key == key:  # Many configs offer their keys as attributes too.
         return layers[1:]
     if kind is Kind.FIELD and key is not None:

@@ -46,6 +46,7 @@ class Names:
         """Strings count too, as `globals()[name]` may look them up."""
         if module not in self._words:
             words = {*re.findall(r"\w+", module.source.text), *module.variables.mentions}
+            words |= self._exposure.words_from_unseen_stars(module)
             if module.path and module.path.stem == "__init__":  # A submodule is a global too.
                 words |= {entry.partition(".")[0] for entry in os.listdir(module.path.parent)}
             self._words[module] = words
