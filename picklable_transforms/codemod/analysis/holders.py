@@ -174,7 +174,8 @@ class Holders:
     def _made_for_others(self, maker: Any, layers: Layers) -> Iterator[Step]:
         """Nothing in sight calls `maker`, whose result has the value in it."""
         if not isinstance(maker, ast.ClassDef):
-            if self._sinks.is_factory_name(maker.name):
+            is_in_model = HIDDEN in layers[1:]  # As `create_model_and_transforms` returns one.
+            if self._sinks.is_factory_name(maker.name) and not is_in_model:
                 yield Pickling(maker, layers)
             yield from self.lost(maker, layers)
         elif layers and layers[0].kind is Kind.FIELD and not self._sinks.is_model(maker):

@@ -3,6 +3,7 @@
 import ast
 import itertools
 import operator
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -78,6 +79,9 @@ class Imports:
                     aliases[alias.name].append(alias)
         return aliases
 
+    def _is_package(self, folder: Location) -> bool:
+        return (*folder, "__init__") in self._files
+
     def _find(self, importer: Module, name: str) -> Location | None:
         if (importer, name) not in self._found:
             self._found[importer, name] = self._search(_location(importer), name.split("."))
@@ -85,7 +89,11 @@ class Imports:
 
     def _search(self, importer: Location, parts: list[str]) -> Location | None:
         def may_be_on_path(folder: Location) -> bool:
-            return folder == importer[:-1] or (*folder, "__init__") not in self._files
+            if not self._is_package(folder):
+                return True
+            # A stray __init__.py beside a script, or at the top of the repository.
+            is_top = importer[: len(folder)] == folder and not self._is_package(folder[:-1])
+            return (is_top or folder == importer[:-1]) and parts[0] not in sys.stdlib_module_names
 
         tops = (top for top in self._by_name.get(parts[0], ()) if may_be_on_path(top[:-1]))
         found = [(*top, *parts[1:]) for top in tops if top != importer]

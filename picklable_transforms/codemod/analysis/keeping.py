@@ -12,6 +12,7 @@ from .trail import RESULT, Pickling, Place, is_in_plain_sight
 
 
 class Kept(NamedTuple):
+    depth: int  # So that the least is the attribute that is nearest to the value.
     attribute: str
 
 
@@ -22,10 +23,10 @@ def observe_keeping(project: Project, step: Place | Pickling) -> Iterator[Kept]:
             cls, method = enclosing(site, ast.ClassDef), enclosing(site, Def)
             is_in_parent = (method and keeps_its_result(method)) or project.setup.moments(site)
             if is_in_parent and not (cls and project.sinks.pickling_methods(cls)):
-                yield Kept(str(layers[0].key))
+                yield Kept(len(layers), str(layers[0].key))
         case Place(method, layers) if isinstance(method, Def) and layers[:1] == (RESULT,):
             cls = parent(method)
             if "cached_property" in decorator_names(method) and isinstance(cls, ast.ClassDef):
                 is_sent = project.sinks.is_dataset(cls) and not project.sinks.pickling_methods(cls)
                 if is_sent and is_in_plain_sight(layers[1:]):
-                    yield Kept(method.name)
+                    yield Kept(len(layers), method.name)

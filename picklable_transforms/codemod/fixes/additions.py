@@ -26,9 +26,15 @@ class Additions:
     def claim_public(self, name: str) -> bool:
         return self._names.claim_public(self._module, name)
 
-    def define(self, user: ast.AST, wishes: Sequence[str], render: Callable[[str], str]) -> str:
-        """Add what `render` gives for a fresh name, unless it is there; return the name."""
-        if (code := render(wishes[0])) not in self._defined:
+    def define(
+        self,
+        user: ast.AST,
+        wishes: Sequence[str],
+        render: Callable[[str], str],
+        is_shared: bool = True,
+    ) -> str:
+        """Add what `render` gives for a fresh name, unless it can share one; return the name."""
+        if (code := render(wishes[0])) not in self._defined or not is_shared:
             name = self._defined[code] = self.fresh_name(*wishes)
             self.insert(user, render(name))
         return self._defined[code]

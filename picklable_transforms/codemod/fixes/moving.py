@@ -82,7 +82,7 @@ def move(
         if (is_class or is_global) and _keeps_name(definition, definition, additions):
             additions.insert(definition, render(definition.name))
             return [relocation.removal(definition)]
-        additions.insert(definition, render(name := additions.fresh_name(*wishes)))
+        name = additions.define(definition, wishes, render, is_shared=not is_class)
         if not is_renamed:
             return [relocation.assignment_instead(definition, name)]
         return [relocation.removal(definition), *(source.replace(read, name) for read in reads)]
