@@ -6,7 +6,7 @@ import runpy
 import pytest
 from PIL import Image
 
-from picklable_transforms.codemod import rewrite_source
+from picklable_transforms.cli import main
 from picklable_transforms.diagnosis.report import FIXES
 from picklable_transforms.handles.table import HANDLES
 
@@ -34,14 +34,23 @@ def test_example_runs_with_spawned_workers(code, tmp_path):
 
 
 @pytest.mark.parametrize("diff", blocks("diff"))
-def test_diff_is_what_the_codemod_writes_or_an_import_that_works(diff):
+def test_diff_is_what_the_codemod_writes_or_an_import_that_works(diff, tmp_path):
     before, after = ("".join(re.findall(rf"^[{sign} ](.*\n)", diff, re.MULTILINE)) for sign in "-+")
     if "lambda" in before:
-        assert rewrite_source(before) == after
+        script = write(tmp_path / "train.py", before)
+        assert main(["from-lambda", "--fix", str(tmp_path)]) == 0
+        assert script.read_text() == after
     else:
         namespace = {}
         exec(after, namespace)
         assert "MatchPrior" in namespace
+
+
+@pytest.mark.parametrize("text", blocks("toml"))
+def test_settings_are_accepted(text, tmp_path):
+    write(tmp_path / "pyproject.toml", text)
+    write(tmp_path / "train.py", "steps = Pipeline([lambda x: x])\n")
+    assert main(["from-lambda", str(tmp_path)]) == 1
 
 
 def test_the_main_example(tmp_path):

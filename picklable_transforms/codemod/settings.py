@@ -26,7 +26,7 @@ def settings_for(path: str) -> Settings:
         try:
             if os.path.isfile(file) and (table := _table_in(file.read_bytes())) is not None:
                 return Settings(folder, **dict(_checked(*item) for item in table.items()))
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, ImportError) as error:
             raise ValueError(f"{file}: {error}") from None
     return Settings(start)
 

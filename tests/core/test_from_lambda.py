@@ -197,3 +197,25 @@ def test_a_lambda_pickled_by_the_first_release_loads():
 def test_constant_slices_at_any_depth():
     fn = lambda rows: [(lambda: row[1:])() for row in rows[:2]]
     assert pickle.loads(pickle.dumps(pt.from_lambda(fn)))(["ab", "cd", "ef"]) == ["b", "d"]
+
+
+def test_wrapped_functions_go_on_sharing_a_variable():
+    count = 0
+
+    def bump():
+        nonlocal count
+        count += 1
+
+    bump, read = pickle.loads(pickle.dumps([pt.from_lambda(bump), pt.from_lambda(lambda: count)]))
+    bump()
+    assert (read(), count) == (1, 0)
+
+
+def test_attributes_are_those_of_the_function():
+    function = lambda: function.factor
+    wrapped = pt.from_lambda(function)
+    wrapped.factor, wrapped.__name__ = 3, "triple"
+    for each in (wrapped, copy.copy(wrapped), pickle.loads(pickle.dumps(wrapped))):
+        assert (each(), each.factor, each.__name__) == (3, 3, "triple")
+    del wrapped.factor
+    assert not hasattr(function, "factor")
