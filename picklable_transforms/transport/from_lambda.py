@@ -51,22 +51,25 @@ def wrap_function(step: Function) -> Function:
 
 
 class PicklableFunction:
-    __wrapped__: Callable[..., Any]
+    # Apart from `__wrapped__` and `__dict__`, both of which `functools.wraps` overwrites.
+    __slots__ = ("__dict__", "__weakref__", "_function")
+    _function: Callable[..., Any]
 
     def __init__(self, fn: Callable[..., Any]) -> None:
+        object.__setattr__(self, "_function", fn)
         names = (name for name in functools.WRAPPER_ASSIGNMENTS if hasattr(fn, name))
         vars(self).update({name: getattr(fn, name) for name in names}, __wrapped__=fn)
 
     # Attributes are the function's own, so that they reach the worker with it.
     def __getattr__(self, name: str) -> Any:
-        if "__wrapped__" not in vars(self):  # It is still being unpickled.
+        if name == "_function":  # It is still being unpickled.
             raise AttributeError(name)
-        return getattr(self.__wrapped__, name)
+        return getattr(self._function, name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        takes_attributes = not isinstance(self.__wrapped__, MethodType | BuiltinMethodType)
+        takes_attributes = not isinstance(self._function, MethodType | BuiltinMethodType)
         if takes_attributes:
-            setattr(self.__wrapped__, name, value)
+            setattr(self._function, name, value)
         if name in vars(self) or not takes_attributes:
             vars(self)[name] = value
 
@@ -74,20 +77,20 @@ class PicklableFunction:
         if name in vars(self):
             del vars(self)[name]
         else:
-            delattr(self.__wrapped__, name)
+            delattr(self._function, name)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self.__wrapped__(*args, **kwargs)
+        return self._function(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        binds = instance is not None and isinstance(self.__wrapped__, FunctionType)
+        binds = instance is not None and isinstance(self._function, FunctionType)
         return MethodType(self, instance) if binds else self
 
     def __repr__(self) -> str:
-        return f"from_lambda({self.__wrapped__!r})"
+        return f"from_lambda({self._function!r})"
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, PicklableFunction) and other.__wrapped__ == self.__wrapped__
+        return isinstance(other, PicklableFunction) and other._function == self._function
 
     def __hash__(self) -> int:
         return hash(type(self))  # May be asked for before __setstate__, inside a cycle.
@@ -101,7 +104,7 @@ class PicklableFunction:
     def __getstate__(self) -> tuple[bytes, list[Any]]:
         code = io.BytesIO()
         pickler = _CodePickler(code)
-        pickler.dump(self.__wrapped__)
+        pickler.dump(self._function)
         return code.getvalue(), pickler.captured
 
     def __setstate__(self, state: Any) -> None:
@@ -110,7 +113,7 @@ class PicklableFunction:
 
     def parts(self) -> tuple[Any, ...]:
         """What to send to a pickler that handles code itself, in the form of `__reduce__`."""
-        return object.__new__, (PicklableFunction,), [self.__wrapped__]
+        return object.__new__, (PicklableFunction,), [self._function]
 
 
 class _EmptyCell:

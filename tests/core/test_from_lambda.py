@@ -217,5 +217,6 @@ def test_attributes_are_those_of_the_function():
     wrapped.factor, wrapped.__name__ = 3, "triple"
     for each in (wrapped, copy.copy(wrapped), pickle.loads(pickle.dumps(wrapped))):
         assert (each(), each.factor, each.__name__) == (3, 3, "triple")
+    assert functools.wraps(pt.from_lambda(lambda: 0))(wrapped)() == 3
     del wrapped.factor
     assert not hasattr(function, "factor")
