@@ -20,7 +20,7 @@ from .syntax.notebook import Notebook
 from .syntax.script import Script
 from .syntax.source import Edit
 
-_MAX_PASSES = 100  # One for each level of nesting is enough, and Python allows no more.
+_MAX_PASSES = 100  # A few are the rule: one for each closure that needs another fixed first.
 
 
 class RewriteError(Exception):

@@ -164,3 +164,8 @@ def test_what_could_change_behaviour_is_not_fixed_unasked(body, fixability, reas
     assert (rewrite_source(source, unsafe_fixes=True, standalone=True) != source) == (
         fixability == "unsafe"
     )
+
+
+def test_the_end_of_a_long_function_is_reached():
+    body = "steps = [lambda x: x]\n" + "steps.append(abs)\n" * 2000 + "return Compose(steps)"
+    assert [found.code for found in findings(in_function(body))] == ["PKL001"]

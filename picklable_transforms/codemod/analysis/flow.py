@@ -1,6 +1,6 @@
 """Following values forward through the project, to learn what happens to them."""
 
-import itertools
+import ast
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from typing import Any, Generic, TypeVar
@@ -12,8 +12,8 @@ from .trail import HIDDEN, Entry, Exit, Pickling, Place, Step, is_held
 Fact = TypeVar("Fact", bound=Hashable)
 
 # A value that gets into a library's general helpers seems to go everywhere. The way to a dataset
-# is short, so the nearest places are looked at first, and only so many.
-MAX_PLACES = 1000
+# is short, so it is followed through only so many variables and functions, the nearest first.
+MAX_HOLDERS = 200
 
 
 class Flow(Generic[Fact]):
@@ -40,14 +40,17 @@ class Flow(Generic[Fact]):
 
     def facts(self, origin: Place) -> set[Fact]:
         """All that is observed at `origin`, and wherever the value goes from there."""
-        queue, reached = [origin], {origin}
-        for place in itertools.islice(queue, MAX_PLACES):
+        queue, reached, holders = [origin], {origin}, 0
+        for place in queue:
+            holders += not isinstance(place.at, ast.expr)
+            if holders > MAX_HOLDERS:
+                break
             extended = [place, *self._explore(place)]
             for target in (each for at in extended if at in reached for each in self._targets[at]):
                 if target not in reached and target not in self._finished:
                     reached.add(target)
                     queue.append(target)
-        if len(queue) <= MAX_PLACES:
+        else:
             self._finished |= reached
         return self._facts[origin]
 

@@ -12,9 +12,10 @@ from .additions import Additions
 class Stage(IntEnum):
     """One pass applies only the fixes of the earliest stage that has any."""
 
-    MOVE = 0  # A closure that used the moved definition then captures one thing less.
-    WRAP = 1  # What a wrapped function captures then needs no fix of its own.
-    REWRITE = 2
+    RENAME = 0  # Its edits are all over the file.
+    MOVE = 1  # A closure that used the moved definition then captures one thing less.
+    WRAP = 2  # What a wrapped function captures then needs no fix of its own.
+    REWRITE = 3
 
 
 class Fix(NamedTuple):

@@ -68,4 +68,4 @@ def _rename(shadowed: ast.ClassDef, successor: ast.ClassDef) -> Fix:
             *(source.replace(use, name) for use in uses if not is_in_f_string(use)),
         ]
 
-    return Fix([module.tree], write, "its name may be looked up", Stage.MOVE)
+    return Fix([shadowed], write, "its name may be looked up", Stage.RENAME)
