@@ -1,6 +1,7 @@
 """Find, fix, and look again until nothing more can be fixed."""
 
 import ast
+import itertools
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -19,8 +20,6 @@ from .syntax.nodes import ancestors, position
 from .syntax.notebook import Notebook
 from .syntax.script import Script
 from .syntax.source import Edit
-
-_MAX_PASSES = 100  # A few are the rule: one for each closure that needs another fixed first.
 
 
 class RewriteError(Exception):
@@ -109,14 +108,16 @@ def _try_check(given: Sequence[File], options: Options) -> Project | None:
 
 def repair(given: Sequence[File], options: Options) -> None:
     """Apply the fixes, and leave each file with the findings that remain."""
-    for passes in range(_MAX_PASSES + 2):
+    first_count = 0
+    for passes in itertools.count():
         names = Names(Exposure(check(given, options)))
+        first_count = first_count or sum(len(file.findings) for file in given)
         fixes = _next_fixes(given, options)
         if not fixes:
             return
         for file in (each for each in given if each.module in fixes):
             try:
-                if passes >= _MAX_PASSES:
+                if passes > 2 * first_count + 20:  # At worst, a pass fixes just one.
                     raise RewriteError("its fixes do not come to an end")
                 _apply(file, fixes[file.module], names)
             except Exception as error:

@@ -131,8 +131,10 @@ class Arguments:
             case "extend" | "update", _ if receiver:
                 if keyed or item is not None:
                     yield from holders.store(place, receiver, keyed or layers)
-            case "get", 1:
+            case ("get", 1) | ("field", "default"):
                 yield place.moved(call, layers)
+            case "field", "default_factory" if layers[:1] == (RESULT,):
+                yield place.moved(call, layers[1:])
             case "setattr", 2:
                 yield from holders.set_attribute(place, call.args[0], literal(call.args[1]), layers)
             case "getattr", 0 | 2 if len(call.args) > 1:

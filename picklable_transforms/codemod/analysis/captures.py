@@ -11,30 +11,26 @@ from ..syntax.module import is_guarded, module_of, variable_of
 from ..syntax.nodes import (
     Function,
     ancestors,
+    argument,
     call_of,
     defaults,
     host_of,
     is_within,
+    parameters,
     parent,
     position,
     statement_of,
 )
 from ..syntax.scopes import Variable, enclosing, scope_of
+from .imports import Imported
 from .late_binding import Assignments, NoValueYet
 from .project import Project
 from .shared_state import SharedState
-from .values import Instance
+from .values import External, Instance, class_of_self
 
 # A program does not rebind what these export, so it may as well be imported later.
-_STEADY_PACKAGES = {
-    *sys.stdlib_module_names,
-    "torch",
-    "torchvision",
-    "numpy",
-    "scipy",
-    "PIL",
-    "cv2",
-}
+_STEADY_PACKAGES = {*sys.stdlib_module_names, "torch", "torchvision", "numpy", "scipy", "PIL"}
+_IMPORTED_BY_NAME = External("importlib.import_module()")
 
 
 class Declined(Exception):
@@ -52,10 +48,10 @@ class Captures:
 class Capturing:
     """Many closures may use one variable, so what is learnt about it is remembered."""
 
-    def __init__(self, project: Project) -> None:
-        self._project = project
+    def __init__(self, project: Project, state: SharedState) -> None:
+        self._project, self._state = project, state
         self._assignments = functools.cache(Assignments)
-        self._state = SharedState(project)
+        self._may_be_module = functools.cache(self._find_module)
         self._is_imported = functools.cache(_is_imported)
         self._holds_local_class = functools.cache(self._find_local_class)
 
@@ -73,7 +69,7 @@ class Capturing:
                 later[variable] = None
             else:
                 _check_available(variable, closure)
-        captures = Captures()
+        captures = Captures(risk=self._state.risk_in_attributes(closure))
         for variable in later:
             risk = self._capture(variable, closure, captures)
             captures.risk = captures.risk or risk
@@ -87,7 +83,7 @@ class Capturing:
             captures.is_recursive = True
             return None
         if self._is_importable(variable):
-            return self._state.risk_of_importing(variable, closure)
+            return self._state.risk_of_importing(variable)
         if self._is_imported(variable):
             captures.imports.append(_import_statement(variable, closure))
             return _risk_of_importing_later(variable.bindings[0])
@@ -95,6 +91,8 @@ class Capturing:
             raise Declined(f"`{name}` means something else in the class body")
         if self._holds_local_class(variable):
             raise Declined(f"`{name}` is a local class, or an instance of one")
+        if self._may_be_module(variable):
+            raise Declined(f"`{name}` may be a module, which cannot be pickled")
         captures.values.append(name)
         if is_global and (enclosing(closure, Function) or not variable.bindings):
             return f"the global `{name}` is not set at import, and would be read once"
@@ -108,6 +106,18 @@ class Capturing:
     def _is_importable(self, variable: Variable) -> bool:
         is_global = isinstance(variable.scope, ast.Module)
         return is_global and not self._state.is_rebound_by_parent(variable)
+
+    def _find_module(self, variable: Variable) -> bool:
+        project = self._project
+        values = list(project.values.of_variable(variable))
+        if variable.bindings and isinstance(parameter := variable.bindings[0], ast.arg):
+            index = parameters(variable.scope).index(parameter)
+            index -= any(map(class_of_self, parameters(variable.scope)[:1]))
+            calls = (c for c in project.callers.calls(variable.scope) if isinstance(c, ast.Call))
+            given = [argument(call, variable.name, index) for call in calls if index >= 0]
+            given += [value for each, value in defaults(variable.scope) if each is parameter]
+            values += [value for node in filter(None, given) for value in project.values.of(node)]
+        return any(isinstance(each, Imported) or each == _IMPORTED_BY_NAME for each in values)
 
     def _find_local_class(self, variable: Variable) -> bool:
         values = self._project.values.of_variable(variable)

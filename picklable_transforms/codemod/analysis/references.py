@@ -40,6 +40,23 @@ class References:
                     copies |= dict.fromkeys(new)
         return self._reads[variable]
 
+    def origin_of(self, variable: Variable) -> Variable:
+        """The global that it is imported from, or else itself."""
+        imports, seen = self._imports, set()
+        while variable not in seen:
+            seen.add(variable)
+            match variable.bindings:
+                case [ast.alias(name) as alias] if isinstance(parent(alias), ast.ImportFrom):
+                    statements = [parent(alias)]
+                case []:
+                    name, statements = variable.name, module_of(variable.scope).star_imports
+                case _:
+                    break
+            files = filter(None, map(imports.file, map(imports.source_of, reversed(statements))))
+            sources = (file.global_variable(name) for file in files)
+            variable = next((source for source in sources if source.bindings), variable)
+        return variable
+
     def to_definition(self, definition: Def | ast.ClassDef) -> Sequence[ast.expr]:
         variable = variable_of(definition)
         if isinstance(variable.scope, ast.ClassDef):

@@ -1,82 +1,153 @@
-"""Global variables that change while the program runs, and which process changes them."""
+"""Global state that changes while the program runs, and which process changes it."""
 
 import ast
 import builtins
 import functools
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
 
-from ..syntax.module import is_guarded, module_of, variable_of
-from ..syntax.nodes import (
-    Function,
-    call_of,
-    is_changed_in_place,
-    is_within,
-    last_name,
-    parent,
-    receiver_name,
-)
+from ..syntax.module import Module, is_guarded, module_of, variable_of
+from ..syntax.nodes import Def, Function, is_changed_in_place, is_within, last_name, parent
 from ..syntax.scopes import Variable, enclosing
+from .changes import Changes, is_drawn_at_random
+from .imports import Imported
 from .project import Project
-from .values import External, Instance
-
-_READING_METHODS = {*dir(str), *dir(frozenset), "get", "keys", "values", "items"}
+from .usage import Usage, Use
+from .values import External, Value
 
 
 class SharedState:
-    """A lifted function uses the worker's globals, and a wrapped one takes copies along."""
+    """A lifted function uses the worker's globals, and a wrapped one takes copies along.
 
-    def __init__(self, project: Project) -> None:
-        self._project, self._callers = project, project.callers
+    Neither gets what the parent has set on a module or a class, which a worker imports anew.
+    """
+
+    def __init__(self, project: Project, usage: Usage) -> None:
+        self._project, self._usage, self._changes = project, usage, Changes(project)
         self.is_rebound_by_parent = functools.cache(self._is_rebound_by_parent)
-        self._changes_by_parent = functools.cache(self._find_changes_by_parent)
+        self._is_changed_by_parent = functools.cache(self._find_change_by_parent)
         self._changing_uses = functools.cache(self._find_changing_uses)
+        self._shared_uses = functools.cache(self._find_shared_uses)
+        self._stores = functools.cache(self._find_stores)
+        self._sets_unnamed_globals = functools.cache(self._find_unnamed_store)
 
-    def risk_of_importing(self, variable: Variable, closure: ast.AST) -> str | None:
-        if all(is_within(change, closure) for change in self._changes_by_parent(variable)):
-            return None
-        return f"workers would not see how `{variable.name}` is changed after import"
+    def risk_of_importing(self, variable: Variable) -> str | None:
+        is_changed = self._is_changed_by_parent(variable)
+        return _unseen(variable.name) if is_changed else None
 
     def risk_of_copying(self, function: ast.AST) -> str | None:
         """As of a generator that `worker_init_fn` seeds, and `function` draws from."""
-        names = (node for node in ast.walk(function) if isinstance(node, ast.Name))
-        for variable in dict.fromkeys(map(variable_of, names)):
-            uses = self._changing_uses(variable) if isinstance(variable.scope, ast.Module) else ()
-            if not all(is_within(use, function) for use in uses):
-                return f"it would get its own copy of `{variable.name}`, which other code uses"
+        for carried in self._carried_by(function):
+            if risk := self.risk_in_attributes(carried):
+                return risk
+            names = (node for node in ast.walk(carried) if isinstance(node, ast.Name))
+            for variable in dict.fromkeys(map(variable_of, names)):
+                uses = self._shared_uses(variable) if isinstance(variable.scope, ast.Module) else ()
+                if not all(is_within(use, carried) for use in uses):
+                    return f"it would get its own copy of `{variable.name}`, which other code uses"
         return None
+
+    def risk_in_attributes(self, closure: ast.AST) -> str | None:
+        """As in `config.SCALE`, where `config` is a module or a class."""
+        for node in ast.walk(closure):
+            holders = self._project.values.of(node.value) if isinstance(node, ast.Attribute) else ()
+            for holder in holders:
+                if self._is_attribute_changed(holder, last_name(node)):
+                    return _unseen(ast.unparse(node))
+        return None
+
+    def _is_attribute_changed(self, holder: Value, name: str) -> bool:
+        if isinstance(holder, Imported) and (file := self._project.imports.file(holder)):
+            variable = file.global_variable(name)
+            return self.is_rebound_by_parent(variable) or self._is_changed_by_parent(variable)
+        return any(map(self._is_by_parent, self._stores(name).get(holder, ())))
 
     def _is_rebound_by_parent(self, variable: Variable) -> bool:
         """After import, so that a worker, which only imports the file, lacks the value."""
         if not variable.bindings and not hasattr(builtins, variable.name):
             return any(map(is_guarded, module_of(variable.scope).star_imports))
-        return any(map(self._is_after_import, variable.bindings))
+        return any(map(self._is_by_parent, variable.bindings))
 
-    def _find_changes_by_parent(self, variable: Variable) -> list[ast.expr]:
-        reads = self._project.references.to_variable(variable)
-        return list(filter(self._is_after_import, filter(is_changed_in_place, reads)))
+    def _find_change_by_parent(self, variable: Variable) -> bool:
+        origin = self._project.references.origin_of(variable)
+        uses = self._changing_uses(origin)
+        if any(self._is_by_parent(use) and not self._is_sent(use) for use in uses):
+            return True
+        at_import = (use for use in (*origin.bindings, *uses) if not enclosing(use, Function))
+        is_data = any(isinstance(site, ast.Name) for site in origin.bindings)
+        is_set_unnamed = self._sets_unnamed_globals(module_of(origin.scope))
+        return is_data and (is_set_unnamed or any(map(is_drawn_at_random, at_import)))
 
-    def _is_after_import(self, node: ast.AST) -> bool:
-        is_late = enclosing(node, Function) is not None or is_guarded(node)
-        return is_late and not self._callers.runs_in_worker(node)
+    def _find_shared_uses(self, variable: Variable) -> list[ast.AST]:
+        """The uses that may be in a worker, or none if none of those may change it."""
+        references, is_parents = self._project.references, self._project.callers.runs_in_parent
+        origin = references.origin_of(variable)
+        rebindings = (site for site in origin.bindings if enclosing(site, Function))
+        changes = [
+            use for use in (*rebindings, *self._changing_uses(origin)) if not is_parents(use)
+        ]
+        reads = references.to_variable(origin) if changes else ()
+        return changes + [read for read in reads if not is_parents(read)]
 
-    def _find_changing_uses(self, variable: Variable) -> list[ast.AST]:
-        """The uses that may be in a worker, or none if none of them may change it."""
+    def _find_changing_uses(self, variable: Variable) -> list[ast.expr]:
+        """With the assignments that other files make to it."""
+        reads = list(self._project.references.to_variable(variable))
+        stores = self._stores(variable.name).get(module_of(variable.scope), [])
         values = self._project.values.of_variable(variable)
-        if values and not any(map(_is_object, values)):
-            return []
-        every = [*variable.bindings, *self._project.references.to_variable(variable)]
-        uses = [use for use in every if not self._callers.runs_in_parent(use)]
-        return uses if any(map(_may_change, uses)) else []
+        if any(isinstance(value, External) and "()" not in value.name for value in values):
+            # It is from a file that was not given, and may be a config.
+            return stores + list(filter(is_changed_in_place, reads))
+        return stores + self._changes.changing(variable, reads)
+
+    def _find_stores(self, name: str) -> dict[Any, list[ast.expr]]:
+        """Each `x.name = ...` or `x.name[0] = ...`, by the file, class or function that `x` is."""
+        project = self._project
+        stores: dict[Any, list[ast.expr]] = defaultdict(list)
+        for node in project.references.attributes.get(name, ()):
+            is_store = not isinstance(node.ctx, ast.Load)
+            for holder in (
+                project.values.of(node.value) if is_store or is_changed_in_place(node) else ()
+            ):
+                if isinstance(holder, Imported):
+                    stores[project.imports.file(holder) or holder].append(node)
+                elif isinstance(holder, Def | ast.ClassDef) and not enclosing(holder, Function):
+                    stores[holder].append(node)
+        return stores
+
+    def _find_unnamed_store(self, module: Module) -> bool:
+        calls = filter(self._is_by_parent, module.namespace_readers)
+        names = (last_name(call.func) for call in calls if is_changed_in_place(call) or call.args)
+        return not {"globals", "exec"}.isdisjoint(names)
+
+    def _is_by_parent(self, node: ast.AST) -> bool:
+        """Whether it may run in the parent, and is not repeated when a worker imports the file."""
+        is_late = enclosing(node, Function) is not None or is_guarded(node)
+        return is_late and not self._project.callers.runs_in_worker(node)
+
+    def _is_sent(self, node: ast.AST) -> bool:
+        """Whether it is in a function that goes to workers, and that nothing calls by name."""
+        function = enclosing(node, Function)
+        if not function or isinstance(parent(function), ast.ClassDef):
+            return False
+        return not any(self._project.callers.calls(function)) and Use.PICKLED in self._usage.of(
+            function
+        )
+
+    def _carried_by(self, function: Any) -> Iterator[ast.AST]:
+        """Itself, and the local functions that it uses, which travel with it."""
+        carried = {function}
+        for each in (pending := [function]):
+            yield each
+            names = (node for node in ast.walk(each) if isinstance(node, ast.Name))
+            for value in (value for name in names for value in self._project.values.of(name)):
+                is_local = isinstance(value, Function) and (
+                    enclosing(value, Function) or is_guarded(value)
+                )
+                if is_local and value not in carried:
+                    carried.add(value)
+                    pending.append(value)
 
 
-def _is_object(value: object) -> bool:
-    """Not a module, a class or a function, which a worker imports."""
-    return isinstance(value, Instance) or (isinstance(value, External) and "()" in value.name)
-
-
-def _may_change(use: ast.AST) -> bool:
-    if not isinstance(getattr(use, "ctx", None), ast.Load) or is_changed_in_place(use):
-        return True
-    outer = parent(use)
-    if isinstance(outer, ast.Attribute) and call_of(outer):
-        return outer.attr not in _READING_METHODS
-    return last_name(getattr(outer, "func", None)) == "next" or receiver_name(use) == "generator"
+def _unseen(name: str) -> str:
+    return f"workers would not get the value that `{name}` has in this process"

@@ -77,6 +77,8 @@ class Steps:
             case ast.AnnAssign(target, value=value) | ast.AugAssign(target, value=value):
                 if value is node:
                     yield from holders.store(place, target, layers)
+            case ast.withitem(_, ast.expr() as target):
+                yield from holders.store(place, target, layers)
             case ast.NamedExpr(target):
                 yield from holders.store(place, target, layers)
                 yield place.moved(outer)

@@ -13,7 +13,9 @@ from .sinks import TRANSFORM_LIBRARIES
 from .trail import HIDDEN, RESULT, Kind, Pickling, Place, is_held
 from .values import PACKAGE, External, Instance
 
-_TAKES_ONLY_FUNCTIONS = re.compile(r"inspect\.(?!signature)\w+|torch\.jit\.\w+|numba\..*|dis\.\w+")
+_TAKES_ONLY_FUNCTIONS = re.compile(
+    r"inspect\.(?!signature)\w+|torch\.jit\.\w+|numba\..*|dis\.\w+|typing\.get_type_hints"
+)
 _FUNCTION_ATTRIBUTE = re.compile(r"__(?!call__|class__)\w+__")
 
 
@@ -21,6 +23,7 @@ class Use(Enum):
     PICKLED = auto()
     NEEDS_FUNCTION = auto()  # It is given to code that rejects a callable object.
     METHOD = auto()  # It may become an attribute of a class, and so be given `self`.
+    BOUND = auto()  # It is made a method of one object.
     ATTRIBUTES = auto()  # One is set, or one such as `__name__` is read.
     PROBED = auto()  # Another attribute is looked for.
     COMPARED = auto()
@@ -58,7 +61,7 @@ class Usage:
                 call := call_given(node)
             ):
                 name = self._values.name(call.func)
-                if name.endswith("deepcopy"):
+                if name.endswith(("deepcopy", "dataclasses.asdict", "dataclasses.astuple")):
                     yield Use.DEEP_COPIED
                 elif name == "type" and layers[0].kind is Kind.ITEM:
                     yield Use.METHOD
@@ -107,7 +110,9 @@ class Usage:
                 yield Use.ATTRIBUTES
             case "setattr", [holder, *_] if self._may_be_class(holder):
                 yield Use.METHOD
-            case "id" | "hash", _:
+            case "types.MethodType", [first, *_] if first is node:
+                yield Use.BOUND
+            case _ if name in ("id", "hash") or name.endswith((".remove", ".index", ".count")):
                 yield Use.COMPARED
             case _ if name.endswith("deepcopy"):
                 yield Use.DEEP_COPIED

@@ -96,6 +96,8 @@ class Values:
                 return self._of_any(options)
             case ast.Subscript(inner) | ast.NamedExpr(value=inner):
                 return self.of(inner)
+            case ast.BinOp(left, ast.Div()):  # A path and a name in it.
+                return [each for each in self.of(left) if each == External("pathlib.Path()")]
             case ast.Lambda():
                 return [node]
         return ()

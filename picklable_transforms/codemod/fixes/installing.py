@@ -1,6 +1,7 @@
 """The fix for a notebook. A worker cannot import a cell, so lifting would not help."""
 
 import ast
+import re
 
 from ..analysis.values import PACKAGE
 from ..syntax.module import module_of
@@ -9,6 +10,7 @@ from ..syntax.source import Edit
 from .fix import Fix, Stage
 from .importing import first_on_line, is_import, is_preamble
 
+_INSTALLS_US = re.compile(r"#.*(picklable|requirements)")  # A magic is a comment by now.
 _CODE = f"""\
 import {PACKAGE}
 {PACKAGE}.install()  # Lets DataLoader workers use what this notebook defines.
@@ -20,8 +22,13 @@ def install_before(node: ast.AST) -> Fix:
     module = module_of(node)
 
     def write(_: object) -> list[Edit]:
+        host = host_of(node)
+        above = enumerate(module.source.lines[: host.lineno - 1], 1)
+        setup = max((number for number, text in above if _INSTALLS_US.search(text)), default=0)
         imports = (each for each in module.tree.body if is_import(each) and not is_preamble(each))
-        first = min(next(imports, host_of(node)), host_of(node), key=position)
+        first = min(
+            next((each for each in imports if each.lineno > setup), host), host, key=position
+        )
         line = module.source.decorator_line(first_on_line(first))
         return [module.source.replace_lines(line, line, _CODE)]
 

@@ -26,9 +26,11 @@ _NEEDS_FUNCTION = "it is given to code that may accept only real functions"
 
 
 class Lifting:
-    def __init__(self, project: Project, usage: Usage, standalone: bool) -> None:
+    def __init__(
+        self, project: Project, usage: Usage, capturing: Capturing, standalone: bool
+    ) -> None:
         self._usage = usage
-        self._capturing, self._risks = Capturing(project), Risks(project)
+        self._capturing, self._risks = capturing, Risks(project)
         self._equivalents, self._standalone = Equivalents(project), standalone
 
     def fix(self, function: Any, uses: set[Use]) -> Fix:

@@ -18,9 +18,9 @@ from .fix import Fix, Stage
 
 
 class ClassMoves:
-    def __init__(self, project: Project) -> None:
+    def __init__(self, project: Project, capturing: Capturing) -> None:
         self._values = project.values
-        self._capturing, self._risks = Capturing(project), Risks(project)
+        self._capturing, self._risks = capturing, Risks(project)
 
     def fix(self, cls: ast.ClassDef | ast.Call, uses: set[Use]) -> Fix:
         """A call is one that makes a class, such as `namedtuple(...)`."""

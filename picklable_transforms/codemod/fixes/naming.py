@@ -5,7 +5,7 @@ import builtins
 import re
 from typing import Any
 
-from ..syntax.module import module_of
+from ..syntax.module import module_of, variable_of
 from ..syntax.nodes import Def, ancestors, call_given, last_name, parent, receiver_name
 from ..syntax.scopes import enclosing
 
@@ -18,12 +18,23 @@ _ALBUMENTATIONS_TARGETS = ("image", "mask", "bboxes", "keypoints")
 def function_names(function: Any) -> list[str]:
     """A namesake gets what it does, or else its class or function, added to its name."""
     is_lambda = isinstance(function, ast.Lambda)
-    own = _snake(_describe(function) if is_lambda else function.name)
+    own = _snake(_describe(function) if is_lambda else _name_of_def(function))
     outer = enclosing(function, ast.ClassDef) or enclosing(function, Def)
     action = _new_words(_action(function.body) if is_lambda else "", own)
     context = _new_words(_MAKER_PREFIX.sub("", outer.name) if outer else "", own)
-    longer = [[own, *action], [*context, own] if len(context) < 3 else [own]]
+    longer = [
+        [own, *action],
+        [*context, own] if len(context) < 3 and not own.endswith("_step") else [own],
+    ]
     return ["_" + "_".join(words) for words in ([own], *longer, [own])]
+
+
+def _name_of_def(function: Def) -> str:
+    """A name such as `f` gives way to that of what receives it."""
+    receivers = (_telling(_receiver(read)) for read in variable_of(function).reads)
+    return (
+        function.name if _telling(function.name) else next(filter(None, receivers), function.name)
+    )
 
 
 def _new_words(name: str, known: str) -> list[str]:

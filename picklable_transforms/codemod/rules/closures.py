@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from ..analysis.captures import Declined
+from ..analysis.captures import Capturing, Declined
 from ..analysis.loaders import installs_our_context, loaders_with_workers, mentions_workers
 from ..analysis.project import Project
 from ..analysis.shared_state import SharedState
@@ -27,11 +27,10 @@ _CLASS_REMEDY = "Move it to the top and pass values to __init__, or use worker_c
 class Closures:
     def __init__(self, project: Project, options: Options) -> None:
         self._project, self._options, self._usage = project, options, Usage(project)
-        self._lifting, self._moves = (
-            Lifting(project, self._usage, options.standalone),
-            ClassMoves(project),
-        )
-        self._state = SharedState(project)
+        self._state = SharedState(project, self._usage)
+        capturing = Capturing(project, self._state)
+        self._lifting = Lifting(project, self._usage, capturing, options.standalone)
+        self._moves = ClassMoves(project, capturing)
 
     def find(self, module: Module) -> Iterator[Finding]:
         project, usage = self._project, self._usage
@@ -57,6 +56,8 @@ class Closures:
                 yield with_fix(node, *problem, self._lift(self._moves, node), _CLASS_REMEDY)
 
     def _function_fix(self, function: Any) -> Fix | str:
+        if Use.BOUND in self._usage.of(function):
+            return "a bound method is pickled by its name"
         lift = self._lift(self._lifting, function)
         if self._options.standalone or (isinstance(lift, Fix) and not lift.risk):
             return lift
@@ -67,12 +68,10 @@ class Closures:
         return lift if wrapping.risk and isinstance(lift, Fix) else wrapping
 
     def _lift(self, lifting: Lifting | ClassMoves, node: Any) -> Fix | str:
+        if is_in_f_string(node):
+            return "it is in an f-string"
         try:
-            return (
-                "it is in an f-string"
-                if is_in_f_string(node)
-                else lifting.fix(node, self._usage.of(node))
-            )
+            return lifting.fix(node, self._usage.of(node))
         except Declined as reason:
             return str(reason)
 

@@ -37,7 +37,7 @@ def as_python(cell: str) -> str:
 
 
 def _mask_magic(lines: list[str], index: int) -> bool:
-    """Replace the magic at that line, if there is one."""
+    """Make a comment of the magic at that line, if there is one."""
     while index and lines[index - 1].rstrip().endswith("\\"):
         index -= 1
     code = lines[index].lstrip(" \t")
@@ -47,10 +47,10 @@ def _mask_magic(lines: list[str], index: int) -> bool:
     if code.startswith("%time ") and not re.match(r"%time\s+(for|with|while|if|[%!-])", code):
         lines[index] = f"{indent}if 1: {code.removeprefix('%time ')}"  # It keeps the columns.
         return True
-    replacement = f"{indent}pass\n"
+    statement = f"{indent}pass"
     for later in range(index, len(lines)):
         is_continued = lines[later].rstrip().endswith("\\")
-        lines[later], replacement = replacement, "\n"
+        lines[later], statement = f"{statement}  # {lines[later].strip()}\n", ""
         if not is_continued:
             break
     return True

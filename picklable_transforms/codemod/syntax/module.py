@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ...transport.main_guard import is_main_guard
+from .guards import guarded_branches
 from .nodes import ancestors, bound_names, call_of, last_name, link, parent, place_in_block
 from .scopes import Variable, Variables, binding_scope
 from .source import Source
@@ -59,9 +59,8 @@ class Module:
         return any(getattr(statement, "module", "") == "__future__" for statement in statements)
 
     @cached_property
-    def guards(self) -> set[ast.If]:
-        names = self.variables.mentions.get("__name__", ())
-        return {node for name in names for node in ancestors(name) if is_main_guard(node)}
+    def guards(self) -> dict[ast.If, list[ast.stmt]]:
+        return guarded_branches(self.variables)
 
     @cached_property
     def namespace_readers(self) -> list[ast.Call]:
@@ -97,6 +96,6 @@ def is_guarded(node: Any) -> bool:
     guards = module_of(node).guards
     return bool(guards) and any(
         parent(each) in guards and isinstance(each, ast.stmt)
-        and place_in_block(each)[0] is parent(each).body
+        and place_in_block(each)[0] is guards[parent(each)]
         for each in (node, *ancestors(node))
     )  # fmt: skip

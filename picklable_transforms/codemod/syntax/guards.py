@@ -1,0 +1,35 @@
+"""The branches of a file that only the main process runs."""
+
+import ast
+
+from .nodes import ancestors, last_name, literal, parent
+from .scopes import Variables
+
+_SIGNS = ("__name__", "current_process", "multiprocessing", "mp")
+
+
+def guarded_branches(variables: Variables) -> dict[ast.If, list[ast.stmt]]:
+    """For `if __name__ == "__main__":`, and the other ways to ask that."""
+    mentions = (node for sign in _SIGNS for node in variables.mentions.get(sign, ()))
+    tests = (each for node in mentions for each in ancestors(node) if isinstance(each, ast.Compare))
+    # Each expression that tells, and what it is in the main process.
+    pending: list[tuple[ast.expr, bool]] = [
+        (test, not isinstance(test.ops[0], ast.NotEq | ast.NotIn))
+        for test in dict.fromkeys(tests)
+        if any(literal(part) in ("__main__", "MainProcess") for part in ast.walk(test))
+        and not any(literal(part) == "__mp_main__" for part in ast.walk(test))
+    ]
+    branches, flags = {}, set()
+    for node, in_main in pending:
+        match parent(node):
+            case ast.If(_, body, orelse) as fork:
+                branches[fork] = body if in_main else orelse
+            case ast.UnaryOp(ast.Not()) as negation:
+                pending.append((negation, not in_main))
+            case ast.BoolOp(operator) as combined if isinstance(operator, ast.And) == in_main:
+                pending.append((combined, in_main))
+            case ast.Assign([flag]) if last_name(flag) not in flags:
+                flags.add(last_name(flag))
+                uses = variables.mentions.get(last_name(flag), ())
+                pending += [(use, in_main) for use in uses if isinstance(use, ast.Name)]
+    return branches
