@@ -40,6 +40,10 @@ from .findings import findings, in_dataset, in_function
         "import lmdb\n" + in_dataset("self.env = lmdb.open(path)\nself.n = 1\nself.env = None"),
         "class A: pass\nclass A: pass\nA()",
         "class A: pass\nclass A(A): pass",
+        "if __name__ in {'__main__'}:\n    list(DataLoader(d, num_workers=2))",
+        "if __name__ != '__main__': pass\nelse: list(DataLoader(d, num_workers=2))",
+        "is_main = __name__ == '__main__'\nif is_main and a: list(DataLoader(d, num_workers=2))",
+        "if mp.current_process().name == 'MainProcess': list(DataLoader(d, num_workers=2))",
         "def make(): return Compose([lambda x: x])\n"
         + in_dataset("return make()(path)", "__call__"),
         in_dataset("self.rows = list(line for line in path)"),
@@ -82,6 +86,8 @@ def test_harmless_code_is_left_alone(source):
         ("if __name__ == '__main__':\n    class Data(Dataset): pass", "PKL004"),
         ("class A: pass\nfirst = A()\nclass A: pass", "PKL005"),
         ("from torch.utils.data import DataLoader as DL\nlist(DL(d, num_workers=2))", "PKL007"),
+        ("if __name__ == '__main__' or a: list(DataLoader(d, num_workers=2))", "PKL007"),
+        ("with open(p) as f:\n    Data(f)\n" + in_dataset("self.file = path"), "PKL006"),
         ("make = DataLoader\nlist(make(d, num_workers=2))", "PKL007"),
         ("from engine import train\ntrain(model, DataLoader(d, num_workers=2))", "PKL007"),
         (
@@ -122,7 +128,7 @@ def test_own_sinks(source):
 @pytest.mark.parametrize(
     ("body", "fixability", "reason"),
     [
-        ("t = Compose([lambda x: x * k])\nk = 2", "unsafe", "`k` is rebound on line 6"),
+        ("t = Compose([lambda x: x * k])\nk = 2", "unsafe", "`k` is rebound on line 7"),
         ("return Compose([lambda x: x * i for i in k])", "unsafe", "loop"),
         ("while flag:\n    k += 1\n    flag.transform = lambda x: k", "unsafe", "loop"),
         ("if flag:\n    j = 1\nreturn Compose([lambda x: j])", "unsafe", "may have no value"),
@@ -141,6 +147,8 @@ def test_own_sinks(source):
         ("f = lambda x: k\nprint(f.__name__)\nreturn Compose([f])", "unsafe", "attributes"),
         ("global g\ng = k\nreturn Compose([lambda x: g])", "unsafe", "not set at import"),
         ("with suppress(E):\n    j = k()\nreturn Compose([lambda x: j])", "unsafe", "no value"),
+        ("f = lambda x: x\nk.remove(f)\nreturn Compose([f])", "unsafe", "compared"),
+        ("f = lambda s, x: x\nk.dataset.f = MethodType(f, k)\nCompose([f])", "none", "bound"),
         ("Data.transform = lambda self, x: k", "none", "method"),
         ("if k:\n    import a\nreturn Compose([lambda x: k and a.f(x)])", "none", "sometimes"),
         ("class Data(optional.Dataset): pass", "none", "needs `optional`"),
@@ -155,7 +163,8 @@ def test_own_sinks(source):
     ],
 )
 def test_what_could_change_behaviour_is_not_fixed_unasked(body, fixability, reason):
-    header = "from torch.utils.data import CONFIG, Dataset\ntry: import optional\nexcept: pass\n"
+    header = "from torch.utils.data import CONFIG, Dataset\nfrom types import MethodType\n"
+    header += "try: import optional\nexcept: pass\n"
     source = header + in_function(body)
     (found,) = findings(source, standalone=True)
     assert found.fixability == fixability

@@ -109,3 +109,9 @@ def test_a_repaired_notebook_runs_in_a_kernel(path, capfd):
     )
     assert run(path, data, capfd, "--fix")["fixed"] == 2
     assert "[1, 2, 5]" in run_cells(*code_of(path))
+
+
+def test_the_fix_goes_below_the_line_that_installs_the_package(path, capfd):
+    first = "import sys\n!{sys.executable} -m pip install torch \\\n  picklable-transforms"
+    run(path, notebook(first, STEPS), capfd, "--fix")
+    assert code_of(path)[0] == first and code_of(path)[1].startswith(ADDED)

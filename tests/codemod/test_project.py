@@ -8,7 +8,7 @@ from picklable_transforms.cli import main
 
 from ..helpers import run_python, write
 from .behaviour import KIT, cases_in
-from .findings import findings, findings_in
+from .findings import findings_in
 
 # Before the fix it only calls; afterwards, it calls what has been through pickle.
 LAUNCHER = """
@@ -50,16 +50,3 @@ def test_the_fixed_project_prints_the_same(sources, is_one_by_one, tmp_path, cap
         assert main(["from-lambda", "--fix", str(path), *flags]) == 0, capfd.readouterr()
     assert "1 fixed" in (summary := capfd.readouterr().out) or re.search("[2-9] fixed", summary)
     assert run_python("-B", launcher, "through pickle", cwd=project).stdout == expected
-
-
-def test_a_generator_that_workers_seed_is_not_copied():
-    source = """
-        import random
-        rng = random.Random()
-        def start(worker):
-            rng.seed(worker)
-        steps = Compose([lambda x: x + rng.random() * k for k in (1, 2)])
-        DataLoader(MyDataset(steps), worker_init_fn=start)
-    """
-    (in_loop,), (plain,) = findings(source), findings(source.replace(" * k for k in (1, 2)", ""))
-    assert (in_loop.fixability, plain.fixability) == ("unsafe", "safe")

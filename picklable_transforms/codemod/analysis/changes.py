@@ -23,7 +23,7 @@ from .values import External, Instance
 
 _READING_METHODS = {*dir(str), *dir(frozenset), *LOGGING, "get", "keys", "values", "items"}
 _GENERATOR = re.compile(r"(Random|RandomState|default_rng|Generator|count|cycle|iter)\(\)")
-_DRAW = re.compile(r"rand\w*|permutation|shuffle|choices?|sample|uniform|normal|uuid4|time|now")
+_DRAW = re.compile(r"u?rand\w*|permutation|shuffle|choices?|sample|uniform|normal|uuid4|time|now")
 
 
 class Changes:

@@ -140,6 +140,9 @@ class Holders:
                 yield from self.lost(site, layers) if not isinstance(site, ast.arg) else ()
             elif is_transform(layers) and self._may_be_for_others(holder):
                 yield from self.lost(site, layers)
+            if "dataclass" in decorator_names(holder.scope):  # Each instance gets the default.
+                field = within(Layer(Kind.FIELD, holder.name), layers)
+                yield Place(holder.scope, within(RESULT, field))
             if is_held(layers):
                 yield place.moved(CapturedFrom(holder), ())
 

@@ -20,7 +20,7 @@ from .values import External, Value
 class SharedState:
     """A lifted function uses the worker's globals, and a wrapped one takes copies along.
 
-    Neither gets what the parent has set on a module or a class, which a worker imports anew.
+    Neither gets what the parent has set on a module or a class, or for a function that it calls.
     """
 
     def __init__(self, project: Project, usage: Usage) -> None:
@@ -29,6 +29,8 @@ class SharedState:
         self._is_changed_by_parent = functools.cache(self._find_change_by_parent)
         self._changing_uses = functools.cache(self._find_changing_uses)
         self._shared_uses = functools.cache(self._find_shared_uses)
+        self._reach = functools.cache(self._find_reach)
+        self._risk_in_globals = functools.cache(self._find_risk_in_globals)
         self._stores = functools.cache(self._find_stores)
         self._sets_unnamed_globals = functools.cache(self._find_unnamed_store)
 
@@ -39,7 +41,7 @@ class SharedState:
     def risk_of_copying(self, function: ast.AST) -> str | None:
         """As of a generator that `worker_init_fn` seeds, and `function` draws from."""
         for carried in self._carried_by(function):
-            if risk := self.risk_in_attributes(carried):
+            if risk := self.risk_of_either(carried):
                 return risk
             names = (node for node in ast.walk(carried) if isinstance(node, ast.Name))
             for variable in dict.fromkeys(map(variable_of, names)):
@@ -48,19 +50,50 @@ class SharedState:
                     return f"it would get its own copy of `{variable.name}`, which other code uses"
         return None
 
-    def risk_in_attributes(self, closure: ast.AST) -> str | None:
-        """As in `config.SCALE`, where `config` is a module or a class."""
-        for node in ast.walk(closure):
-            holders = self._project.values.of(node.value) if isinstance(node, ast.Attribute) else ()
-            for holder in holders:
-                if self._is_attribute_changed(holder, last_name(node)):
-                    return _unseen(ast.unparse(node))
+    def risk_of_either(self, closure: ast.AST) -> str | None:
+        """In its attributes of modules and classes, and in the globals of what it calls."""
+        seen = {closure}
+        for code in (pending := [closure]):
+            risk, helpers = self._reach(code)
+            if risk := risk or (None if code is closure else self._risk_in_globals(code)):
+                return risk
+            pending += [helper for helper in helpers if helper not in seen]
+            seen.update(helpers)
         return None
+
+    def _find_reach(self, code: ast.AST) -> tuple[str | None, list[Def]]:
+        """The risk in what it reads as `config.SCALE`, and the top-level functions that it uses."""
+        values = self._project.values
+        helpers: dict[Def, None] = {}
+        for node in ast.walk(code):
+            if isinstance(node, ast.Attribute):
+                holders = (
+                    values.of(node.value) if node.attr != "environ" else ()
+                )  # It is inherited.
+                if any(self._is_attribute_changed(holder, node.attr) for holder in holders):
+                    return _unseen(ast.unparse(node)), []
+            for value in values.of(node) if isinstance(node, ast.Name | ast.Attribute) else ():
+                if isinstance(value, Def) and isinstance(parent(value), ast.Module):
+                    helpers[value] = None
+        return None, list(helpers)
+
+    def _find_risk_in_globals(self, helper: ast.AST) -> str | None:
+        """Not in those that it changes itself, as it would a cache."""
+        names = [node for node in ast.walk(helper) if isinstance(node, ast.Name)]
+        changed = (n for n in names if not isinstance(n.ctx, ast.Load) or is_changed_in_place(n))
+        own = set(map(variable_of, changed))
+        for variable in dict.fromkeys(map(variable_of, names)):
+            is_given = isinstance(variable.scope, ast.Module) and variable not in own
+            if is_given and self._differs_in_worker(variable):
+                return _unseen(variable.name)
+        return None
+
+    def _differs_in_worker(self, variable: Variable) -> bool:
+        return self.is_rebound_by_parent(variable) or self._is_changed_by_parent(variable)
 
     def _is_attribute_changed(self, holder: Value, name: str) -> bool:
         if isinstance(holder, Imported) and (file := self._project.imports.file(holder)):
-            variable = file.global_variable(name)
-            return self.is_rebound_by_parent(variable) or self._is_changed_by_parent(variable)
+            return self._differs_in_worker(file.global_variable(name))
         return any(map(self._is_by_parent, self._stores(name).get(holder, ())))
 
     def _is_rebound_by_parent(self, variable: Variable) -> bool:

@@ -121,6 +121,10 @@ class Values:
                     yield from (Instance(c) for c in classes if isinstance(c, ast.ClassDef))
                 case ast.Name(), ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
                     yield from self.of(value)
+                case ast.Name(), ast.Tuple(names) as target:
+                    match parent(target):
+                        case ast.Assign(value=ast.Tuple(items)) if len(items) == len(names):
+                            yield from self.of(items[names.index(site)])
 
     def _starred(self, module: Module, name: str) -> list[Value]:
         """What a global that the file never binds may be."""

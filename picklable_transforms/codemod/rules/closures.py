@@ -20,7 +20,7 @@ from .finding import Finding, Options, with_fix
 from .notebooks import notebook_finding
 
 _CLASS_MAKERS = "namedtuple|NamedTuple|make_dataclass|type"
-_FUNCTION_REMEDY = "Make it a class at the top of the file, or use worker_context()"
+_FUNCTION_REMEDY = "Use worker_context(), or `picklable-transforms run`"
 _CLASS_REMEDY = "Move it to the top and pass values to __init__, or use worker_context()"
 
 
@@ -65,7 +65,11 @@ class Closures:
             wrapping = wrap(function, self._usage, self._state)
         except Declined:
             return lift
-        return lift if wrapping.risk and isinstance(lift, Fix) else wrapping
+        if not wrapping.risk or isinstance(lift, str):
+            return wrapping
+        if wrapping.risk == lift.risk:
+            return lift
+        return lift._replace(risk=f"{lift.risk}; and if it were wrapped, {wrapping.risk}")
 
     def _lift(self, lifting: Lifting | ClassMoves, node: Any) -> Fix | str:
         if is_in_f_string(node):
