@@ -3,22 +3,23 @@
 With folders as arguments, it checks those instead of the installed torchvision and torch.utils.
 """
 
-import ast
-import contextlib
-import gc
 import importlib.util
+import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 from timing import race, report
 
 from picklable_transforms.codemod import rewrite_source
-from picklable_transforms.codemod.command import run
-from picklable_transforms.codemod.rules.finding import Options
-from picklable_transforms.codemod.search import Search
-from picklable_transforms.codemod.settings import Settings
 
+PARSE = """
+import ast, contextlib, pathlib, sys
+for root in sys.argv[1:]:
+    for file in pathlib.Path(root).rglob("*.py"):
+        with contextlib.suppress(SyntaxError):
+            ast.parse(file.read_bytes())
+"""
+CHECK = "-m picklable_transforms from-lambda --no-respect-gitignore --exclude *.ipynb"
 FACTORY = """
 def make_{0}(size):
     def crop(x):
@@ -28,20 +29,14 @@ def make_{0}(size):
 
 
 def against_parsing(roots):
-    search = Search(Settings(Path.cwd()), [])
-    files = [file for file in search.files(roots) if file.suffix == ".py"]
+    """Each in a process of its own, from start to exit."""
 
-    def parse():
-        for file in files:
-            with contextlib.suppress(SyntaxError):
-                ast.parse(file.read_bytes())
+    def python(*arguments):
+        return lambda: subprocess.run([sys.executable, *arguments, *roots], capture_output=True)
 
-    def check():
-        run(roots, Search(Settings(Path.cwd()), ["*.ipynb"]), Options(is_whole=True), False, False)
-        gc.collect()  # Freeing the trees counts, as it does for ast.parse.
-
-    times = race({"ast.parse": parse, "from-lambda": check}, calls=1, rounds=5)
-    report(f"{len(files)} files", times)
+    runs = {"ast.parse": python("-c", PARSE), "from-lambda": python(*CHECK.split())}
+    count = sum(1 for root in roots for _ in Path(root).rglob("*.py"))
+    report(f"{count} files", race(runs, calls=1, rounds=5))
 
 
 def as_a_file_grows():
@@ -51,9 +46,8 @@ def as_a_file_grows():
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
     torch, torchvision = (
         Path(importlib.util.find_spec(name).origin).parent for name in ("torch", "torchvision")
     )
-    against_parsing(sys.argv[1:] or [str(torch / "utils"), str(torchvision)])
+    against_parsing(sys.argv[1:] or [torch / "utils", torchvision])
     as_a_file_grows()

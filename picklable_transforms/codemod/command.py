@@ -1,16 +1,14 @@
 """`picklable-transforms from-lambda`: a run over files."""
 
-import contextlib
 import difflib
-import gc
 import io
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from . import files
 from .analysis.values import PACKAGE
-from .engine import File, RewriteError, check, repair
+from .engine import File, RewriteError, check, garbage_collection_paused, repair
 from .report import Report, entry_for, printable
 from .rules.finding import Options
 from .search import Search
@@ -22,7 +20,7 @@ from .syntax.notebook import Notebook
 def run(paths: Sequence[str], search: Search, options: Options, fix: bool, diff: bool) -> Report:
     """With `diff`, print what `fix` would write."""
     report = Report(is_fixing=fix or diff, is_dry=diff)
-    with _garbage_collection_paused():
+    with garbage_collection_paused():
         given = _read(search.files(paths), report)
         (repair if fix or diff else check)(list(given.values()), options)
     report.ignored = sorted(map(str, search.ignored))
@@ -70,20 +68,6 @@ def _write(path: Path, file: File, diff: bool) -> None:
         files.replace(path, old, new)
     except OSError as error:
         file.error = error
-
-
-@contextlib.contextmanager
-def _garbage_collection_paused() -> Iterator[None]:
-    """Every tree is kept to the end, and looking them over again and again doubles the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()  # With `unfreeze`, this makes them old, or the next collection would scan them.
-        gc.unfreeze()
-        if was_enabled:
-            gc.enable()
 
 
 def _imports_us(module: Module) -> bool:

@@ -1,10 +1,12 @@
 """Find, fix, and look again until nothing more can be fixed."""
 
 import ast
+import contextlib
+import gc
 import itertools
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from . import files
@@ -54,6 +56,22 @@ class File:
         self.module = Module(document.text, path, isinstance(document, Notebook))
 
 
+@contextlib.contextmanager
+def garbage_collection_paused() -> Iterator[None]:
+    """Every tree is kept to the end, and looking them over again and again doubles the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if not gc.get_freeze_count():
+            gc.freeze()  # With `unfreeze`, this makes them old, so the next collection skips them.
+            gc.unfreeze()
+        if was_enabled:
+            gc.enable()
+
+
+@garbage_collection_paused()
 def rewrite_source(
     text: str, *, unsafe_fixes: bool = False, standalone: bool = False, sinks: Iterable[str] = ()
 ) -> str:

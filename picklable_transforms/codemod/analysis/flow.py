@@ -45,8 +45,13 @@ class Flow(Generic[Fact]):
             holders += not isinstance(place.at, ast.expr)
             if holders > MAX_HOLDERS:
                 break
-            extended = [place, *self._explore(place)]
-            for target in (each for at in extended if at in reached for each in self._targets[at]):
+            calls = () if place in self._targets else self._explore(place)
+            targets = self._targets[place]
+            if calls:
+                targets = targets + [
+                    to for at in calls if at in reached for to in self._targets[at]
+                ]
+            for target in targets:
                 if target not in reached and target not in self._finished:
                     reached.add(target)
                     queue.append(target)
@@ -56,8 +61,6 @@ class Flow(Generic[Fact]):
 
     def _explore(self, place: Place) -> list[Place]:
         """Returns the calls that go on, now that their function is known to hand the value back."""
-        if place in self._targets:
-            return []
         self._targets[place], calls = [], []
         self._news += [(place, None, fact) for fact in self._observe(place)]
         self._take(place, self._steps.after(place))

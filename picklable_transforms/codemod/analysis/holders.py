@@ -99,7 +99,7 @@ class Holders:
         is_in_worker = self._project.callers.runs_in_worker(site)
         if is_in_worker and not place.frame:
             return
-        if self._project.setup.replaces(cls, name, site):
+        if len(layers) == 1 and self._project.setup.replaces(cls, name, site):
             return
         is_argument = place.frame is not None and parent(place.frame) is cls
         is_sent = (

@@ -68,12 +68,9 @@ class Risks:
             return "its decorator, or a hook of a base class, would run once, at import"
         if not all(map(_is_stateless, cls.body)):
             return "values in its body would be computed once, at import, and shared"
-        module, private_name = module_of(cls), f"_{cls.name.lstrip('_')}"
-        may_be_numbered = private_name in module.variables.mentions or any(
-            isinstance(node, ast.ClassDef) and node is not cls
-            for node in module.variables.mentions[cls.name]
-        )
-        if may_be_numbered and any(map(is_private, re.findall(r"\w+", module.source.of(cls)))):
+        if any(
+            map(is_private, re.findall(r"\w+", module_of(cls).source.of(cls)))
+        ) and _has_namesake(cls):
             return "its name is taken, and its private attributes depend on that name"
         lineage = self._project.values.lineage(cls)
         if Use.ATTRIBUTES in uses or any(map(self._sets_class_attributes, lineage)):
@@ -99,6 +96,14 @@ class Risks:
         if callee.startswith("torchvision.transforms.") and ".v2." not in callee:
             return True
         return bool(_UNARY_ROLE.search(getattr(function, "name", "") or receiver_name(function)))
+
+
+def _has_namesake(cls: ast.ClassDef) -> bool:
+    mentions = module_of(cls).variables.mentions
+    others = (node for node in reversed(mentions[cls.name]) if node is not cls)
+    return f"_{cls.name.lstrip('_')}" in mentions or any(
+        isinstance(n, ast.ClassDef) for n in others
+    )
 
 
 def _is_stateless(member: ast.stmt) -> bool:
