@@ -15,6 +15,13 @@ CONFIG = """
         k = 1
     def helper(x):
         return x * table["k"]
+    STEPS = {}
+    def register(step):
+        STEPS[step.__name__] = step
+        return step
+    @register
+    def by_name(name):
+        return STEPS[name]
     def jitter(x, generator):
         return x + generator.random()
 """
@@ -40,6 +47,7 @@ MAIN = """
     [
         ("helper(config.SCALE * Settings.k)", "print(table, config.SCALE)", "pass", "lifted"),
         ("jitter(x, rng)", "pass", "rng.seed(worker)", "lifted"),
+        ("config.by_name(x)", "pass", "pass", "lifted"),
         ("table['k']", "pass", "table['k'] = worker", "lifted"),
         ("os.environ['K']", "os.environ['K'] = '1'", "pass", "lifted"),
         ("table['k']", "table['k'] = 2", "pass", "wrapped"),

@@ -69,6 +69,18 @@ class Callers:
         is_global = isinstance(function, Def) and isinstance(parent(function), ast.Module)
         return is_global and not _WORKERS_NAME.search(function.name) and not self.calls(function)
 
+    def runs_only_at_import(self, node: ast.AST) -> bool:
+        """At the top level, or in a function such as `@register` that only that level uses."""
+        functions = [each for each in ancestors(node) if isinstance(each, Function)]
+        if not functions or not isinstance(outermost := functions[-1], Def):
+            return not functions and not is_guarded(node)
+        uses = self._references.to_definition(outermost)
+        are_run = (
+            call_of(use) or use in getattr(parent(use), "decorator_list", ()) for use in uses
+        )
+        is_late = any(enclosing(use, Function) or is_guarded(use) for use in uses)
+        return bool(uses) and all(are_run) and not is_late
+
     def at_import(self, node: ast.AST) -> Iterator[ast.AST]:
         """The top-level code outside any guard that runs `node`."""
         return (start for start in self.starts(node, is_guarded) if start and not is_guarded(start))

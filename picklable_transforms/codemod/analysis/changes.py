@@ -3,6 +3,7 @@
 import ast
 import re
 from collections.abc import Iterator
+from enum import Enum, auto
 
 from ..syntax.module import variable_of
 from ..syntax.nodes import (
@@ -26,6 +27,11 @@ _GENERATOR = re.compile(r"(Random|RandomState|default_rng|Generator|count|cycle|
 _DRAW = re.compile(r"u?rand\w*|permutation|shuffle|choices?|sample|uniform|normal|uuid4|time|now")
 
 
+class Sign(Enum):
+    CHANGE = auto()
+    USE_OF_STATE = auto()  # It changes only an object such as a random generator.
+
+
 class Changes:
     def __init__(self, project: Project) -> None:
         self._values = project.values
@@ -41,24 +47,17 @@ class Changes:
         if values and not is_instance and not any("()" in name for name in names):
             return []  # A module, class or function, or a library's own object.
         has_state = is_instance or any(map(_GENERATOR.search, names))
-        sure = (read for read in reads if True in self._flow.facts(Place(read)))
-        return [read for read in reads if self._flow.facts(Place(read))] if has_state else [*sure]
+        signs = {Sign.CHANGE, Sign.USE_OF_STATE} if has_state else {Sign.CHANGE}
+        return [read for read in reads if signs & self._flow.facts(Place(read))]
 
-    def _observe(self, step: Place | Pickling) -> Iterator[bool]:
-        """True for a change, and False for a use that changes only an object with inner state."""
+    def _observe(self, step: Place | Pickling) -> Iterator[Sign]:
         match step:
             case Place(ast.expr() as node, ()):
-                if (
-                    is_changed_in_place(node)
-                    or self._is_used_for_effect(node)
-                    or _has_changed_part(node)
-                ):
-                    yield True
-                elif _method_called_on(node) or receiver_name(node) in (
-                    "generator",
-                    "random_state",
-                ):
-                    yield False
+                is_changed = is_changed_in_place(node) or _has_changed_part(node)
+                if is_changed or self._is_used_for_effect(node):
+                    yield Sign.CHANGE
+                if _method_called_on(node) or receiver_name(node) in ("generator", "random_state"):
+                    yield Sign.USE_OF_STATE
 
     def _is_used_for_effect(self, node: ast.expr) -> bool:
         """As in `scaler.fit(x)` or `shuffle(order)`. The project's own functions are followed."""

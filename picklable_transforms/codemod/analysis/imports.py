@@ -36,12 +36,9 @@ class Imports:
         self._importers: dict[str, dict[Module | None, list[ast.alias]]] = {}
 
     def file(self, imported: Imported) -> Module | None:
-        location = imported.location
-        return (
-            self._files.get((*location, "__init__"), self._files.get(location))
-            if location
-            else None
-        )
+        if not (location := imported.location):
+            return None
+        return self._files.get((*location, "__init__"), self._files.get(location))
 
     def submodule(self, package: Imported, name: str) -> Imported | None:
         location = (*(package.location or ()), name)

@@ -68,9 +68,8 @@ class Risks:
             return "its decorator, or a hook of a base class, would run once, at import"
         if not all(map(_is_stateless, cls.body)):
             return "values in its body would be computed once, at import, and shared"
-        if any(
-            map(is_private, re.findall(r"\w+", module_of(cls).source.of(cls)))
-        ) and _has_namesake(cls):
+        words = re.findall(r"\w+", module_of(cls).source.of(cls))
+        if any(map(is_private, words)) and _has_namesake(cls):
             return "its name is taken, and its private attributes depend on that name"
         lineage = self._project.values.lineage(cls)
         if Use.ATTRIBUTES in uses or any(map(self._sets_class_attributes, lineage)):
@@ -117,9 +116,8 @@ def _is_stateless(member: ast.stmt) -> bool:
 
 
 def _sets_class_attributes(cls: ast.ClassDef) -> bool:
-    for node in (
-        node for member in cls.body if isinstance(member, Def) for node in ast.walk(member)
-    ):
+    methods = (member for member in cls.body if isinstance(member, Def))
+    for node in (node for method in methods for node in ast.walk(method)):
         match node:
             case ast.Attribute(holder, _, ast.Store()) | ast.Call(
                 ast.Name("setattr"), [holder, *_]

@@ -66,10 +66,8 @@ class SharedState:
         values = self._project.values
         helpers: dict[Def, None] = {}
         for node in ast.walk(code):
-            if isinstance(node, ast.Attribute):
-                holders = (
-                    values.of(node.value) if node.attr != "environ" else ()
-                )  # It is inherited.
+            if isinstance(node, ast.Attribute) and node.attr != "environ":  # Workers inherit that.
+                holders = values.of(node.value)
                 if any(self._is_attribute_changed(holder, node.attr) for holder in holders):
                     return _unseen(ast.unparse(node)), []
             for value in values.of(node) if isinstance(node, ast.Name | ast.Attribute) else ():
@@ -107,7 +105,7 @@ class SharedState:
         uses = self._changing_uses(origin)
         if any(self._is_by_parent(use) and not self._is_sent(use) for use in uses):
             return True
-        at_import = (use for use in (*origin.bindings, *uses) if not enclosing(use, Function))
+        at_import = filter(self._project.callers.runs_only_at_import, (*origin.bindings, *uses))
         is_data = any(isinstance(site, ast.Name) for site in origin.bindings)
         is_set_unnamed = self._sets_unnamed_globals(module_of(origin.scope))
         return is_data and (is_set_unnamed or any(map(is_drawn_at_random, at_import)))
@@ -117,9 +115,8 @@ class SharedState:
         references, is_parents = self._project.references, self._project.callers.runs_in_parent
         origin = references.origin_of(variable)
         rebindings = (site for site in origin.bindings if enclosing(site, Function))
-        changes = [
-            use for use in (*rebindings, *self._changing_uses(origin)) if not is_parents(use)
-        ]
+        every_change = (*rebindings, *self._changing_uses(origin))
+        changes = [use for use in every_change if not is_parents(use)]
         reads = references.to_variable(origin) if changes else ()
         return changes + [read for read in reads if not is_parents(read)]
 
@@ -138,10 +135,9 @@ class SharedState:
         project = self._project
         stores: dict[Any, list[ast.expr]] = defaultdict(list)
         for node in project.references.attributes.get(name, ()):
-            is_store = not isinstance(node.ctx, ast.Load)
-            for holder in (
-                project.values.of(node.value) if is_store or is_changed_in_place(node) else ()
-            ):
+            if isinstance(node.ctx, ast.Load) and not is_changed_in_place(node):
+                continue
+            for holder in project.values.of(node.value):
                 if isinstance(holder, Imported):
                     stores[project.imports.file(holder) or holder].append(node)
                 elif isinstance(holder, Def | ast.ClassDef) and not enclosing(holder, Function):
@@ -155,17 +151,16 @@ class SharedState:
 
     def _is_by_parent(self, node: ast.AST) -> bool:
         """Whether it may run in the parent, and is not repeated when a worker imports the file."""
-        is_late = enclosing(node, Function) is not None or is_guarded(node)
-        return is_late and not self._project.callers.runs_in_worker(node)
+        callers = self._project.callers
+        return not callers.runs_only_at_import(node) and not callers.runs_in_worker(node)
 
     def _is_sent(self, node: ast.AST) -> bool:
         """Whether it is in a function that goes to workers, and that nothing calls by name."""
         function = enclosing(node, Function)
         if not function or isinstance(parent(function), ast.ClassDef):
             return False
-        return not any(self._project.callers.calls(function)) and Use.PICKLED in self._usage.of(
-            function
-        )
+        is_called = any(self._project.callers.calls(function))
+        return not is_called and Use.PICKLED in self._usage.of(function)
 
     def _carried_by(self, function: Any) -> Iterator[ast.AST]:
         """Itself, and the local functions that it uses, which travel with it."""
@@ -174,12 +169,13 @@ class SharedState:
             yield each
             names = (node for node in ast.walk(each) if isinstance(node, ast.Name))
             for value in (value for name in names for value in self._project.values.of(name)):
-                is_local = isinstance(value, Function) and (
-                    enclosing(value, Function) or is_guarded(value)
-                )
-                if is_local and value not in carried:
+                if isinstance(value, Function) and _is_local(value) and value not in carried:
                     carried.add(value)
                     pending.append(value)
+
+
+def _is_local(function: Function) -> bool:
+    return enclosing(function, Function) is not None or is_guarded(function)
 
 
 def _unseen(name: str) -> str:

@@ -57,10 +57,8 @@ class Usage:
                 yield Use.METHOD
             case Place(ast.expr() as node, ()):
                 yield from self._of_expression(node)
-            case Place(ast.expr() as node, layers) if is_held(layers) and (
-                call := call_given(node)
-            ):
-                name = self._values.name(call.func)
+            case Place(ast.expr() as node, layers) if is_held(layers):
+                name = self._values.name(call.func) if (call := call_given(node)) else ""
                 if name.endswith(("deepcopy", "dataclasses.asdict", "dataclasses.astuple")):
                     yield Use.DEEP_COPIED
                 elif name == "type" and layers[0].kind is Kind.ITEM:

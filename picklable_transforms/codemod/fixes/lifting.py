@@ -58,10 +58,8 @@ class Lifting:
             return Fix([statement], lambda _: relocation.def_in_place(statement, code), risk)
         replaced = function
         if Use.NEEDS_FUNCTION in uses and not is_plain:
-            replaced, risk = (
-                _bare_step(self._usage.lambda_step_around(function)),
-                f"{_NEEDS_FUNCTION}, which is dropped",
-            )
+            replaced = _bare_step(self._usage.lambda_step_around(function))
+            risk = f"{_NEEDS_FUNCTION}, which is dropped"
 
         def write(additions: Additions) -> list[Edit]:
             text = self._catalogue_class(function, uses, additions)
@@ -108,9 +106,8 @@ def _define(function: Any, captures: Captures, writer: Writer, additions: Additi
     keywords = [f"{arg.arg}={_as_argument(value)}" for arg, value in writer.bound_defaults]
     if not (arguments := captures.values + keywords):
         return name
-    return (
-        f"{additions.imported(function, 'functools', 'partial')}({', '.join([name, *arguments])})"
-    )
+    partial = additions.imported(function, "functools", "partial")
+    return f"{partial}({', '.join([name, *arguments])})"
 
 
 def _as_argument(value: ast.expr) -> str:

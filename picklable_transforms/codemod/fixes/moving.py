@@ -66,16 +66,12 @@ def move(
     if captures.is_recursive and not writer.can_rename([definition.name]):
         raise Declined("it refers to itself in a way that could not be renamed")
     variable, source = variable_of(definition), module_of(definition).source
-    is_class, is_global = (
-        isinstance(definition, ast.ClassDef),
-        isinstance(variable.scope, ast.Module),
-    )
+    is_class = isinstance(definition, ast.ClassDef)
+    is_global = isinstance(variable.scope, ast.Module)
     render = writer.as_moved_class if is_class else writer.as_function
     can_go = not is_global and relocation.can_remove(definition, variable)
     is_renamed = can_go and not any(map(is_in_f_string, variable.reads))
-    reads = (
-        [read for read in variable.reads if not is_within(read, definition)] if is_renamed else []
-    )
+    reads = [read for read in variable.reads if is_renamed and not is_within(read, definition)]
 
     def write(additions: Additions) -> list[Edit]:
         # The name of a class shows in reprs, and that of a global may be in a stored pickle.

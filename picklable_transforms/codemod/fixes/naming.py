@@ -31,10 +31,10 @@ def function_names(function: Any) -> list[str]:
 
 def _name_of_def(function: Def) -> str:
     """A name such as `f` gives way to that of what receives it."""
-    receivers = (_telling(_receiver(read)) for read in variable_of(function).reads)
-    return (
-        function.name if _telling(function.name) else next(filter(None, receivers), function.name)
-    )
+    receivers = (_receiver(read) for read in variable_of(function).reads)
+    if _telling(function.name):
+        return function.name
+    return next(filter(None, map(_telling, receivers)), function.name)
 
 
 def _new_words(name: str, known: str) -> list[str]:

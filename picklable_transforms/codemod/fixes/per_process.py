@@ -50,9 +50,8 @@ def per_process(node: Any, is_part: bool) -> Fix:
         text = f"{additions.imported(node, PACKAGE, 'PerProcess')}({', '.join(recipe(additions))}"
         if is_part:
             return [source.replace(node, f"{text})")]
-        after_bracket = (
-            source.find("(", source.end(node.func)) + 1
-        )  # The arguments stay as written.
+        # The arguments stay as they are written.
+        after_bracket = source.find("(", source.end(node.func)) + 1
         if node.args or node.keywords:
             text += "," if source.text[after_bracket].isspace() else ", "
         return [Edit(source.start(node), after_bracket, text)]
