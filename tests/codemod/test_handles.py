@@ -139,3 +139,9 @@ def test_what_may_be_written_to_is_not_fixed(opening, advice):
 )
 def test_only_a_handle_that_the_parent_may_keep_is_reported(body, count):
     assert [found.code for found in findings(dataset(body))] == ["PKL006"] * count
+
+
+def test_the_advice_comes_from_the_table_of_handles():
+    body = "def __init__(self, path): self.image = rasterio.open(path)"
+    (found,) = findings(dataset(body, "rasterio"))
+    assert "PerProcess(rasterio.open, path)" in found.message
