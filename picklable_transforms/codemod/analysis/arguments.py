@@ -163,14 +163,15 @@ class Arguments:
             case _ if not (hasattr(builtins, name) and not receiver) and name not in LOGGING:
                 if callee is Callee.OTHER_CLASS:
                     yield from self._in_new_object(function, place, call, slot, layers)
-                if not self._classes(function):
+                if not self._project.values.classes(function):
                     yield from holders.lost(call, layers)
 
     def _in_new_object(
         self, function: ast.expr, place: Place, call: ast.Call, slot: Slot, layers: Layers
     ) -> Iterator[Step]:
         """It is given to a class whose `__init__` is out of sight, or is written by `dataclass`."""
-        for cls in self._classes(function):
+        classes = self._project.values.classes(function)
+        for cls in classes:
             fields = [
                 last_name(each.target) for each in cls.body if isinstance(each, ast.AnnAssign)
             ]
@@ -183,7 +184,7 @@ class Arguments:
         yield place.moved(
             call, _field(slot, layers) if self._project.sinks.is_sink_name(slot) else hidden(layers)
         )
-        if self._classes(function):
+        if classes:
             yield from self._holders.lost(call, layers)
 
     def _given_to_receiver(
@@ -197,11 +198,6 @@ class Arguments:
         if is_own and (cls := enclosing(call, ast.ClassDef)):
             return self._holders.keep(place, call, cls, layers)
         return self._holders.store(place, receiver, layers)
-
-    def _classes(self, function: ast.expr) -> list[ast.ClassDef]:
-        return [
-            each for each in self._project.values.of(function) if isinstance(each, ast.ClassDef)
-        ]
 
     def _receivers(self, function: ast.expr) -> list[tuple[Function, int]]:
         """The project's functions that may be called, and whether `self` is filled in for each."""

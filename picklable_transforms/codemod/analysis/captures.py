@@ -7,7 +7,7 @@ import sys
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..syntax.module import is_guarded, module_of, variable_of
+from ..syntax.module import is_guarded, is_local, module_of, variable_of
 from ..syntax.nodes import (
     Function,
     ancestors,
@@ -122,10 +122,7 @@ class Capturing:
     def _find_local_class(self, variable: Variable) -> bool:
         values = self._project.values.of_variable(variable)
         classes = (value.cls if isinstance(value, Instance) else value for value in values)
-        return any(
-            isinstance(cls, ast.ClassDef) and (enclosing(cls, Function) or is_guarded(cls))
-            for cls in classes
-        )
+        return any(isinstance(cls, ast.ClassDef) and is_local(cls) for cls in classes)
 
 
 def _outside_names(closure: Any) -> list[ast.Name]:

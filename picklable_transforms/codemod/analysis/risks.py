@@ -16,10 +16,12 @@ from ..syntax.nodes import (
     last_name,
     parameters,
     receiver_name,
+    underscored,
 )
 from .project import Project
 from .usage import Use
 
+ONLY_FUNCTIONS = "it is given to code that may accept only real functions"
 SHARED_ATTRIBUTES = "its class attributes are used, and would be shared"
 
 # Nothing happens when a class extends one of these.
@@ -100,9 +102,7 @@ class Risks:
 def _has_namesake(cls: ast.ClassDef) -> bool:
     mentions = module_of(cls).variables.mentions
     others = (node for node in reversed(mentions[cls.name]) if node is not cls)
-    return f"_{cls.name.lstrip('_')}" in mentions or any(
-        isinstance(n, ast.ClassDef) for n in others
-    )
+    return underscored(cls.name) in mentions or any(isinstance(n, ast.ClassDef) for n in others)
 
 
 def _is_stateless(member: ast.stmt) -> bool:

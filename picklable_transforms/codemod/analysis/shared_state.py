@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from ..syntax.module import Module, is_guarded, module_of, variable_of
+from ..syntax.module import Module, is_guarded, is_local, module_of, variable_of
 from ..syntax.nodes import Def, Function, is_changed_in_place, is_within, last_name, parent
 from ..syntax.scopes import Variable, enclosing
 from .changes import Changes, is_drawn_at_random
@@ -169,13 +169,9 @@ class SharedState:
             yield each
             names = (node for node in ast.walk(each) if isinstance(node, ast.Name))
             for value in (value for name in names for value in self._project.values.of(name)):
-                if isinstance(value, Function) and _is_local(value) and value not in carried:
+                if isinstance(value, Function) and is_local(value) and value not in carried:
                     carried.add(value)
                     pending.append(value)
-
-
-def _is_local(function: Function) -> bool:
-    return enclosing(function, Function) is not None or is_guarded(function)
 
 
 def _unseen(name: str) -> str:

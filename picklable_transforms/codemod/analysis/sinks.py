@@ -87,7 +87,7 @@ class Sinks:
         externals = (value.name for value in values if isinstance(value, External))
         if name in _KEEPING_METHODS or any(map(_PIPELINE_CALL.match, externals)):
             return Callee.DATASET
-        classes = [value for value in values if isinstance(value, ast.ClassDef)]
+        classes = self._values.classes(function)
         if not classes and not name.lstrip("_")[:1].isupper():
             return Callee.UNKNOWN
         if name.endswith(("Sampler", "LR")):
@@ -103,7 +103,7 @@ class Sinks:
 
     def is_loader(self, function: ast.expr) -> bool:
         """A class of the project counts only if it extends a library's loader."""
-        classes = [value for value in self._values.of(function) if isinstance(value, ast.ClassDef)]
+        classes = self._values.classes(function)
         names = [base for cls in classes for base in self.foreign_bases(cls)]
         names += [] if classes else [self._values.name(function)]
         return any(re.fullmatch(LOADER_NAME, name.rpartition(".")[2]) for name in names)
@@ -137,10 +137,7 @@ class Sinks:
     def foreign_bases(self, cls: ast.ClassDef) -> list[str]:
         """The names of those of its ancestors that are not in the project."""
         bases = (base for each in self._values.lineage(cls) for base in each.bases)
-        foreign = (
-            b for b in bases if not any(isinstance(v, ast.ClassDef) for v in self._values.of(b))
-        )
-        return list(map(self._values.name, foreign))
+        return [self._values.name(base) for base in bases if not self._values.classes(base)]
 
     def pickling_methods(self, cls: ast.ClassDef) -> list[Def]:
         lineage = self._values.lineage(cls)

@@ -121,7 +121,7 @@ class Usage:
         """Many projects have a copy of pytorch-ssd's `Lambda`, which asserts a real function."""
         if not name.endswith("Lambda") or name.startswith((PACKAGE, *TRANSFORM_LIBRARIES)):
             return False
-        return not any(isinstance(value, ast.ClassDef) for value in self._values.of(call.func))
+        return not self._values.classes(call.func)
 
     def _may_be_class(self, holder: ast.expr) -> bool:
         def is_instance(value: object) -> bool:

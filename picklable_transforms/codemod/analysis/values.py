@@ -46,6 +46,10 @@ class Values:
     def of_variable(self, variable: Variable) -> tuple[Value, ...]:
         return self._remember(variable, self._evaluate_variable)
 
+    def classes(self, node: ast.AST) -> list[ast.ClassDef]:
+        """The project's classes that it may be."""
+        return [value for value in self.of(node) if isinstance(value, ast.ClassDef)]
+
     def name(self, node: ast.AST) -> str:
         """`T.Compose` as "torchvision.transforms.Compose". The project's own have bare names."""
         match self.of(node):
@@ -60,8 +64,8 @@ class Values:
         if cls not in self._lineages:
             lineage = self._lineages[cls] = [cls]
             for each in lineage:
-                bases = (value for base in each.bases for value in self.of(base))
-                lineage += [b for b in bases if isinstance(b, ast.ClassDef) and b not in lineage]
+                bases = (value for base in each.bases for value in self.classes(base))
+                lineage += [base for base in bases if base not in lineage]
         return self._lineages[cls]
 
     def methods(self, classes: Iterable[ast.ClassDef], name: str) -> list[Def]:
@@ -117,8 +121,7 @@ class Values:
                     is_class = "classmethod" in decorator_names(variable.scope)
                     yield cls if is_class else Instance(cls)
                 case ast.arg(annotation=ast.expr() as annotation), _:
-                    classes = self.of(annotation)
-                    yield from (Instance(c) for c in classes if isinstance(c, ast.ClassDef))
+                    yield from map(Instance, self.classes(annotation))
                 case ast.Name(), ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
                     yield from self.of(value)
                 case ast.Name(), ast.Tuple(names) as target:

@@ -5,7 +5,7 @@ from typing import Any
 
 from ..analysis.captures import Captures, Capturing, Declined
 from ..analysis.project import Project
-from ..analysis.risks import Risks
+from ..analysis.risks import ONLY_FUNCTIONS, Risks
 from ..analysis.usage import Usage, Use
 from ..analysis.values import PACKAGE
 from ..syntax.module import module_of
@@ -21,8 +21,6 @@ from .definition_text import Writer
 from .equivalents import Equivalents, forwarded_to
 from .fix import Fix, Stage
 from .moving import move
-
-_NEEDS_FUNCTION = "it is given to code that may accept only real functions"
 
 
 class Lifting:
@@ -59,7 +57,7 @@ class Lifting:
         replaced = function
         if Use.NEEDS_FUNCTION in uses and not is_plain:
             replaced = _bare_step(self._usage.lambda_step_around(function))
-            risk = f"{_NEEDS_FUNCTION}, which is dropped"
+            risk = f"{ONLY_FUNCTIONS}, which is dropped"
 
         def write(additions: Additions) -> list[Edit]:
             text = self._catalogue_class(function, uses, additions)
@@ -79,14 +77,14 @@ def _bare_step(call: ast.Call | None) -> ast.Call:
     """A `Lambda(function)` does nothing in a list of steps, and so can be dropped there."""
     if call and isinstance(parent(call), ast.List) and len(call.args + call.keywords) == 1:
         return call
-    raise Declined(_NEEDS_FUNCTION)
+    raise Declined(ONLY_FUNCTIONS)
 
 
 def _replace_def(
     function: Def, captures: Captures, writer: Writer, uses: set[Use], risk: str | None
 ) -> Fix:
     if Use.NEEDS_FUNCTION in uses:
-        raise Declined(_NEEDS_FUNCTION)
+        raise Declined(ONLY_FUNCTIONS)
     if captures.is_recursive and not writer.suits_class():
         raise Declined("it calls itself, and cannot become a class")
 

@@ -9,7 +9,7 @@ from ..analysis.project import Project
 from ..analysis.risks import SHARED_ATTRIBUTES, Risks
 from ..analysis.usage import Use
 from ..syntax.module import module_of, variable_of
-from ..syntax.nodes import argument, is_in_f_string, is_within, literal, parent
+from ..syntax.nodes import argument, is_in_f_string, is_within, literal, parent, underscored
 from ..syntax.source import Edit
 from . import relocation
 from .additions import Additions
@@ -31,7 +31,7 @@ class ClassMoves:
         if isinstance(cls, ast.Call):
             return self._fix_call(cls, uses)
         risk = captures.risk or self._risks.of_class(cls, uses)
-        return move(cls, captures, Writer(cls, captures), [f"_{cls.name.lstrip('_')}"], risk)
+        return move(cls, captures, Writer(cls, captures), [underscored(cls.name)], risk)
 
     def _fix_call(self, call: ast.Call, uses: set[Use]) -> Fix:
         given = (node for each in (*call.args, *call.keywords) for node in ast.walk(each))
@@ -51,7 +51,7 @@ class ClassMoves:
                     if _keeps_name(statement, target, additions):
                         additions.insert(call, source.statement(statement, [], ""))
                         return [relocation.removal(statement)]
-            name = additions.fresh_name(f"_{title.lstrip('_')}")
+            name = additions.fresh_name(underscored(title))
             dedenting = source.reindent(call, call.lineno + 1, source.indent(call.lineno), "")
             code = source.edited(dedenting, source.start(call), source.end(call))
             additions.insert(call, f'{name} = {code}\n{name}.__qualname__ = "{name}"')

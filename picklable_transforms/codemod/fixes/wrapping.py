@@ -4,6 +4,7 @@ import ast
 from typing import Any
 
 from ..analysis.captures import Declined
+from ..analysis.risks import ONLY_FUNCTIONS
 from ..analysis.shared_state import SharedState
 from ..analysis.usage import Usage, Use
 from ..analysis.values import PACKAGE
@@ -47,5 +48,5 @@ def _sites(node: Any, usage: Usage) -> list[ast.AST]:
         ):
             return [site for read in variable_of(binding).reads for site in _sites(read, usage)]
     if Use.PICKLED in uses:
-        raise Declined("it is given to code that may accept only real functions")
+        raise Declined(ONLY_FUNCTIONS)
     return []

@@ -12,7 +12,7 @@ from ..fixes.additions import Additions
 from ..fixes.definition_text import name_edit
 from ..fixes.fix import Fix, Stage
 from ..syntax.module import Module, module_of, variable_of
-from ..syntax.nodes import Function, host_of, is_in_f_string, parent
+from ..syntax.nodes import Function, host_of, is_in_f_string, parent, underscored
 from ..syntax.scopes import enclosing
 from ..syntax.source import Edit
 from .finding import Finding, Options, with_fix
@@ -61,7 +61,7 @@ def _rename(shadowed: ast.ClassDef, successor: ast.ClassDef) -> Fix:
         return shadowed.lineno < host.lineno <= successor.lineno
 
     def write(additions: Additions) -> list[Edit]:
-        name = additions.fresh_name(f"_{shadowed.name.lstrip('_')}")
+        name = additions.fresh_name(underscored(shadowed.name))
         uses = filter(means_shadowed, variable_of(shadowed).reads)
         return [
             name_edit(source.text, source.start(shadowed), name),

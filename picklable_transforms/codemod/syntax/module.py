@@ -7,8 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from .guards import guarded_branches
-from .nodes import ancestors, bound_names, call_of, last_name, link, parent, place_in_block
-from .scopes import Variable, Variables, binding_scope
+from .nodes import (
+    Function,
+    ancestors,
+    bound_names,
+    call_of,
+    last_name,
+    link,
+    parent,
+    place_in_block,
+)
+from .scopes import Variable, Variables, binding_scope, enclosing
 from .source import Source
 
 _NAMESPACE_READERS = ("globals", "locals", "vars", "dir", "eval", "exec")
@@ -99,3 +108,8 @@ def is_guarded(node: Any) -> bool:
         and place_in_block(each)[0] is guards[parent(each)]
         for each in (node, *ancestors(node))
     )  # fmt: skip
+
+
+def is_local(definition: ast.AST) -> bool:
+    """Whether it is in a function or under the guard, where a worker cannot import it."""
+    return enclosing(definition, Function) is not None or is_guarded(definition)

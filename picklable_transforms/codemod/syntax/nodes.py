@@ -159,6 +159,11 @@ def is_private(name: str) -> bool:
     return name.startswith("__") and not name.endswith("__")
 
 
+def underscored(name: str) -> str:
+    """With exactly one in front, so that `import *` skips it and a class does not mangle it."""
+    return f"_{name.lstrip('_')}"
+
+
 def is_in_f_string(node: ast.AST) -> bool:
     """Positions there are unreliable before Python 3.12, and `{name=}` prints the name."""
     return any(type(each).__name__ in ("JoinedStr", "TemplateStr") for each in ancestors(node))
