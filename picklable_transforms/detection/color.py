@@ -33,10 +33,10 @@ class RandomBrightness(Step):
         check_number("delta", self.delta, 0, 255)
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
-        image = sample.pixels()
-        image.to_float()
+        colors = sample.pixels().colors
+        colors.to_float()
         if shift := _draw_shift(rng, self.delta):
-            image.shift([shift] * image.channels)
+            colors.shift([shift] * colors.channels)
 
 
 class _RandomFactor(Step):
@@ -52,20 +52,20 @@ class RandomContrast(_RandomFactor):
     """Half of the time, multiply the image by U(lower, upper)."""
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
-        image = sample.pixels()
-        image.to_float()
+        colors = sample.pixels().colors
+        colors.to_float()
         if (factor := _draw_factor(rng, self.lower, self.upper)) != 1:
-            image.scale([factor] * image.channels)
+            colors.scale([factor] * colors.channels)
 
 
 class RandomSaturation(_RandomFactor):
     """Half of the time, multiply the S channel of an HSV image by U(lower, upper)."""
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
-        image = sample.pixels(channels=3)
-        image.to_float()
+        colors = sample.pixels(channels=3).colors
+        colors.to_float()
         if (factor := _draw_factor(rng, self.lower, self.upper)) != 1:
-            image.scale((1, factor, 1))
+            colors.scale((1, factor, 1))
 
 
 class RandomHue(Step):
@@ -77,10 +77,10 @@ class RandomHue(Step):
         check_number("delta", self.delta, 0, 360)
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
-        image = sample.pixels(channels=3)
-        image.to_float()
+        colors = sample.pixels(channels=3).colors
+        colors.to_float()
         if degrees := _draw_shift(rng, self.delta):
-            image.recolor(partial(_turn_hue, degrees))
+            colors.recolor(partial(_turn_hue, degrees))
 
 
 class ConvertColor(Step):
@@ -94,16 +94,16 @@ class ConvertColor(Step):
         check_choice("transform", self.transform, ("RGB", "BGR", "HSV"))
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
-        image = sample.pixels(channels=3)
+        colors = sample.pixels(channels=3).colors
         if self.current == self.transform:
             return
         if "HSV" not in (self.current, self.transform):
-            image.reorder_channels((2, 1, 0))
+            colors.reorder_channels((2, 1, 0))
             return
-        if not (self.current == "HSV" and image.dtype == np.uint8):  # OpenCV's own 8-bit HSV.
-            image.to_float()
+        if not (self.current == "HSV" and colors.dtype == np.uint8):  # OpenCV's own 8-bit HSV.
+            colors.to_float()
         code = getattr(cv2, f"COLOR_{self.current}2{self.transform}")
-        image.recolor(lambda pixels: cv2.cvtColor(pixels, code))
+        colors.recolor(lambda pixels: cv2.cvtColor(pixels, code))
 
 
 class SwapChannels(Step):
@@ -117,24 +117,24 @@ class SwapChannels(Step):
             raise ValueError(f"expected swaps to name each channel once, got {self.swaps!r}")
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
-        sample.pixels(channels=len(self.swaps)).reorder_channels(self.swaps)
+        sample.pixels(channels=len(self.swaps)).colors.reorder_channels(self.swaps)
 
 
 class RandomLightingNoise(Step):
     """Half of the time, put the three channels in a random order. The dtype stays."""
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
-        image = sample.pixels(channels=3)
+        colors = sample.pixels(channels=3).colors
         if (order := _draw_order(rng)) != _ORDERS[0]:
-            image.reorder_channels(order)
+            colors.reorder_channels(order)
 
 
 class PhotometricDistort(Step):
     """Random brightness, contrast, saturation, hue and lighting noise for an RGB image."""
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
-        image = sample.pixels(channels=3)
-        image.to_float()
+        colors = sample.pixels(channels=3).colors
+        colors.to_float()
         brightness = _draw_shift(rng, RandomBrightness.delta)
         contrast = _draw_factor(rng, RandomContrast.lower, RandomContrast.upper)
         saturation = _draw_factor(rng, RandomSaturation.lower, RandomSaturation.upper)
@@ -142,14 +142,14 @@ class PhotometricDistort(Step):
         order = _draw_order(rng)
         if hue:  # In HSV, another channel order costs nothing.
             turn, back = _ORDERS_IN_HSV[order]
-            image.recolor(partial(_tint, hue + turn, saturation, back), casts=True)
+            colors.recolor(partial(_tint, hue + turn, saturation, back), casts=True)
         elif saturation != 1:
-            image.recolor(partial(_saturate, saturation), casts=True)
+            colors.recolor(partial(_saturate, saturation), casts=True)
         # Brightness and contrast commute with all the rest, so they can wait for the last pass.
-        image.shift([brightness] * 3)
-        image.scale([contrast] * 3)
+        colors.shift([brightness] * 3)
+        colors.scale([contrast] * 3)
         if not hue:
-            image.reorder_channels(order)
+            colors.reorder_channels(order)
 
 
 def _draw_shift(rng: Rng, delta: float) -> float:

@@ -33,12 +33,12 @@ class RandomSampleCrop(Step):
         check_flag("enforce_iou", self.enforce_iou)
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
-        image = sample.pixels()
+        canvas = sample.pixels().canvas
         boxes = [] if sample.boxes is None else sample.boxes.tolist()
-        window = self._draw_window(image.width, image.height, boxes, rng)
+        window = self._draw_window(canvas.width, canvas.height, boxes, rng)
         if window is None:
             return
-        image.crop(*window)
+        canvas.crop(*window)
         if boxes:
             kept = [index for index, box in enumerate(boxes) if _has_centre_in(window, box)]
             clipped = [_clip_to(window, boxes[index]) for index in kept]

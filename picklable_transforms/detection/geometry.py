@@ -8,7 +8,8 @@ import numpy as np
 from ..core.checks import check_integer, check_integers
 from ..core.randomness import Rng, between, coin
 from ..core.values import Array
-from .channel_values import ChannelValues, check_channel_values, for_channels
+from ..imaging.color.channel_values import ChannelValues, check_channel_values, for_channels
+from ..imaging.pixels import fits
 from .sample import Sample
 from .step import Step
 
@@ -17,18 +18,18 @@ class ToAbsoluteCoords(Step):
     """Turn boxes from fractions of the image into pixels."""
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
-        image = sample.pixels()
+        canvas = sample.pixels().canvas
         if sample.boxes is not None:
-            sample.boxes *= as_corners(image.width, image.height)
+            sample.boxes *= as_corners(canvas.width, canvas.height)
 
 
 class ToPercentCoords(Step):
     """Turn boxes from pixels into fractions of the image."""
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
-        image = sample.pixels()
+        canvas = sample.pixels().canvas
         if sample.boxes is not None:
-            sample.boxes /= as_corners(image.width, image.height)
+            sample.boxes /= as_corners(canvas.width, canvas.height)
 
 
 class Resize(Step):
@@ -55,20 +56,19 @@ class Expand(Step):
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
         image = sample.pixels()
-        mean = for_channels("mean", self.mean, image)
-        if image.dtype.kind in "iu":
-            limits = np.iinfo(image.dtype)
-            if min(mean) < limits.min or max(mean) > limits.max:
-                raise ValueError(
-                    f"expected a mean that fits in {image.dtype}, got {self.mean!r}; "
-                    "put ConvertFromInts() first"
-                )
+        mean = for_channels("mean", self.mean, image.channels)
+        dtype, height, width = image.colors.dtype, image.canvas.height, image.canvas.width
+        if dtype.kind in "iu" and not fits(mean, dtype):
+            raise ValueError(
+                f"expected a mean that fits in {dtype}, got {self.mean!r}; "
+                "put ConvertFromInts() first"
+            )
         if not coin(rng):
             return
         ratio = between(rng, 1, 4)
-        left = int(between(rng, 0, image.width * (ratio - 1)))
-        top = int(between(rng, 0, image.height * (ratio - 1)))
-        image.place(top, left, int(image.height * ratio), int(image.width * ratio), mean)
+        left = int(between(rng, 0, width * (ratio - 1)))
+        top = int(between(rng, 0, height * (ratio - 1)))
+        image.place(top, left, int(height * ratio), int(width * ratio), mean)
         if sample.boxes is not None:
             sample.boxes += as_corners(left, top)
 
@@ -77,11 +77,11 @@ class RandomMirror(Step):
     """Half of the time, flip the image left to right, with its boxes in pixels."""
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
-        image = sample.pixels()
+        canvas = sample.pixels().canvas
         if coin(rng):
-            image.mirror()
+            canvas.mirror()
             if sample.boxes is not None:
-                sample.boxes[:, ::2] = image.width - sample.boxes[:, 2::-2]
+                sample.boxes[:, ::2] = canvas.width - sample.boxes[:, 2::-2]
 
 
 def as_corners(x: int, y: int) -> Array:

@@ -7,8 +7,13 @@ import numpy as np
 
 from ..core.randomness import Rng
 from ..core.values import describe, is_numeric_array, is_tensor
-from .channel_values import ChannelValues, check_channel_values, check_std, for_channels
-from .lazy_image import LazyImage
+from ..imaging.color.channel_values import (
+    ChannelValues,
+    check_channel_values,
+    check_std,
+    for_channels,
+)
+from ..imaging.lazy_image import LazyImage
 from .sample import Sample
 from .step import Step
 
@@ -17,7 +22,7 @@ class ConvertFromInts(Step):
     """Cast the image to float32, without scaling it."""
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
-        sample.pixels().to_float()
+        sample.pixels().colors.to_float()
 
 
 class SubtractMeans(Step):
@@ -30,7 +35,7 @@ class SubtractMeans(Step):
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
         image = sample.pixels()
-        image.shift([-mean for mean in for_channels("mean", self.mean, image)])
+        image.colors.shift([-mean for mean in for_channels("mean", self.mean, image.channels)])
 
 
 class NormalizeStd(Step):
@@ -43,7 +48,7 @@ class NormalizeStd(Step):
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
         image = sample.pixels()
-        image.divide(for_channels("std", self.std, image))
+        image.colors.divide(for_channels("std", self.std, image.channels))
 
 
 class ScaleStd(Step):
@@ -56,9 +61,9 @@ class ScaleStd(Step):
 
     def _run(self, sample: Sample, rng: Rng) -> None:
         image = sample.image
-        can_queue = isinstance(image, LazyImage) and image.dtype == np.float32
+        can_queue = isinstance(image, LazyImage) and image.colors.dtype == np.float32
         if can_queue and len(self._divisors) in (1, image.channels):
-            image.divide(self._divisors * (image.channels // len(self._divisors)))
+            image.colors.divide(self._divisors * (image.channels // len(self._divisors)))
         else:
             sample.image = sample.unload()[0] / self.std
 
@@ -80,7 +85,7 @@ class ToTensor(Step):
         import torch
 
         image = sample.pixels()
-        image.to_float()
+        image.colors.to_float()
         sample.image = torch.from_numpy(np.atleast_3d(image.render()).transpose(2, 0, 1))
 
 

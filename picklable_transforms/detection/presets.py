@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from ..core.randomness import Rng
-from .channel_values import ChannelValues, check_channel_values, check_std
+from ..imaging.color.channel_values import ChannelValues, check_channel_values, check_std
 from .color import PhotometricDistort
 from .crop import RandomSampleCrop
 from .geometry import Expand, RandomMirror, Resize, ToPercentCoords, check_size

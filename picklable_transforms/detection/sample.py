@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from ..core.values import NUMERIC_KINDS, Array, describe, is_pil_image, is_tensor
-from .lazy_image import LazyImage
+from ..imaging.lazy_image import LazyImage
+from ..imaging.pixels import checked_image
 
 
 class Sample:
@@ -67,15 +68,7 @@ def as_annotations(boxes: Any, labels: Any) -> tuple[Array, Array | None]:
 def _as_image(image: Any) -> Array:
     if not isinstance(image, np.ndarray) or image.dtype.kind not in NUMERIC_KINDS:
         raise TypeError(f"expected an H x W x C array, got {describe(image)}{_hint(image)}")
-    if image.ndim not in (2, 3) or not image.size:
-        raise ValueError(f"expected a non-empty H x W x C array, got {describe(image)}")
-    if image.ndim == 3 and image.shape[0] in (1, 3, 4) and image.shape[2] > 4:
-        raise ValueError(
-            f"expected an H x W x C array, got a channels-first {describe(image)}; "
-            "use image.transpose(1, 2, 0)"
-        )
-    # OpenCV ignores byte order, and big-endian data comes from FITS and some TIFF files.
-    return image if image.dtype.isnative else image.astype(image.dtype.newbyteorder("="))
+    return checked_image(image)
 
 
 def _hint(image: Any) -> str:

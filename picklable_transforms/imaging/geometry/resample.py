@@ -1,19 +1,16 @@
 """Bilinear resizing of pixels on a canvas, as cv2.resize would do it, without the canvas."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import TypeAlias
 
 import cv2
 import numpy as np
 
-from ..core.values import Array
-
-Color: TypeAlias = Sequence[float]
+from ...core.values import Array
+from ..pixels import Color, Recolor
 
 # Before version 5, and since then for two channels, remap and warpAffine round each position to
 # 1/32 of a pixel.
-_WARPS_ARE_EXACT = int(cv2.__version__.partition(".")[0]) >= 5
+WARPS_ARE_EXACT = int(cv2.__version__.partition(".")[0]) >= 5
 
 # The shrink factor from which it pays to pick out the pixels that are read. It must exceed 2.
 PICK_FROM = 2.2
@@ -58,10 +55,10 @@ def resample(
     columns: Axis,
     mirrored: bool,
     fill: Color,
-    recolor: Callable[[Array], Array],
+    recolor: Recolor,
 ) -> Array:
     """The outputs that see any pixel. `recolor` gives float32, and gets only what is read."""
-    can_warp = _WARPS_ARE_EXACT and len(fill) != 2
+    can_warp = WARPS_ARE_EXACT and len(fill) != 2
     if can_warp and rows.suits_warp() and columns.suits_warp():
         return _warp(recolor(pixels), rows, columns, mirrored, fill)
     (ys, picked_rows), (xs, picked_columns) = rows.taps(), columns.taps()

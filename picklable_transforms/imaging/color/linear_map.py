@@ -6,11 +6,11 @@ from operator import add, mul
 import cv2
 import numpy as np
 
-from ..core.values import Array
-from .resample import Color
+from ...core.values import Array
+from ..pixels import Color
 
 
-class ColorMap:
+class LinearMap:
     """Each channel is `scale * source + shift`. For so few numbers, Python outruns NumPy."""
 
     def __init__(self, channels: int) -> None:

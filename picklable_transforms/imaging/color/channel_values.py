@@ -5,9 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.values import NUMERIC_KINDS
-from .lazy_image import LazyImage
-from .resample import Color
+from ...core.values import NUMERIC_KINDS
+from ..pixels import Color
 
 ChannelValues: TypeAlias = ArrayLike
 
@@ -28,15 +27,15 @@ def check_std(std: Any) -> None:
         raise ValueError(f"expected std to be non-zero, got {std!r}")
 
 
-def for_channels(name: str, values: Any, image: LazyImage) -> Color:
-    """One of `values` for each channel of `image`."""
+def for_channels(name: str, values: Any, channels: int) -> Color:
+    """One of `values` for each of `channels`."""
     if type(values) is tuple and type(values[0]) in (int, float):
         floats = list(values)
     else:
         floats = [values] if type(values) in (int, float) else np.ravel(values).tolist()
-    if len(floats) not in (1, image.channels):
+    if len(floats) not in (1, channels):
         raise ValueError(
-            f"expected {name} to have one value, or {image.channels} (one per channel of the "
+            f"expected {name} to have one value, or {channels} (one per channel of the "
             f"image), got {len(floats)}"
         )
-    return floats * (image.channels // len(floats))
+    return floats * (channels // len(floats))

@@ -1,0 +1,1 @@
+"""What happens to the value of a pixel."""

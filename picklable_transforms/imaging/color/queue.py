@@ -1,0 +1,95 @@
+"""Colour work that waits until it is known which pixels are needed."""
+
+from collections.abc import Sequence
+from operator import add, mul
+from typing import Any
+
+import numpy as np
+
+from ...core.values import Array
+from ..pixels import Color, Recolor
+from .linear_map import LinearMap
+
+FLOAT32 = np.dtype(np.float32)
+
+
+class ColorQueue:
+    """Functions, which commute with a crop but not with interpolation, and then one LinearMap,
+    which commutes with both.
+
+    `dtype` is that of the result. `fill`, the colour around the pixels, is kept up to date at once.
+    """
+
+    def __init__(self, dtype: np.dtype[Any], channels: int) -> None:
+        self.dtype, self.channels = dtype, channels
+        self.functions: list[Recolor] = []
+        self.map: LinearMap | None = None
+        self.fill: Color | None = None
+
+    def to_float(self) -> None:
+        if self.dtype != FLOAT32:
+            self.fill = self.fill and np.array(self.fill, self.dtype).tolist()
+            self.dtype = FLOAT32
+            self.functions.append(to_float32)
+
+    def recolor(self, function: Recolor, casts: bool = False) -> None:
+        """Queue a function that treats each pixel alone, and returns a new array like its input.
+
+        One that `casts` to float32 by itself gets the pixels uncast, if that is still possible.
+        """
+        self.close_map()
+        if casts and self.functions[-1:] == [to_float32]:
+            self.functions.pop()
+        self.functions.append(function)
+        if self.fill is not None:
+            self.fill = function(np.array([[self.fill]], self.dtype))[0, 0].tolist()
+
+    def scale(self, factors: Color) -> None:
+        self._open_map().scale(factors)
+        self.fill = self.fill and [*map(mul, self.fill, factors)]
+
+    def shift(self, offsets: Color) -> None:
+        self._open_map().shift(offsets)
+        self.fill = self.fill and [*map(add, self.fill, offsets)]
+
+    def divide(self, divisors: Color) -> None:
+        if self.map:
+            self.scale([1 / divisor for divisor in divisors])
+        else:  # With nothing to share a pass with, be exact.
+            self.to_float()
+            self.recolor(lambda pixels: pixels / np.array(divisors, np.float32))
+
+    def reorder_channels(self, order: Sequence[int]) -> None:
+        if self.map:
+            self.map.reorder(order)
+            self.fill = self.fill and [self.fill[index] for index in order]
+        else:
+            self.recolor(lambda pixels: np.stack([pixels[..., index] for index in order], axis=2))
+
+    def _open_map(self) -> LinearMap:
+        if self.map is None:
+            self.to_float()
+            self.map = LinearMap(self.channels)
+        return self.map
+
+    def close_map(self) -> None:
+        """Make the map the last of the functions."""
+        if self.map:
+            self.functions.append(self.map)
+            self.map = None
+
+    def before_map(self, color: Color) -> Color:
+        """The colour that the map turns into `color`, so that the map can wait for fewer pixels."""
+        if self.map and (origin := self.map.origin_of(color)):
+            return origin
+        self.close_map()
+        return color
+
+    def run_functions(self, pixels: Array) -> Array:
+        for function in self.functions:
+            pixels = function(pixels)
+        return pixels
+
+
+def to_float32(pixels: Array) -> Array:
+    return pixels.astype(np.float32, order="C")

@@ -1,0 +1,53 @@
+"""Crops, margins and mirroring, which need no new pixels until the end."""
+
+import cv2
+import numpy as np
+
+from ...core.values import Array
+
+
+class Canvas:
+    """`pixels` at `top` and `left` on a canvas that exists only as numbers, perhaps mirrored."""
+
+    def __init__(self, pixels: Array) -> None:
+        self.pixels = pixels
+        self.height, self.width = pixels.shape[:2]
+        self.top = self.left = 0
+        self.mirrored = False
+
+    def has_margins(self) -> bool:
+        return self.pixels.shape[:2] != (self.height, self.width)
+
+    def crop(self, left: int, top: int, right: int, bottom: int) -> None:
+        """What lies beyond the canvas becomes margin."""
+        self.height, self.width, old_width = bottom - top, right - left, self.width
+        top -= self.top
+        left = (old_width - right if self.mirrored else left) - self.left
+        rows = slice(max(top, 0), max(top + self.height, 0))
+        self.pixels = self.pixels[rows, max(left, 0) : max(left + self.width, 0)]
+        self.top, self.left = max(-top, 0), max(-left, 0)
+
+    def mirror(self) -> None:
+        self.mirrored = not self.mirrored
+
+    def oriented(self) -> Array:
+        """The pixels as they appear on the canvas."""
+        pixels = self.pixels
+        if not self.mirrored:
+            return pixels
+        # OpenCV flips only these kinds of array in every version.
+        if pixels.dtype in (np.uint8, np.float32) and pixels.shape[2] <= 4:
+            return cv2.flip(pixels, 1).reshape(pixels.shape)
+        return pixels[:, ::-1].copy()
+
+    def occupied(self) -> tuple[slice, slice]:
+        """The rows and columns where the pixels appear."""
+        height, width = self.pixels.shape[:2]
+        left = self.width - self.left - width if self.mirrored else self.left
+        return slice(self.top, self.top + height), slice(left, left + width)
+
+    def filled(self, fill: Array) -> Array:
+        canvas = np.empty((self.height, self.width, len(fill)), fill.dtype)
+        # Row by row is far faster than colour by colour.
+        canvas.reshape(self.height, -1)[:] = fill[None].repeat(self.width, 0).ravel()
+        return canvas

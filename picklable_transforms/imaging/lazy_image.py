@@ -1,0 +1,100 @@
+"""An image whose edits are queued, so that each pixel is touched as seldom as possible."""
+
+import cv2
+import numpy as np
+
+from ..core.values import Array
+from .color.queue import FLOAT32, ColorQueue
+from .geometry.canvas import Canvas
+from .geometry.resample import PICK_FROM, Axis, resample
+from .pixels import Color
+
+_RESIZABLE = ("uint8", "uint16", "int16", "float32", "float64")
+
+# glibc gives freed memory back to the system once there is twice the largest block that it has
+# seen freed. A fresh worker would then fault its pages in again for every sample, which more than
+# doubles the time. Freeing one large block, never touched, raises that mark.
+np.empty(30 << 20, np.uint8)
+
+
+class LazyImage:
+    """Stands for pixels that go through `colors` and then onto `canvas`.
+
+    Steps edit those two, and call the methods here for what involves both. No array is ever
+    changed in place.
+    """
+
+    def __init__(self, image: Array) -> None:
+        self._is_flat = len(image.shape) == 2
+        self._start_from(image[..., None] if self._is_flat else image)
+        self._is_borrowed = True
+
+    def _start_from(self, pixels: Array) -> None:
+        self.channels = pixels.shape[2]
+        self.canvas = Canvas(pixels)
+        self.colors = ColorQueue(pixels.dtype, self.channels)
+        self._is_borrowed = False
+
+    def place(self, top: int, left: int, height: int, width: int, fill: Color) -> None:
+        """Put the image on a new canvas, which cuts off whatever sticks out."""
+        if self.canvas.has_margins():
+            self.flush()
+        self.canvas.crop(-left, -top, width - left, height - top)
+        self.colors.fill = fill
+
+    def resize(self, height: int, width: int) -> None:
+        """What cv2.resize would give."""
+        dtype = self.colors.dtype
+        if dtype != FLOAT32 and dtype.name not in _RESIZABLE:
+            raise TypeError(f"expected a dtype among {_RESIZABLE}, got {dtype}")
+        if dtype != FLOAT32 or self.channels > 4:
+            self.flush()  # Only cv2.resize itself rounds integers as cv2.resize does.
+        canvas, colors = self.canvas, self.colors
+        is_large = canvas.height > PICK_FROM * height or canvas.width > PICK_FROM * width
+        if canvas.has_margins() or (is_large and colors.functions):
+            self._resample(height, width)
+        else:
+            self._resume_from(cv2.resize(colors.run_functions(canvas.oriented()), (width, height)))
+
+    def _resample(self, height: int, width: int) -> None:
+        """The result is again pixels on a canvas, so the map need not pass over the fill."""
+        canvas, colors = self.canvas, self.colors
+        rows = Axis(canvas.top, canvas.pixels.shape[0], canvas.height, height)
+        columns = Axis(canvas.left, canvas.pixels.shape[1], canvas.width, width)
+        fill, mirrored = colors.fill or [0.0] * self.channels, canvas.mirrored
+        if rows.count and columns.count:
+            border, source = colors.before_map(fill), np.asarray(canvas.pixels)
+            pixels = resample(source, rows, columns, mirrored, border, colors.run_functions)
+        else:
+            pixels = np.empty((0, 0), np.float32)
+        self._resume_from(pixels)
+        left = width - columns.first - columns.count if mirrored else columns.first
+        self.place(rows.first, left, height, width, fill)
+
+    def _resume_from(self, pixels: Array) -> None:
+        waiting_map = self.colors.map
+        self._start_from(pixels.reshape(*pixels.shape[:2], self.channels))
+        self.colors.map = waiting_map
+
+    def flush(self) -> Array:
+        """Carry out all that is queued. The result may be a view of the first array."""
+        canvas, colors = self.canvas, self.colors
+        colors.close_map()
+        if canvas.has_margins():
+            pixels = canvas.filled(np.array(colors.fill, colors.dtype))
+            if canvas.pixels.size:
+                pixels[canvas.occupied()] = colors.run_functions(canvas.oriented())
+        else:
+            pixels = colors.run_functions(canvas.oriented())
+        is_borrowed = self._is_borrowed and pixels is canvas.pixels
+        self._start_from(pixels)
+        self._is_borrowed = is_borrowed
+        return pixels
+
+    def render(self) -> Array:
+        """The image, in an array that a later step may change in place."""
+        pixels = self.flush()
+        if self._is_borrowed:
+            pixels = pixels.copy()
+            self._start_from(pixels)
+        return pixels[..., 0] if self._is_flat else pixels
