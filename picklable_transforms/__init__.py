@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.1.0"
 
 if TYPE_CHECKING:
+    from . import augment as augment
     from . import points as points
     from . import vision as vision
     from .core.transform import Transform as Transform
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from .diagnosis import *  # noqa: F403
     from .handles.table import register_handle as register_handle
     from .installation import install as install
+    from .previewing import preview as preview
     from .storage import from_config as from_config
     from .storage import safe_globals as safe_globals
     from .storage import to_config as to_config
@@ -30,8 +32,9 @@ else:
             PhotometricDistort PredictionTransform RandomBrightness RandomContrast RandomHue
             RandomLightingNoise RandomMirror RandomSampleCrop RandomSaturation Resize ScaleStd
             SubtractMeans SwapChannels TestTransform ToAbsoluteCoords ToCV2Image ToPercentCoords
-            ToTensor TrainAugmentation preview
+            ToTensor TrainAugmentation
         """,
+        "previewing": "preview",
         "workers": "CollateDetection CollateFirst CollateZip PerProcess SeedWorker",
         "transport.from_lambda": "from_lambda",
         "workers.context": "worker_context",
@@ -40,10 +43,11 @@ else:
         "diagnosis": "Finding Report assert_picklable diagnose",
     }
     _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
+    _NAMESPACES = ("augment", "points", "vision")
     __all__ = sorted(_HOMES)
 
     def __getattr__(name: str) -> Any:
-        if name in ("points", "vision"):
+        if name in _NAMESPACES:
             return importlib.import_module(f".{name}", __name__)
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
@@ -51,4 +55,4 @@ else:
         return globals()[name]
 
     def __dir__() -> list[str]:
-        return [*__all__, "points", "vision"]
+        return [*__all__, *_NAMESPACES]

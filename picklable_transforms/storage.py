@@ -1,6 +1,7 @@
 """Storing transforms without storing code: JSON configs, and checkpoints that load safely."""
 
 import importlib
+import inspect
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -11,7 +12,7 @@ from .core.values import NUMERIC_KINDS, describe, is_numeric_array, is_tensor
 
 CONFIG_VERSION = 1
 
-_CATALOGUES = ("detection", "points", "vision", "workers")
+_CATALOGUES = ("detection", "augment", "points", "vision", "workers")
 
 
 def to_config(transform: Transform) -> dict[str, Any]:
@@ -48,7 +49,8 @@ def safe_globals() -> list[type[Transform]]:
 def catalogue() -> list[type[Transform]]:
     modules = [importlib.import_module(f".{name}", __package__) for name in _CATALOGUES]
     exported = [getattr(module, name) for module in modules for name in module.__all__]
-    return [cls for cls in exported if isinstance(cls, type) and issubclass(cls, Transform)]
+    classes = [cls for cls in exported if isinstance(cls, type) and issubclass(cls, Transform)]
+    return [cls for cls in classes if not inspect.isabstract(cls)]
 
 
 def _config_name(cls: type) -> str:

@@ -56,6 +56,8 @@ def write(path, source):
 def assert_same(actual, expected):
     """The same types, dtypes, shapes and bytes, all the way down."""
     assert type(actual) is type(expected)
+    if isinstance(expected, dict):
+        actual, expected = list(actual.items()), list(expected.items())
     if isinstance(expected, tuple | list):
         for pair in zip(actual, expected, strict=True):
             assert_same(*pair)

@@ -20,7 +20,6 @@ from .geometry import Expand, RandomMirror, Resize, ToAbsoluteCoords, ToPercentC
 from .matching import MatchPrior
 from .numeric import ConvertFromInts, NormalizeStd, ScaleStd, SubtractMeans, ToCV2Image, ToTensor
 from .presets import PredictionTransform, TestTransform, TrainAugmentation
-from .previewing import preview
 from .step import Compose, Lambda
 
 __all__ = [
@@ -50,7 +49,6 @@ __all__ = [
     "ToPercentCoords",
     "ToTensor",
     "TrainAugmentation",
-    "preview",
 ]
 
 publish("picklable_transforms", globals())

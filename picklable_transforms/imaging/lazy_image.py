@@ -7,7 +7,7 @@ from ..core.values import Array
 from .color.queue import FLOAT32, ColorQueue
 from .geometry.canvas import Canvas
 from .geometry.resample import PICK_FROM, Axis, resample
-from .pixels import Color
+from .pixels import Color, Deferred
 
 _RESIZABLE = ("uint8", "uint16", "int16", "float32", "float64")
 
@@ -24,12 +24,12 @@ class LazyImage:
     changed in place.
     """
 
-    def __init__(self, image: Array) -> None:
+    def __init__(self, image: Array | Deferred) -> None:
         self._is_flat = len(image.shape) == 2
-        self._start_from(image[..., None] if self._is_flat else image)
+        self._start_from(np.atleast_3d(image) if self._is_flat else image)
         self._is_borrowed = True
 
-    def _start_from(self, pixels: Array) -> None:
+    def _start_from(self, pixels: Array | Deferred) -> None:
         self.channels = pixels.shape[2]
         self.canvas = Canvas(pixels)
         self.colors = ColorQueue(pixels.dtype, self.channels)
@@ -98,3 +98,33 @@ class LazyImage:
             pixels = pixels.copy()
             self._start_from(pixels)
         return pixels[..., 0] if self._is_flat else pixels
+
+    def render_planes(self) -> Array:
+        """The image as a new C x H x W array."""
+        canvas, colors = self.canvas, self.colors
+        colors.close_map()
+        planes = np.empty((self.channels, canvas.height, canvas.width), colors.dtype)
+        rows, columns = canvas.occupied()
+        if canvas.has_margins():
+            fill = np.array(colors.fill, colors.dtype)[:, None, None]
+            planes[:, : rows.start] = planes[:, rows.stop :] = fill
+            planes[:, rows, : columns.start] = planes[:, rows, columns.stop :] = fill
+        if canvas.pixels.size:
+            colors.write_planes(canvas.oriented(), planes[:, rows, columns])
+        return planes
+
+    def mean_color(self) -> Array:
+        """The mean of each channel. The margins count, though they are not built."""
+        canvas, colors = self.canvas, self.colors
+        if not canvas.pixels.size:
+            return np.array(colors.fill)
+        colors.close_map()
+        canvas.pixels = pixels = colors.run_functions(np.asarray(canvas.pixels))
+        self.colors = ColorQueue(colors.dtype, self.channels)  # What has run must not run again.
+        self.colors.fill = colors.fill
+        if pixels.dtype in (np.uint8, FLOAT32) and self.channels <= 4:
+            mean = np.array(cv2.mean(pixels)[: self.channels])
+        else:
+            mean = pixels.mean(axis=(0, 1), dtype=np.float64)
+        share = pixels.shape[0] * pixels.shape[1] / (canvas.height * canvas.width)
+        return mean if share == 1 else share * mean + (1 - share) * np.array(colors.fill)

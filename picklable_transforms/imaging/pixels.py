@@ -1,5 +1,6 @@
 """The arrays that the engine works on: H x W x C, in any numeric dtype."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -9,6 +10,39 @@ from ..core.values import Array, describe
 
 Color: TypeAlias = Sequence[float]
 Recolor: TypeAlias = Callable[[Array], Array]
+Size: TypeAlias = tuple[int, int]  # Height and width.
+Window: TypeAlias = tuple[range, range]  # Rows and columns.
+
+
+class Deferred:
+    """Pixels that are made when they become an array. Slice first, and fewer are made."""
+
+    def __init__(
+        self, make: Callable[[Window], Array], window: Window, channels: int, dtype: np.dtype[Any]
+    ) -> None:
+        self._make, self._window = make, window
+        self.shape, self.dtype = (len(window[0]), len(window[1]), channels), dtype
+        self.size = math.prod(self.shape)
+
+    def __getitem__(self, slices: tuple[slice, slice]) -> "Deferred":
+        window = self._window[0][slices[0]], self._window[1][slices[1]]
+        return Deferred(self._make, window, self.shape[2], self.dtype)
+
+    def __array__(self, dtype: None = None, copy: bool | None = None) -> Array:
+        return self._make(self._window).reshape(self.shape)
+
+
+def whole(size: Size) -> Window:
+    return range(size[0]), range(size[1])
+
+
+def slices(window: Window, top: int = 0, left: int = 0) -> tuple[slice, slice]:
+    """Where `window` is in an array that starts at `top` and `left`."""
+    rows, columns = window
+    return (
+        slice(rows.start - top, rows.stop - top),
+        slice(columns.start - left, columns.stop - left),
+    )
 
 
 def checked_image(image: Array) -> Array:
@@ -30,6 +64,12 @@ def in_native_order(array: Array) -> Array:
 def fits(values: Color, dtype: np.dtype[Any]) -> bool:
     low, high = _limits(dtype)
     return low <= min(values) and max(values) <= high
+
+
+def rounded_to(dtype: np.dtype[Any], pixels: Array) -> Array:
+    if pixels.dtype != dtype and dtype.kind != "f":
+        pixels = pixels.round().clip(*_limits(dtype))
+    return pixels.astype(dtype, copy=False)
 
 
 def _limits(dtype: np.dtype[Any]) -> tuple[float, float]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from operator import add, mul
 from typing import Any
 
+import cv2
 import numpy as np
 
 from ...core.values import Array
@@ -25,6 +26,7 @@ class ColorQueue:
         self.functions: list[Recolor] = []
         self.map: LinearMap | None = None
         self.fill: Color | None = None
+        self._mixing = 0  # The functions from this index on treat each channel alone.
 
     def to_float(self) -> None:
         if self.dtype != FLOAT32:
@@ -40,6 +42,15 @@ class ColorQueue:
         self.close_map()
         if casts and self.functions[-1:] == [to_float32]:
             self.functions.pop()
+        self._append(function)
+        self._mixing = len(self.functions)
+
+    def recolor_channels(self, function: Recolor) -> None:
+        """The same, for a function that also treats each channel alone."""
+        self.close_map()
+        self._append(function)
+
+    def _append(self, function: Recolor) -> None:
         self.functions.append(function)
         if self.fill is not None:
             self.fill = function(np.array([[self.fill]], self.dtype))[0, 0].tolist()
@@ -76,7 +87,7 @@ class ColorQueue:
         """Make the map the last of the functions."""
         if self.map:
             self.functions.append(self.map)
-            self.map = None
+            self.map, self._mixing = None, len(self.functions)
 
     def before_map(self, color: Color) -> Color:
         """The colour that the map turns into `color`, so that the map can wait for fewer pixels."""
@@ -86,9 +97,26 @@ class ColorQueue:
         return color
 
     def run_functions(self, pixels: Array) -> Array:
-        for function in self.functions:
-            pixels = function(pixels)
-        return pixels
+        return _through(self.functions, pixels)
+
+    def write_planes(self, pixels: Array, planes: Array) -> None:
+        """Run the functions, and put each channel of the result into one of `planes`."""
+        pixels = _through(self.functions[: self._mixing], pixels)
+        per_channel = self.functions[self._mixing :]
+        if pixels.dtype != np.uint8 or self.channels > 4:
+            planes[:] = _through(per_channel, pixels).transpose(2, 0, 1)
+            return
+        # A byte has 256 values, so any number of such functions come down to one table a channel.
+        levels = np.arange(256, dtype=np.uint8).repeat(self.channels).reshape(1, 256, -1)
+        tables = _through(per_channel, levels)[0].T.copy()
+        for channel, table, plane in zip(cv2.split(pixels), tables, planes, strict=True):
+            cv2.LUT(channel, table, plane)
+
+
+def _through(functions: list[Recolor], pixels: Array) -> Array:
+    for function in functions:
+        pixels = function(pixels)
+    return pixels
 
 
 def to_float32(pixels: Array) -> Array:

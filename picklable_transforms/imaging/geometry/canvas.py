@@ -4,12 +4,13 @@ import cv2
 import numpy as np
 
 from ...core.values import Array
+from ..pixels import Deferred
 
 
 class Canvas:
     """`pixels` at `top` and `left` on a canvas that exists only as numbers, perhaps mirrored."""
 
-    def __init__(self, pixels: Array) -> None:
+    def __init__(self, pixels: Array | Deferred) -> None:
         self.pixels = pixels
         self.height, self.width = pixels.shape[:2]
         self.top = self.left = 0
@@ -32,7 +33,7 @@ class Canvas:
 
     def oriented(self) -> Array:
         """The pixels as they appear on the canvas."""
-        pixels = self.pixels
+        pixels = np.asarray(self.pixels)
         if not self.mirrored:
             return pixels
         # OpenCV flips only these kinds of array in every version.

@@ -1,0 +1,129 @@
+"""Steps that turn and shear the image."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..core.checks import check_flag, check_number
+from ..core.randomness import Rng, between
+from ..core.values import Array
+from ..imaging.geometry.move import scaling
+from ..imaging.pixels import Size
+from .arguments import Fill, Range, as_angles, as_positive_range, as_sequence
+from .step import GeometricStep, Params
+
+
+class RandomRotation(GeometricStep):
+    """Turn the image anticlockwise by a random angle. A box becomes the box around its corners.
+
+    Args:
+        degrees: The least and the greatest angle, or a number for that far either way.
+        expand: Whether the result grows to hold the whole image. `center` then has no effect.
+        center: The (x, y) to turn about, in pixels. By default, the middle.
+    """
+
+    degrees: float | Range
+    interpolation: str = "nearest"
+    expand: bool = False
+    center: Sequence[float] | None = None
+    fill: Fill = 0
+
+    def validate(self) -> None:
+        super().validate()
+        as_angles("degrees", self.degrees)
+        check_flag("expand", self.expand)
+        _check_pair("center", self.center)
+
+    def make_params(self, height: int, width: int, rng: Rng) -> Params:
+        return {"angle": between(rng, *as_angles("degrees", self.degrees))}
+
+    def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
+        turn = _clockwise(-params["angle"])
+        if not self.expand:
+            return _about(self.center, height, width, turn), (height, width)
+        cos, sin = np.abs(turn[0, :2]).tolist()
+        rows = _covering(height, cos * height + sin * width)
+        columns = _covering(width, cos * width + sin * height)
+        shift = scaling(left=(columns - width) / 2, top=(rows - height) / 2)
+        return shift @ _about(None, height, width, turn), (rows, columns)
+
+
+class RandomAffine(GeometricStep):
+    """Shear, turn clockwise, scale and shift. A box becomes the box around its corners.
+
+    Args:
+        degrees: The least and the greatest angle, or a number for that far either way.
+        translate: The greatest shift either way, as shares of the (width, height).
+        scale: The least and the greatest factor.
+        shear: Angles along x, given as `degrees` are, or four numbers for x and then y.
+        center: The (x, y) that stays in place until the shift. By default, the middle.
+    """
+
+    degrees: float | Range
+    translate: Sequence[float] | None = None
+    scale: Range | None = None
+    shear: float | Sequence[float] | None = None
+    interpolation: str = "nearest"
+    fill: Fill = 0
+    center: Sequence[float] | None = None
+
+    def validate(self) -> None:
+        super().validate()
+        as_angles("degrees", self.degrees)
+        _check_pair("translate", self.translate, 0, 1)
+        if self.scale is not None:
+            as_positive_range("scale", self.scale)
+        self._shear_ranges()
+        _check_pair("center", self.center)
+
+    def _shear_ranges(self) -> list[tuple[float, float]]:
+        if self.shear is None or not hasattr(self.shear, "__len__"):
+            return [as_angles("shear", self.shear or 0), (0, 0)]
+        angles = as_sequence("shear", self.shear, (2, 4))
+        return [as_angles("shear", angles[:2]), as_angles("shear", angles[2:] or 0)]
+
+    def make_params(self, height: int, width: int, rng: Rng) -> Params:
+        across, down = (0, 0) if self.translate is None else self.translate
+        reaches = across * width, down * height
+        return {
+            "angle": between(rng, *as_angles("degrees", self.degrees)),
+            "translate": tuple(round(between(rng, -reach, reach)) for reach in reaches),
+            "scale": 1.0 if self.scale is None else between(rng, *self.scale),
+            "shear": tuple(between(rng, *angles) for angles in self._shear_ranges()),
+        }
+
+    def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
+        x, y = (-math.tan(math.radians(angle)) for angle in params["shear"])
+        shear = np.array([[1, x, 0], [y, 1 + x * y, 0], [0, 0, 1]])  # Along x, and then along y.
+        linear = scaling(params["scale"], params["scale"]) @ _clockwise(params["angle"]) @ shear
+        matrix = _about(self.center, height, width, linear)
+        matrix[:2, 2] += params["translate"]
+        return matrix, (height, width)
+
+
+def _check_pair(
+    name: str, pair: Sequence[float] | None, low: float = -math.inf, high: float = math.inf
+) -> None:
+    if pair is not None:
+        for value in as_sequence(name, pair, (2,)):
+            check_number(f"each of {name}", value, low, high)
+
+
+def _clockwise(degrees: float) -> Array:
+    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
+    if not degrees % 90:  # A quarter turn is exact, and needs no resampling.
+        cos, sin = round(cos), round(sin)
+    return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]], np.float64)
+
+
+def _about(center: Sequence[float] | None, height: int, width: int, linear: Array) -> Array:
+    x, y = (width / 2, height / 2) if center is None else center
+    return scaling(left=x, top=y) @ linear @ scaling(left=-x, top=-y)
+
+
+def _covering(side: int, extent: float) -> int:
+    """The pixels that cover `extent`, when a side grows or shrinks by as many at either end."""
+    if extent.is_integer():
+        return int(extent)
+    return side + 2 * math.ceil(round((extent - side) / 2, 4))

@@ -1,0 +1,101 @@
+"""The arguments that torchvision's transforms share, in all the forms that it accepts."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from ..core.checks import check_choice, check_integer, check_number
+from ..imaging.color.channel_values import check_channel_values, for_channels
+from ..imaging.geometry.move import INTERPOLATIONS
+from ..imaging.pixels import Color, Size, fits, rounded_to
+
+Fill: TypeAlias = float | Sequence[float] | None
+Range: TypeAlias = Sequence[float]
+
+# PIL's constants, and the name that torchvision has for a nearest pixel without drift.
+_INTERPOLATION_ALIASES = {0: "nearest", 2: "bilinear", 3: "bicubic", "nearest-exact": "nearest"}
+
+
+def as_interpolation(value: Any) -> str:
+    value = getattr(value, "value", value)  # An enum of torchvision or PIL.
+    if isinstance(value, str | int):
+        value = _INTERPOLATION_ALIASES.get(value, value)
+    check_choice("interpolation", value, INTERPOLATIONS)
+    return value
+
+
+def as_sequence(name: str, values: Any, lengths: Sequence[int]) -> list[Any]:
+    if isinstance(values, str) or not hasattr(values, "__len__") or len(values) not in lengths:
+        counts = " or ".join(map(str, lengths))
+        raise ValueError(f"expected {name} to be a sequence of {counts} numbers, got {values!r}")
+    return list(values)
+
+
+def as_integers(name: str, values: Any, lengths: Sequence[int], low: float) -> list[int]:
+    """A number counts as a sequence of one."""
+    values = as_sequence(name, values, lengths) if hasattr(values, "__len__") else [values]
+    for value in values:
+        check_integer(name, value, low)
+    return [*map(int, values)]
+
+
+def as_size(size: Any, name: str = "size") -> Size:
+    sides = as_integers(name, size, (1, 2), 1)
+    return sides[0], sides[-1]
+
+
+def as_padding(padding: Any, low: float = -math.inf) -> list[int]:
+    """Left, top, right and bottom."""
+    sides = as_integers("padding", padding, (1, 2, 4), low)
+    return sides * (4 // len(sides))
+
+
+def as_range(
+    name: str, value: Any, low: float = -math.inf, high: float = math.inf
+) -> tuple[float, float]:
+    first, second = as_sequence(name, value, (2,))
+    check_number(f"the start of {name}", first, low, high)
+    check_number(f"the end of {name}", second, first, high)
+    return float(first), float(second)
+
+
+def as_positive_range(name: str, value: Any) -> tuple[float, float]:
+    bounds = as_range(name, value, 0)
+    if not bounds[0]:
+        raise ValueError(f"expected {name} to be above 0, got {value!r}")
+    return bounds
+
+
+def as_angles(name: str, value: Any) -> tuple[float, float]:
+    """A number stands for that far either way."""
+    if hasattr(value, "__len__"):
+        return as_range(name, value)
+    check_number(name, value, 0)
+    return -float(value), float(value)
+
+
+def check_fill(fill: Any) -> None:
+    if isinstance(fill, dict):
+        raise TypeError(
+            "a dict is not supported as fill: give the image's colour, and Compose(mask_fill=...) "
+            "for a semantic mask"
+        )
+    if fill is not None:
+        check_channel_values("fill", fill)
+
+
+def as_color(fill: Fill, channels: int, dtype: np.dtype[Any]) -> Color:
+    """`fill` as one value of `dtype` for each channel."""
+    color = for_channels("fill", 0 if fill is None else fill, channels)
+    if not any(color):
+        return color
+    if not fits(color, dtype):
+        raise ValueError(f"expected a fill that fits in the image's {dtype}, got {fill!r}")
+    return rounded_to(dtype, np.array(color)).tolist()
+
+
+def check_padding_mode(mode: Any) -> None:
+    if mode != "constant":
+        raise ValueError(f"padding_mode={mode!r} is not supported: only 'constant' is")

@@ -1,0 +1,135 @@
+"""Steps that run other steps."""
+
+from bisect import bisect
+from collections.abc import Iterable, Sequence
+from functools import cached_property, reduce
+from itertools import accumulate
+from typing import Any
+
+from ..core.checks import blame, check_choice, check_flag, check_number
+from ..core.pipeline import Pipeline
+from ..core.randomness import Rng
+from ..core.values import describe
+from .arguments import as_sequence
+from .boxes import BOX_FORMATS, BoxFormat
+from .sample import Sample
+from .settings import Settings
+from .step import Step, is_fusable
+
+
+class _Container(Pipeline, Step):
+    def validate(self) -> None:
+        super().validate()
+        _ = self._settings  # Nested containers that disagree fail now, and not at the first call.
+
+    @cached_property
+    def _settings(self) -> Settings:
+        inner = [step._settings for step in self._fusable if step]
+        return reduce(Settings.joined, inner, self._own_settings())
+
+    def _own_settings(self) -> Settings:
+        return Settings()
+
+    @cached_property
+    def _fusable(self) -> list[Step | None]:
+        steps: Any = self.transforms
+        return [step if is_fusable(step) else None for step in steps]
+
+    def _run(self, indices: Iterable[int], sample: Sample, rng: Rng) -> None:
+        for index in indices:
+            try:
+                if step := self._fusable[index]:
+                    step._apply(sample, rng)
+                else:
+                    self._call(index, sample, rng)
+                if not sample.fuses:
+                    sample.flush()
+            except Exception as error:
+                blame(error, self._step_name(index))
+                raise
+
+    def _call(self, index: int, sample: Sample, rng: Rng) -> None:
+        values = sample.hand_over()
+        result = self._call_step(index, values, rng)
+        if len(values) == 2 and not (isinstance(result, tuple | list) and len(result) == 2):
+            raise TypeError(f"expected it to return (image, target), got {describe(result)}")
+        sample.take_back((result,) if len(values) == 1 else tuple(result))
+        sample.history.draws.append((self._step_name(index), None))
+
+
+class Compose(_Container):
+    """Run steps in order. Neighbouring catalogue steps resample the image once.
+
+    Args:
+        transforms: The steps. Any other callable, lambdas included, is called as the pipeline
+            was, with `(image, target)` or `(image)`, and gets boxes as corners in pixels.
+        box_format: How the boxes come: "xyxy" (VOC), "xywh" (COCO), "cxcywh", or "yolo", which is
+            cxcywh in fractions of the image. torchvision's `BoundingBoxes` tell their own.
+        output_format: How the boxes leave.
+        per_object: Further keys of the target that have one entry for each object, and so must
+            lose it when the object goes.
+        fuse: If False, the pixels are made after every step.
+        mask_fill: What a semantic mask gets outside the image, such as the class to ignore.
+    """
+
+    box_format: BoxFormat = "xyxy"
+    output_format: BoxFormat = "xyxy"
+    per_object: Sequence[str] = ()
+    fuse: bool = True
+    mask_fill: float = 0
+
+    def validate(self) -> None:
+        check_choice("box_format", self.box_format, BOX_FORMATS)
+        check_choice("output_format", self.output_format, BOX_FORMATS)
+        keys = self.per_object
+        if not isinstance(keys, tuple) or not all(isinstance(key, str) for key in keys):
+            raise TypeError(f"expected per_object to be a list of keys, got {keys!r}")
+        check_flag("fuse", self.fuse)
+        check_number("mask_fill", self.mask_fill)
+        super().validate()
+
+    def _own_settings(self) -> Settings:
+        return Settings(self.box_format, self.output_format, self.per_object, self.mask_fill)
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        outer_fuses = sample.fuses
+        sample.fuses = outer_fuses and self.fuse
+        self._run(range(len(self.transforms)), sample, rng)
+        sample.fuses = outer_fuses
+
+
+class RandomApply(_Container):
+    """Run all of `transforms` with probability `p`, and otherwise none."""
+
+    p: float = 0.5
+
+    def validate(self) -> None:
+        super().validate()
+        check_number("p", self.p, 0, 1)
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        if self._record(sample, {"applied": rng.random() < self.p})["applied"]:
+            self._run(range(len(self.transforms)), sample, rng)
+
+
+class RandomChoice(_Container):
+    """Run one of `transforms`. `p` has a weight for each, and by default they are equal."""
+
+    p: Sequence[float] | None = None
+
+    def validate(self) -> None:
+        super().validate()
+        for weight in self._weights():
+            check_number("each of p", weight, 0)
+        if not any(self._weights()):
+            raise ValueError("expected at least one transform whose weight is above 0")
+
+    def _weights(self) -> list[float]:
+        count = len(self.transforms)
+        return [1] * count if self.p is None else as_sequence("p", self.p, (count,))
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        ends = list(accumulate(self._weights()))
+        index = bisect(ends, rng.random() * ends[-1])
+        self._record(sample, {"index": index})
+        self._run([index], sample, rng)

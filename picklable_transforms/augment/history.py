@@ -1,0 +1,25 @@
+"""What the steps did to one sample, for a Trace to tell."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..imaging.geometry.move import Move, scaling
+from ..imaging.pixels import Size
+
+
+class History:
+    def __init__(self) -> None:
+        self.draws: list[tuple[str, dict[str, Any] | None]] = []
+        self.keypoint_swaps: list[Sequence[Sequence[int]]] = []
+        self.matrix = scaling()
+        self.sizes: list[Size] = []
+        self.has_unknown_move = False
+
+    def saw(self, size: Size) -> None:
+        """The image was read, from the caller or from a step of the user's own."""
+        self.has_unknown_move |= self.sizes[-1:] not in ([], [size])
+        self.sizes.append(size)
+
+    def moved(self, move: Move) -> None:
+        self.matrix = move.matrix @ self.matrix
+        self.sizes.append(move.after)

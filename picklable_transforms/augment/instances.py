@@ -1,0 +1,153 @@
+"""The fields of a target that have one entry for each object."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ..core.values import Array, describe, is_tensor
+from ..imaging.geometry.masks import MaskMover
+from ..imaging.geometry.move import Move
+from ..imaging.pixels import Size
+from .boxes import areas, clip_boxes, float_dtype, move_boxes, read_boxes, write_boxes
+from .keypoints import move_keypoints, read_keypoints, swapped_order, write_keypoints
+from .kinds import as_numbers, like
+from .masks import InstanceMasks
+from .settings import Settings
+
+SHAPE_KEYS = ("boxes", "masks", "keypoints")
+_KEYS = (*SHAPE_KEYS, "area", "labels", "iscrowd")
+
+
+class Instances:
+    """Boxes and keypoints move at each step. Masks and all other fields wait for `write`."""
+
+    def __init__(self, target: Mapping[Any, Any], size: Size, settings: Settings) -> None:
+        keys = (*_KEYS, *settings.per_object)
+        self._given = given = {key: target[key] for key in keys if target.get(key) is not None}
+        if given.keys().isdisjoint(SHAPE_KEYS):
+            given.clear()  # There are no objects, so "labels" is about the whole image.
+        self.boxes: Array | None = None
+        self._keypoints = read_keypoints(given["keypoints"]) if "keypoints" in given else None
+        self._masks = InstanceMasks(given["masks"], size) if "masks" in given else None
+        if "boxes" in given:
+            self.boxes = read_boxes(given["boxes"], settings.box_format, size)
+        count = _common_length(given)
+        if count and (missing := [key for key in settings.per_object if key not in target]):
+            warnings.warn(f"per_object names {missing}, which the target lacks", stacklevel=1)
+        self._kept = np.arange(count)
+        self._growth = np.ones(count)  # Of each object's area, apart from what was cut off.
+        self._uncut = np.ones(count)  # The share of each box that is left.
+        self._uncut_before = np.ones(count)  # The same, up to the last step of the user's own.
+
+    def __len__(self) -> int:
+        return len(self._kept)
+
+    @property
+    def visibility(self) -> Array:
+        return self._uncut_before * self._uncut
+
+    def inherit_visibility(self, earlier: "Instances") -> None:
+        """A step of the user's own came between, which may have dropped, sorted or moved boxes."""
+        if self.boxes is None or earlier.boxes is None:
+            return
+        shares = earlier.visibility
+        by_box = dict(zip(map(bytes, earlier.boxes.astype("f4")), shares, strict=True))
+        for index, box in enumerate(self.boxes.astype("f4")):
+            by_position = shares[index] if len(self) == len(earlier) else 1
+            self._uncut_before[index] = by_box.get(bytes(box), by_position)
+
+    def move(self, move: Move) -> None:
+        if "area" in self._given:
+            self._growth *= move.growth(self._centres(move.before))
+        if self._keypoints is not None:
+            move_keypoints(move, self._keypoints)
+        if self.boxes is not None:
+            self.boxes = move_boxes(move, self.boxes)
+            if not move.keeps_everything():
+                self.clip(move.after)
+
+    def _centres(self, size: Size) -> Array:
+        if self.boxes is None:
+            return np.array(size[::-1]) / 2
+        return (self.boxes[:, :2] + self.boxes[:, 2:]) / 2
+
+    def clip(self, size: Size) -> None:
+        if self.boxes is not None:
+            self.cut_to(clip_boxes(self.boxes, size))
+
+    def cut_to(self, boxes: Array) -> None:
+        assert self.boxes is not None
+        self._uncut *= _ratio(areas(boxes), areas(self.boxes), 1)
+        self.boxes = boxes
+
+    def check_pairs(self, pairs: Sequence[Sequence[int]]) -> None:
+        if self._keypoints is not None and self._keypoints.size:
+            swapped_order(pairs, self._keypoints.shape[1])
+
+    def swap_keypoints(self, pairs: Sequence[Sequence[int]]) -> None:
+        if self._keypoints is not None and self._keypoints.size:
+            self._keypoints = self._keypoints[:, swapped_order(pairs, self._keypoints.shape[1])]
+
+    def keep(self, is_kept: Array) -> None:
+        self._kept, self._growth = self._kept[is_kept], self._growth[is_kept]
+        self._uncut, self._uncut_before = self._uncut[is_kept], self._uncut_before[is_kept]
+        self.boxes = None if self.boxes is None else self.boxes[is_kept]
+        self._keypoints = None if self._keypoints is None else self._keypoints[is_kept]
+
+    def write(self, mover: MaskMover, box_format: str, as_tensor: bool) -> dict[str, Any]:
+        given, kept, size = self._given, self._kept, mover.size
+        fields, growth = {}, self._growth * self._uncut
+        if self.boxes is not None:
+            fields["boxes"] = write_boxes(given["boxes"], self.boxes, box_format, size, as_tensor)
+        if self._keypoints is not None:
+            points = self._keypoints
+            fields["keypoints"] = write_keypoints(given["keypoints"], points, size, as_tensor)
+        if self._masks is not None:
+            masks = self._masks.moved(mover, kept)
+            fields["masks"] = self._masks.write(masks, as_tensor)
+            if "area" in given:
+                counts = np.array([np.count_nonzero(mask) for mask in masks])
+                growth = _ratio(counts, self._masks.pixel_counts(kept), growth)
+        if "area" in given:
+            area = as_numbers("area", given["area"])[kept] * growth
+            area = area.astype(float_dtype(given["area"], as_tensor))
+            fields["area"] = like(given["area"], area, as_tensor)
+        for key in given.keys() - fields.keys():
+            fields[key] = _select(given[key], kept)
+            if as_tensor:
+                fields[key] = _as_tensor(fields[key], is_class=key in _KEYS)
+        return fields
+
+
+def _common_length(fields: Mapping[str, Any]) -> int:
+    for key, value in fields.items():
+        if not isinstance(value, list | tuple) and not getattr(value, "ndim", 0):
+            raise TypeError(f"expected {key} to have an entry per object, got {describe(value)}")
+    lengths = {key: len(value) for key, value in fields.items()}
+    if len(set(lengths.values())) > 1:
+        found = ", ".join(f"{length} in {key}" for key, length in lengths.items())
+        raise ValueError(f"expected fields of the same length, one entry per object, got {found}")
+    return max(lengths.values(), default=0)
+
+
+def _ratio(after: Array, before: Array, otherwise: Array | float) -> Array:
+    return np.divide(after, before, out=np.full(len(after), otherwise, float), where=before > 0)
+
+
+def _select(values: Any, kept: Array) -> Any:
+    if isinstance(values, list | tuple):
+        return type(values)(values[index] for index in kept)
+    return values[kept] if is_tensor(values) else np.asarray(values)[kept]
+
+
+def _as_tensor(values: Any, is_class: bool) -> Any:
+    """Names, and whatever else is not a regular array of numbers, stay as they are."""
+    try:
+        array = as_numbers("a field", values)
+    except TypeError:
+        return values
+    if is_class and array.ndim == 1 and (array.dtype.kind != "f" or not (array % 1).any()):
+        array = array.astype(np.int64)  # YOLO's text files give floats, and no objects do too.
+    return like(values, array, as_tensor=True)

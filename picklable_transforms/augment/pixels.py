@@ -1,0 +1,144 @@
+"""Steps that change the values of pixels."""
+
+import warnings
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import TypeAlias
+
+import numpy as np
+
+from ..core.checks import check_flag, check_number
+from ..core.randomness import Rng, between
+from ..core.values import Array
+from ..imaging.color import adjust
+from ..imaging.color.channel_values import check_channel_values, check_std, for_channels
+from ..imaging.fused_image import FusedImage
+from ..imaging.pixels import Color
+from .arguments import Range, as_range
+from .sample import Sample
+from .step import Step
+
+Jitter: TypeAlias = float | Range | None
+
+
+class ColorJitter(Step):
+    """Change brightness, contrast, saturation and hue by random amounts, in a random order.
+
+    Values stay between 0 and white, which is 1 for floats. The channels must be in RGB order. The
+    last of two or four is alpha, and stays. More than four have no saturation or hue.
+
+    Args:
+        brightness, contrast, saturation: The least and the greatest factor, or a number for that
+            far either way from 1.
+        hue: The least and the greatest turn, from -0.5 to 0.5, or a number for that far either way.
+    """
+
+    brightness: Jitter = None
+    contrast: Jitter = None
+    saturation: Jitter = None
+    hue: Jitter = None
+
+    def validate(self) -> None:
+        _ = self._ranges
+
+    @cached_property
+    def _ranges(self) -> list[tuple[str, tuple[float, float]]]:
+        ranges = []
+        for name in ("brightness", "contrast", "saturation", "hue"):
+            value = getattr(self, name)
+            neutral, low, high = (0, -0.5, 0.5) if name == "hue" else (1, 0, np.inf)
+            if not hasattr(value, "__len__"):
+                check_number(name, value := value or 0, 0, high)
+                value = max(neutral - value, low), neutral + value
+            if (bounds := as_range(name, value, low, high)) != (neutral, neutral):
+                ranges.append((name, bounds))
+        return ranges
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        image, ranges = sample.image, self._ranges
+        if image.channels > 4 and any(name in ("saturation", "hue") for name, _ in ranges):
+            raise ValueError(
+                f"expected grey or RGB for saturation and hue, got {image.channels} channels"
+            )
+        shuffled = [ranges[index] for index in rng.permutation(len(ranges))]
+        amounts = self._record(sample, {name: between(rng, *bounds) for name, bounds in shuffled})
+        if amounts and image.dtype.kind == "f":
+            image.recolor(_warn_if_beyond_white)
+        for name, amount in amounts.items():
+            _adjust(image, name, amount)
+
+
+def _adjust(image: FusedImage, name: str, amount: float) -> None:
+    has_alpha = image.channels in (2, 4)
+    function = partial(getattr(adjust, name), amount)
+    if name == "contrast":
+        mean = image.lazy.mean_color()[: image.channels - has_alpha]
+        function = partial(function, adjust.mean_grey(mean, image.dtype))
+    is_per_channel = name in ("brightness", "contrast")
+    if is_per_channel or image.channels >= 3:
+        function = partial(adjust.sparing_alpha, function) if has_alpha else function
+        image.recolor(function, is_per_channel)
+
+
+def _warn_if_beyond_white(pixels: Array) -> Array:
+    if pixels.max() > 2:  # Bicubic interpolation overshoots a little.
+        warnings.warn(
+            "ColorJitter clips floats to 1, and got far larger ones: put it before Normalize, and "
+            "divide an image of 0 to 255 by 255",
+            stacklevel=1,
+        )
+    return pixels
+
+
+class ToTensor(Step):
+    """Make the image a float32 C x H x W tensor, and the target what torchvision's models take.
+
+    Bytes are divided by 255, and other dtypes keep their values. Boxes, keypoints and areas become
+    float32; labels, `iscrowd` and a semantic mask int64; boolean masks uint8.
+    """
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        image = sample.image
+        is_bytes = image.dtype == np.uint8
+        image.to_float()
+        if is_bytes:
+            image.recolor(_from_bytes, per_channel=True)
+        sample.as_tensors = True
+
+
+def _from_bytes(pixels: Array) -> Array:
+    return pixels / np.float32(255)
+
+
+class Normalize(Step):
+    """Give `(image - mean) / std`, for an image of floats.
+
+    Args:
+        mean, std: A number, or one for each channel.
+        inplace: Has no effect. The input is never changed, and no copy is made for this step.
+    """
+
+    mean: float | Sequence[float]
+    std: float | Sequence[float]
+    inplace: bool = False
+
+    def validate(self) -> None:
+        check_channel_values("mean", self.mean)
+        check_std(self.std)
+        check_flag("inplace", self.inplace)
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        image = sample.image
+        if image.dtype.kind != "f":
+            raise TypeError(f"expected an image of floats, got {image.dtype}; put ToTensor first")
+        mean = for_channels("mean", self.mean, image.channels)
+        std = for_channels("std", self.std, image.channels)
+        image.recolor(partial(_normalized, mean, std), per_channel=True)
+
+
+def _normalized(mean: Color, std: Color, pixels: Array) -> Array:
+    # NumPy is far faster along a whole row than along the channels of one pixel.
+    means, stds = np.array([mean, std], pixels.dtype)[:, None].repeat(pixels.shape[1], axis=1)
+    result = pixels - means
+    result /= stds
+    return result

@@ -1,0 +1,161 @@
+"""Steps that scale the image."""
+
+import math
+import warnings
+from collections.abc import Sequence
+
+from ..core.checks import check_integer
+from ..core.randomness import Rng, below, between
+from ..core.values import Array
+from ..imaging.geometry.move import TINY, scaling
+from ..imaging.pixels import Size
+from .arguments import Fill, Range, as_integers, as_positive_range, as_range, as_size
+from .sample import Sample
+from .step import GeometricStep, Params
+
+_CROP_TRIES = 10
+_LETTERBOX_GREY = 114
+
+
+def _resizing(height: int, width: int, size: Size) -> tuple[Array, Size]:
+    size = max(size[0], 1), max(size[1], 1)
+    return scaling(size[1] / width, size[0] / height), size
+
+
+class Resize(GeometricStep):
+    """Scale the image to a size.
+
+    Args:
+        size: (height, width), or a number for the shorter side, which keeps the aspect ratio.
+            With None, `max_size` is the longer side.
+        max_size: A limit for the longer side, when `size` is a number.
+        antialias: Whether to smooth what shrinking would skip, as pretrained models expect.
+    """
+
+    size: int | Sequence[int] | None
+    interpolation: str = "bilinear"
+    max_size: int | None = None
+    antialias: bool | None = True
+
+    def validate(self) -> None:
+        super().validate()
+        sides = self._sides()
+        if self.max_size is not None or not sides:
+            check_integer("max_size", self.max_size, sides[0] + 1 if len(sides) == 1 else 1)
+            if len(sides) == 2:
+                raise ValueError("expected no max_size beside a size of (height, width)")
+
+    def _sides(self) -> list[int]:
+        return [] if self.size is None else as_integers("size", self.size, (1, 2), 1)
+
+    def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
+        sides = self._sides()
+        if len(sides) == 2:
+            return _resizing(height, width, (sides[0], sides[1]))
+        short, long = sorted((height, width))
+        if sides:
+            short, long = sides[0], sides[0] * long // short
+        if self.max_size is not None and (long > self.max_size or not sides):
+            short, long = self.max_size * short // long, self.max_size
+        return _resizing(height, width, (long, short) if width <= height else (short, long))
+
+
+class ScaleJitter(GeometricStep):
+    """Scale the image to fit a size, and then by a random factor: large-scale jitter.
+
+    Args:
+        target_size: The size to fit. As in torchvision, this one is (width, height).
+        scale_range: The least and the greatest factor.
+    """
+
+    target_size: Sequence[int]
+    scale_range: Range = (0.1, 2.0)
+    interpolation: str = "bilinear"
+    antialias: bool | None = True
+
+    def validate(self) -> None:
+        super().validate()
+        as_size(self.target_size, "target_size")
+        as_positive_range("scale_range", self.scale_range)
+
+    def make_params(self, height: int, width: int, rng: Rng) -> Params:
+        target_width, target_height = as_size(self.target_size)
+        factor = min(target_height / height, target_width / width) * between(rng, *self.scale_range)
+        return {"height": int(height * factor + TINY), "width": int(width * factor + TINY)}
+
+    def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
+        return _resizing(height, width, (params["height"], params["width"]))
+
+
+class RandomResizedCrop(GeometricStep):
+    """Cut out a random part, and scale it to a size.
+
+    Args:
+        size: (height, width), or a number for a square.
+        scale: The least and the greatest share of the image's area.
+        ratio: The least and the greatest width / height of the part.
+    """
+
+    size: int | Sequence[int]
+    scale: Range = (0.08, 1.0)
+    ratio: Range = (3 / 4, 4 / 3)
+    interpolation: str = "bilinear"
+    antialias: bool | None = True
+
+    def validate(self) -> None:
+        super().validate()
+        as_size(self.size)
+        as_range("scale", self.scale, 0)
+        as_positive_range("ratio", self.ratio)
+
+    def make_params(self, height: int, width: int, rng: Rng) -> Params:
+        narrowest, widest = self.ratio
+        for _ in range(_CROP_TRIES):
+            area = height * width * between(rng, *self.scale)
+            ratio = math.exp(between(rng, math.log(narrowest), math.log(widest)))
+            rows, columns = round(math.sqrt(area / ratio)), round(math.sqrt(area * ratio))
+            if 0 < rows <= height and 0 < columns <= width:
+                top, left = below(rng, height - rows + 1), below(rng, width - columns + 1)
+                break
+        else:  # The largest central part whose ratio is allowed.
+            rows = max(min(height, round(width / narrowest)), 1)
+            columns = max(min(width, round(height * widest)), 1)
+            top, left = (height - rows) // 2, (width - columns) // 2
+        return {"top": top, "left": left, "height": rows, "width": columns}
+
+    def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
+        matrix, size = _resizing(params["height"], params["width"], as_size(self.size))
+        return matrix @ scaling(left=-params["left"], top=-params["top"]), size
+
+
+class Letterbox(GeometricStep):
+    """Scale the image to fit a size, and centre it there, as YOLO does: bilinear, no antialiasing.
+
+    Args:
+        size: (height, width), or a number for a square.
+        fill: The colour of the bars. The default is YOLO's grey, for an image of bytes.
+    """
+
+    size: int | Sequence[int]
+    fill: Fill = _LETTERBOX_GREY
+
+    def validate(self) -> None:
+        super().validate()
+        as_size(self.size)
+
+    def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
+        size = as_size(self.size)
+        factor = min(size[0] / height, size[1] / width)
+        matrix, inner = _resizing(height, width, (round(height * factor), round(width * factor)))
+        matrix[:2, 2] = (size[1] - inner[1]) // 2, (size[0] - inner[0]) // 2
+        return matrix, size
+
+    def _apply(self, sample: Sample, rng: Rng) -> None:
+        is_default = type(self.fill) is int and self.fill == _LETTERBOX_GREY
+        if is_default and sample.image.dtype.kind == "f":
+            warnings.warn(
+                "Letterbox fills an image of floats with 114: put it before ToTensor, or give "
+                "fill=114 / 255, or fill=114.0 if the values reach 255",
+                stacklevel=1,
+            )
+        super()._apply(sample, rng)

@@ -1,0 +1,89 @@
+"""What a pipeline did to one image, and the way back."""
+
+from typing import Any
+
+import numpy as np
+
+from ..core.checks import blame
+from ..core.randomness import Rng
+from ..core.values import Array, describe
+from ..imaging.geometry.move import Move
+from .history import History
+from .settings import Settings
+from .step import Step, is_fusable, run
+from .target import Target
+
+
+class Trace:
+    """What `trace` returns. It prints what each step drew, and it pickles.
+
+    A step that is a plain callable is taken not to move the image. If it changes the size, `matrix`
+    and `restore` raise ValueError.
+
+    Attributes:
+        steps: The name of each step that ran, and a dict of its draws, or None for a callable.
+        matrix: The 3 x 3 matrix that takes (x, y, 1) from the original image to the result.
+    """
+
+    def __init__(self, history: History, settings: Settings) -> None:
+        self.steps, self._history = history.draws, history
+        self._settings = settings._replace(box_format=settings.output_format, per_object=())
+
+    def __repr__(self) -> str:
+        lines = [
+            f"  {name}: {'not traced' if drawn is None else _show(drawn)}".rstrip(": ")
+            for name, drawn in self.steps
+        ]
+        return "\n".join(["Trace(", *lines, ")"])
+
+    @property
+    def matrix(self) -> Array:
+        if self._history.has_unknown_move or not self._history.sizes:
+            untraced = ", ".join(name for name, drawn in self.steps if drawn is None)
+            raise ValueError(
+                f"expected only steps with a matrix to change the image's size, got {untraced}; "
+                "subclass GeometricStep"
+            )
+        return self._history.matrix.copy()
+
+    def restore(self, prediction: Any) -> Any:
+        """`prediction`, a target for the result, moved back onto the original image.
+
+        Boxes come and go in the pipeline's `output_format`. No object is removed, and other keys,
+        such as `scores`, pass through.
+        """
+        try:
+            inverse = np.linalg.inv(self.matrix)
+            original, result = self._history.sizes[0], self._history.sizes[-1]
+            target = Target(prediction, result, self._settings)
+            target.move(Move(inverse, result, original))
+            target.instances.clip(original)
+            for pairs in reversed(self._history.keypoint_swaps):
+                target.instances.swap_keypoints(pairs)
+            return target.write(self._settings.output_format, as_tensor=False)
+        except (TypeError, ValueError) as error:
+            blame(error, "Trace.restore")
+            raise
+
+
+def trace(
+    transform: Step, image: Any, target: Any = None, *, rng: Rng | None = None
+) -> tuple[Any, Any, Trace]:
+    """Run `transform`, and return the image, the target and a `Trace` of what happened."""
+    if not is_fusable(transform):
+        raise TypeError(
+            f"trace: expected a transform from augment, with no __call__ of its own, got "
+            f"{describe(transform)}"
+        )
+    values, sample = run(transform, (image,) if target is None else (image, target), rng)
+    sample.open_if_image()  # A last step of the user's own may have changed the size.
+    history = Trace(sample.history, transform._settings)
+    return values[0], None if target is None else values[1], history
+
+
+def _show(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name}={_show(item)}" for name, item in value.items())
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_show, value))})"
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

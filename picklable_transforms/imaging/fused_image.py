@@ -1,0 +1,106 @@
+"""An image that takes any number of moves and colour changes, and is resampled once."""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ..core.values import Array
+from .color.queue import to_float32
+from .geometry.move import Move, to_the_end
+from .geometry.warp import interpolate, nearest, paint
+from .lazy_image import LazyImage
+from .pixels import Deferred, Recolor, Size, Window, whole
+
+
+class FusedImage:
+    """A LazyImage does all that needs no interpolation, before the resampling and after it.
+
+    The resampling stands in it as Deferred pixels, so a later crop saves work. A further move that
+    interpolates starts again from the same source, and takes in the edits that came between.
+    """
+
+    def __init__(self, pixels: Array | Deferred) -> None:
+        self.lazy = LazyImage(pixels)
+        self._source: Array | None = None
+        self._edits: list[Move | Recolor] = []
+
+    @property
+    def size(self) -> Size:
+        return self.lazy.canvas.height, self.lazy.canvas.width
+
+    @property
+    def channels(self) -> int:
+        return self.lazy.channels
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return self.lazy.colors.dtype
+
+    def is_untouched(self) -> bool:
+        return not self._edits
+
+    def to_float(self) -> None:
+        self.lazy.colors.to_float()
+        self._edits.append(to_float32)
+
+    def recolor(self, function: Recolor, per_channel: bool = False) -> None:
+        """Queue a function that treats each pixel alone, and returns a new array like its input."""
+        colors = self.lazy.colors
+        (colors.recolor_channels if per_channel else colors.recolor)(function)
+        self._edits.append(function)
+
+    def move(self, move: Move) -> None:
+        for part in move.parts():
+            if not part.is_exact:
+                self._resample(part)
+            elif not part.is_identity():
+                self._rearrange(part)
+                self._edits.append(part)
+
+    def flush(self) -> None:
+        """Make the pixels, so that a later move starts from them."""
+        self.lazy.flush()
+        self._source = None
+
+    def _rearrange(self, move: Move) -> None:
+        (a, b, left), (c, d, top) = move.matrix[:2].astype(int).tolist()
+        if move.swaps_axes:
+            self.lazy = LazyImage(self.lazy.flush().swapaxes(0, 1))
+        if c + d < 0:
+            self.lazy = LazyImage(self.lazy.flush()[::-1])
+            top -= self.size[0]
+        canvas = self.lazy.canvas
+        if a + b < 0:
+            canvas.mirror()
+            left -= canvas.width
+        height, width = move.after
+        if max(top, left) > 0 or top + canvas.height < height or left + canvas.width < width:
+            self.lazy.place(top, left, height, width, move.fill)
+        else:
+            canvas.crop(-left, -top, width - left, height - top)
+
+    def _resample(self, move: Move) -> None:
+        if self._source is None:
+            self._source, self._edits = self.lazy.flush(), []
+        self._edits.append(move)
+        make = partial(_render, self._source, tuple(self._edits))
+        self.lazy = LazyImage(Deferred(make, whole(move.after), self.channels, self.dtype))
+
+
+def _render(source: Array, edits: Sequence[Move | Recolor], window: Window) -> Array:
+    """One resampling for all the moves. Their fills and the colour changes then follow in order."""
+    moves = [edit for edit in edits if isinstance(edit, Move)]
+    total, *onward = to_the_end(moves)
+    if total.interpolation == "nearest":
+        pixels = nearest(source, total, window)
+        paint(pixels, total.bare(window), total.fill)
+    else:
+        pixels = interpolate(source, total, window, None if moves[0].is_resize() else total.fill)
+    for edit in edits[1:]:
+        if isinstance(edit, Move):
+            paint(pixels, onward.pop(0).bare(window), edit.fill)
+        else:
+            pixels = edit(pixels)
+    return pixels

@@ -1,0 +1,71 @@
+"""Taking masks through a run of moves, at once and by the nearest pixel."""
+
+from collections.abc import Sequence
+from functools import cached_property, reduce
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ...core.values import Array
+from ..pixels import Size, Window, slices, whole
+from .move import Move, scaling, to_the_end
+from .warp import nearest, paint
+
+
+class MaskMover:
+    """`size` is what `moves` end with. Nothing is worked out until there is a mask to move."""
+
+    def __init__(self, moves: Sequence[Move], size: Size) -> None:
+        self._moves, self.size = moves or [Move(scaling(), size, size)], size
+
+    @cached_property
+    def _onward(self) -> list[Move]:
+        return to_the_end(self._moves)
+
+    @cached_property
+    def _window(self) -> Window:
+        """A pixel shows the mask only if it lies on every canvas along the way."""
+        return reduce(_overlap, (move.reach(whole(move.before)) for move in self._onward))
+
+    @cached_property
+    def _bare(self) -> Array | None:
+        found = [bare for move in self._onward if (bare := move.bare(self._window)) is not None]
+        return reduce(np.logical_or, found) if found else None
+
+    def instances(self, masks: Sequence[Array], dtype: np.dtype[Any]) -> Array:
+        """N masks of H x W, which are mostly 0. Each is read only within its own bounds."""
+        moved = np.zeros((len(masks), *self.size), dtype)
+        for mask, result in zip(masks, moved, strict=True):
+            is_set = mask if mask.itemsize == 1 else mask != 0
+            left, top, width, height = cv2.boundingRect(is_set.view(np.uint8))
+            if width:
+                bounds = self._onward[0].reach(
+                    (range(top, top + height), range(left, left + width))
+                )
+                self._write(mask[..., None], result[..., None], _overlap(bounds, self._window), 0)
+        return moved
+
+    def semantic(self, mask: Array, fill: float) -> Array:
+        """One mask of H x W x C."""
+        moved = np.full((*self.size, mask.shape[2]), fill, mask.dtype)
+        self._write(mask, moved, self._window, fill)
+        return moved
+
+    def _write(self, mask: Array, result: Array, window: Window, fill: float) -> None:
+        if not all(window):
+            return
+        part = result[slices(window)]
+        part[:] = nearest(mask, self._onward[0], window)
+        if self._bare is not None:
+            rows, columns = self._window
+            bare = self._bare[slices(window, rows.start, columns.start)]
+            paint(part, bare, [fill] * mask.shape[2])
+
+
+def _overlap(first: Window, second: Window) -> Window:
+    rows, columns = (
+        range(max(one.start, other.start), min(one.stop, other.stop))
+        for one, other in zip(first, second, strict=True)
+    )
+    return rows, columns

@@ -1,0 +1,131 @@
+"""Reading pixels through a Move. A window always holds the same values as the whole result."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import cv2
+import numpy as np
+
+from ...core.values import Array
+from ..pixels import Color, Size, Window, rounded_to, slices, whole
+from .move import Move, centres, move_points, scaling
+from .resample import WARPS_ARE_EXACT
+
+_FLAGS = {"nearest": cv2.INTER_NEAREST, "bilinear": cv2.INTER_LINEAR, "bicubic": cv2.INTER_CUBIC}
+_FAST_DTYPES = (np.uint8, np.uint16, np.float32)
+_TILE = 128
+
+# OpenCV puts (0, 0) at the centre of the first pixel, where a Move has its corner.
+_FROM_CENTRES, _TO_CENTRES = scaling(left=0.5, top=0.5), scaling(left=-0.5, top=-0.5)
+
+
+def nearest(pixels: Array, move: Move, window: Window) -> Array:
+    """The nearest pixel, or the nearest edge. No value is computed, so any dtype will do."""
+    inverse, (rows, columns) = move.inverse, window
+    if move.swaps_axes:
+        pixels, inverse = pixels.swapaxes(0, 1), inverse[[1, 0, 2]]
+    elif not move.keeps_axes:
+        as_bytes = np.ascontiguousarray(pixels).view(np.uint8)
+        copy = partial(_warp, move=move, window=window, interpolation="nearest", fill=None)
+        return _in_fours(as_bytes, lambda part, _: copy(part)).view(pixels.dtype)
+    ys = (centres(rows) * inverse[1, 1] + inverse[1, 2]).astype(np.intp)
+    xs = (centres(columns) * inverse[0, 0] + inverse[0, 2]).astype(np.intp)
+    return pixels.take(ys, axis=0, mode="clip").take(xs, axis=1, mode="clip")
+
+
+def interpolate(pixels: Array, move: Move, window: Window, fill: Color | None) -> Array:
+    """Bilinear or bicubic. At its edges the image blends into `fill`, or else repeats."""
+    dtype = pixels.dtype
+    if dtype not in _FAST_DTYPES:
+        pixels = pixels.astype(np.result_type(dtype, np.float32))
+    if fill is None and move.is_resize():
+        result = _resize(pixels, move, window)
+    else:
+        if move.antialias:
+            pixels, move = _thinned(pixels, move)
+        warp = partial(_warp, move=move, window=window, interpolation=move.interpolation)
+        result = _in_fours(pixels, lambda part, which: warp(part, fill=fill and fill[which]))
+    return rounded_to(dtype, result)
+
+
+def paint(pixels: Array, where: Array | None, fill: Color) -> None:
+    if where is not None:
+        # NumPy is ten times as fast if it takes each pixel for one item.
+        item = f"V{pixels.itemsize * pixels.shape[2]}"
+        pixels.view(item)[..., 0][where] = np.array(fill, pixels.dtype).view(item)
+
+
+def _resize(pixels: Array, move: Move, window: Window) -> Array:
+    shrinks = move.after[0] < move.before[0] or move.after[1] < move.before[1]
+    if move.interpolation == "bicubic" or (move.antialias and shrinks):
+        return _resize_in_torch(pixels, move.after, move.interpolation, move.antialias)[
+            slices(window)
+        ]
+    if WARPS_ARE_EXACT and pixels.dtype in _FAST_DTYPES and pixels.shape[2] in (1, 3, 4):
+        return _warp(pixels, move, window, "bilinear", None)
+    return _in_fours(pixels, lambda part, _: cv2.resize(part, move.after[::-1]))[slices(window)]
+
+
+def _resize_in_torch(pixels: Array, size: Size, interpolation: str, antialias: bool) -> Array:
+    """OpenCV lacks the filters that pretrained models expect. torch has them, and is fast."""
+    import torch
+
+    dtype = np.float32 if pixels.dtype == np.uint16 else pixels.dtype
+    working = np.require(pixels, dtype, ["C", "W"])
+    batch = torch.from_numpy(working.reshape(1, *working.shape)).permute(0, 3, 1, 2)
+    resized = torch.nn.functional.interpolate(batch, size, mode=interpolation, antialias=antialias)
+    return rounded_to(pixels.dtype, resized[0].permute(1, 2, 0).contiguous().numpy())
+
+
+def _thinned(pixels: Array, move: Move) -> tuple[Array, Move]:
+    """What `move` reads of `pixels`, less the detail that it would skip, and the move from there.
+
+    This filter and the warp after it each do half of the blurring of one antialiased resize.
+    """
+    middle = np.array(move.after[::-1]) / 2
+    centre, *beside = move_points(move.inverse, middle + np.eye(3, 2, -1))
+    x_step, y_step = (np.hypot(*(np.array(beside) - centre)) / math.sqrt(2)).clip(1).tolist()
+    read = Move(move.inverse, move.after, move.before).reach(whole(move.after))
+    if x_step == y_step == 1 or not all(read):
+        return pixels, move
+    margin = math.ceil(3 * max(x_step, y_step))
+    rows, columns = (
+        range(max(axis.start - margin, 0), min(axis.stop + margin, length))
+        for axis, length in zip(read, move.before, strict=True)
+    )
+    size = math.ceil(len(rows) / y_step), math.ceil(len(columns) / x_step)
+    back = scaling(len(columns) / size[1], len(rows) / size[0], columns.start, rows.start)
+    thinned = _resize_in_torch(pixels[slices((rows, columns))], size, move.interpolation, True)
+    return thinned, replace(move, matrix=move.matrix @ back, before=size)
+
+
+def _warp(
+    pixels: Array, move: Move, window: Window, interpolation: str, fill: Color | None
+) -> Array:
+    """OpenCV rounds positions by where its output starts, so it always gets the same tiles."""
+    tops, lefts = (range(axis.start // _TILE * _TILE, axis.stop, _TILE) for axis in window)
+    height = min(tops[-1] + _TILE, move.after[0]) - tops.start
+    width = min(lefts[-1] + _TILE, move.after[1]) - lefts.start
+    result = np.empty((height, width, pixels.shape[2]), pixels.dtype)
+    pixels, to_source = np.ascontiguousarray(pixels), _TO_CENTRES @ move.inverse @ _FROM_CENTRES
+    warp = cv2.warpAffine if move.is_affine else cv2.warpPerspective
+    matrix = to_source[: 2 if move.is_affine else 3].copy()
+    steps, origin = matrix[:, :2], matrix[:, 2].copy()
+    flags = _FLAGS[interpolation] | cv2.WARP_INVERSE_MAP
+    border = cv2.BORDER_REPLICATE if fill is None else cv2.BORDER_CONSTANT
+    for top in tops:
+        band = result[top - tops.start :][:_TILE]
+        for left in lefts:
+            tile = band[:, left - lefts.start :][:, :_TILE]
+            matrix[:, 2] = origin + steps @ (left, top)
+            warp(pixels, matrix, tile.shape[1::-1], tile, flags, border, fill or (0,))
+    return result[slices(window, tops.start, lefts.start)]
+
+
+def _in_fours(pixels: Array, function: Callable[[Array, slice], Array]) -> Array:
+    """OpenCV takes at most four channels. `function` gets them, and which they are."""
+    groups = [slice(first, first + 4) for first in range(0, pixels.shape[2], 4)]
+    results = [np.atleast_3d(function(pixels[..., which], which)) for which in groups]
+    return results[0] if len(results) == 1 else np.concatenate(results, axis=2)
