@@ -3,9 +3,16 @@
 import inspect
 from pathlib import Path
 
-from picklable_transforms import detection, points, vision, workers
+from picklable_transforms import augment, detection, points, previewing, vision, workers
 
-CATALOGUES = {"Detection": detection, "Points": points, "Vision": vision, "Workers": workers}
+CATALOGUES = {
+    "Augment": augment,
+    "Detection": detection,
+    "Points": points,
+    "Preview": previewing,
+    "Vision": vision,
+    "Workers": workers,
+}
 
 
 def signature(obj):

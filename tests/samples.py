@@ -5,14 +5,16 @@ import io
 import numpy as np
 import torch
 from PIL import Image
+from torchvision.transforms import InterpolationMode
 
 import picklable_transforms as pt
-from picklable_transforms import points, vision
+from picklable_transforms import augment, points, vision
 
 from .helpers import noise, seeded
 
 PRIORS = torch.tensor([[0.25, 0.25, 0.5, 0.5], [0.5, 0.5, 1, 1], [0.75, 0.75, 0.5, 0.25]])
 MEAN = np.array([123, 117, 104])
+BILINEAR = InterpolationMode.BILINEAR
 
 ARGUMENTS = {
     pt.Compose: [([pt.RandomMirror(), pt.Resize(9)],), ([pt.Compose([pt.Expand(3)])], False)],
@@ -41,6 +43,29 @@ ARGUMENTS = {
     pt.ToPercentCoords: [()],
     pt.ToTensor: [()],
     pt.TrainAugmentation: [(12,), ((10, 12), MEAN, (58, 57, 56))],
+    augment.CenterCrop: [(9,), ((35, 20),)],
+    augment.ColorJitter: [(), (0.3, (0.5, 1.2), 0.4, 0.1)],
+    augment.Compose: [
+        ([augment.RandomRotation(20), augment.ToTensor()],),
+        ([augment.Compose([augment.Pad(3)])], "xywh", "yolo", ["labels"], False, 255),
+    ],
+    augment.Letterbox: [(24,), ((20, 50), (1, 2, 3))],
+    augment.Normalize: [(0.5, 2), (MEAN, [58, 57, 56], True)],
+    augment.Pad: [(2,), ((1, 2, 3, -4), MEAN)],
+    augment.RandomAffine: [(10,), ((0, 40), (0.1, 0.2), (0.5, 2), 5, BILINEAR, 9, (3, 4))],
+    augment.RandomApply: [([augment.Pad(1)],), ([augment.RandomCrop(9)], 0.9)],
+    augment.RandomChoice: [([augment.Pad(1)],), ([augment.Pad(1), augment.Pad(2)], [1, 3])],
+    augment.RandomCrop: [(9,), ((50, 12), 2, True, 7)],
+    augment.RandomHorizontalFlip: [(), (0.9, [(0, 1)])],
+    augment.RandomIoUCrop: [(), (0.5, 0.9, 0.8, 1.5, [0.1, 0.3], 5)],
+    augment.RandomResizedCrop: [(9,), ((8, 50), (0.5, 1), (1, 2), "bicubic", False)],
+    augment.RandomRotation: [(10,), ((20, 90), BILINEAR, True, (3, 4), 9)],
+    augment.RandomVerticalFlip: [(), (0.9,)],
+    augment.RandomZoomOut: [(), (MEAN, (1.5, 2), 0.9)],
+    augment.Resize: [((9, 12),), (20, Image.Resampling.NEAREST, 22, False)],
+    augment.SanitizeBoundingBoxes: [(), {"min_size": 20, "min_area": 9, "min_visibility": 0.5}],
+    augment.ScaleJitter: [((20, 30),), ((20, 30), (0.5, 1), "nearest", False)],
+    augment.ToTensor: [()],
     points.Compose: [([points.RandomScale(), points.ShufflePoints()],)],
     points.FarthestPointSample: [(5,), (5, "bucket")],
     points.NormalizeUnitSphere: [()],
@@ -97,6 +122,10 @@ def inputs_for(transform):
         return special[cls]
     if cls.__name__.startswith("Collate"):
         return ([(image, boxes, labels), (image, boxes[:1], labels[:1])],)
+    if cls.__module__ == augment.__name__:
+        target = {"boxes": boxes, "labels": labels, "masks": image.transpose(2, 0, 1)[:2] > 99}
+        target["keypoints"] = boxes.reshape(2, 2, 2)
+        return image.astype("f4") if cls is augment.Normalize else image, target
     if cls.__module__ == points.__name__:
         return seeded(0).random((20, 6)), np.arange(20)
     if cls.__module__ == vision.__name__:

@@ -8,6 +8,7 @@ import io
 import json
 import pickle
 import pickletools
+import typing
 
 import numpy as np
 import pytest
@@ -21,6 +22,7 @@ from .helpers import ROOT, START_METHODS, assert_same, seeded
 from .samples import ARGUMENTS, build, inputs_for
 
 FIXTURES = ROOT / "tests" / "fixtures"
+HOMES = (pt, pt.augment, pt.points, pt.vision)
 TRANSFORMS = [
     build(cls, arguments)
     for cls, choices in ARGUMENTS.items()
@@ -49,16 +51,18 @@ def through_checkpoint(transform):
 
 
 def test_every_public_transform_has_samples():
-    public = [getattr(home, name) for home in (pt, pt.points, pt.vision) for name in home.__all__]
+    public = [getattr(home, name) for home in HOMES for name in home.__all__]
     classes = {cls for cls in public if inspect.isclass(cls) and issubclass(cls, pt.Transform)}
-    assert classes - {pt.Transform} == set(ARGUMENTS) == set(catalogue())
+    bases = {pt.Transform, pt.augment.ColorStep, pt.augment.GeometricStep}
+    assert classes - bases == set(ARGUMENTS) == set(catalogue())
 
 
 @pytest.mark.parametrize("cls", ARGUMENTS, ids=lambda cls: cls.__name__)
 def test_samples_vary_every_default(cls):
     for field in dataclasses.fields(cls):
         values = [repr(getattr(build(cls, given), field.name)) for given in ARGUMENTS[cls]]
-        assert set(values) != {repr(field.default)}, field.name
+        has_one_choice = typing.get_args(field.type) == (field.default,)
+        assert set(values) != {repr(field.default)} or has_one_choice, field.name
 
 
 @every_transform
@@ -106,7 +110,7 @@ def test_pickle_names_nothing_private(transform):
         if op.name == "GLOBAL"
     ]
     modules = {name.split()[0] for name in names if name.startswith(("picklable", "numpy"))}
-    assert modules <= {pt.__name__, pt.points.__name__, pt.vision.__name__}
+    assert modules <= {home.__name__ for home in HOMES}
 
 
 @every_transform
@@ -119,6 +123,8 @@ def test_is_immutable(transform):
 @every_transform
 def test_takes_read_only_strided_inputs_and_changes_none(transform):
     def awkward(value):
+        if isinstance(value, dict):
+            return {key: awkward(item) for key, item in value.items()}
         if isinstance(value, np.ndarray):
             value = np.repeat(value, 2, axis=-1)[..., ::2]
             value.flags.writeable = False

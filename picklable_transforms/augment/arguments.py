@@ -9,7 +9,7 @@ import numpy as np
 from ..core.checks import check_choice, check_integer, check_number
 from ..imaging.color.channel_values import check_channel_values, for_channels
 from ..imaging.geometry.move import INTERPOLATIONS
-from ..imaging.pixels import Color, Size, fits, rounded_to
+from ..imaging.pixels import Color, Size, fits
 
 Fill: TypeAlias = float | Sequence[float] | None
 Range: TypeAlias = Sequence[float]
@@ -37,7 +37,8 @@ def as_integers(name: str, values: Any, lengths: Sequence[int], low: float) -> l
     """A number counts as a sequence of one."""
     values = as_sequence(name, values, lengths) if hasattr(values, "__len__") else [values]
     for value in values:
-        check_integer(name, value, low)
+        if type(value) is not int or value < low:  # The full check is slow, and this runs often.
+            check_integer(name, value, low)
     return [*map(int, values)]
 
 
@@ -93,7 +94,7 @@ def as_color(fill: Fill, channels: int, dtype: np.dtype[Any]) -> Color:
         return color
     if not fits(color, dtype):
         raise ValueError(f"expected a fill that fits in the image's {dtype}, got {fill!r}")
-    return rounded_to(dtype, np.array(color)).tolist()
+    return color if dtype.kind == "f" else [*map(round, color)]
 
 
 def check_padding_mode(mode: Any) -> None:

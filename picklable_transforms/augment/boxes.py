@@ -7,7 +7,7 @@ import numpy as np
 from ..core.values import Array
 from ..imaging.geometry.move import Move, move_points
 from ..imaging.pixels import Size
-from .kinds import as_numbers, is_tv_tensor, like
+from .kinds import as_array, as_numbers, is_tv_tensor, like
 
 BoxFormat: TypeAlias = Literal["xyxy", "xywh", "cxcywh", "yolo"]
 BOX_FORMATS = get_args(BoxFormat)
@@ -57,14 +57,19 @@ def write_boxes(original: Any, boxes: Array, box_format: str, size: Size, as_ten
 
 def float_dtype(original: Any, as_tensor: bool) -> type[np.floating[Any]]:
     """What coordinates come back as: float64 if they were, except after ToTensor."""
-    was_double = str(getattr(original, "dtype", "")).endswith("float64")
-    return np.float64 if was_double and not as_tensor else np.float32
+    if as_tensor or not hasattr(original, "dtype"):
+        return np.float32
+    return np.float64 if as_array(original).dtype == np.float64 else np.float32
 
 
 def move_boxes(move: Move, boxes: Array) -> Array:
     """The boxes around the moved corners."""
-    if not move.keeps_axes:  # A box that was cut down to a line would open again as it turns.
-        boxes = np.where(areas(boxes)[:, None], boxes, boxes[:, [0, 1, 0, 1]])
+    if move.keeps_axes:
+        (a, _, x), (_, d, y), _ = move.rows
+        left, top = 2 * (a < 0), 1 + 2 * (d < 0)
+        return boxes.take((left, top, 2 - left, 4 - top), axis=1) * (a, d, a, d) + (x, y, x, y)
+    # A box that was cut down to a line would open again as it turns.
+    boxes = np.where(areas(boxes)[:, None], boxes, boxes[:, [0, 1, 0, 1]])
     corners = move_points(move.matrix, boxes[:, _CORNERS])
     return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
 
@@ -93,6 +98,6 @@ def _own_format(boxes: Any, size: Size) -> str:
 
 
 def _refuse(boxes: Array, is_wrong: Array, expected: str, hint: str = "") -> None:
-    if is_wrong.any():
+    if np.count_nonzero(is_wrong):
         row = is_wrong.any(axis=1).argmax()
         raise ValueError(f"expected {expected}, got {boxes[row].tolist()} as box {row}{hint}")

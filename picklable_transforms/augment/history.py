@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..imaging.geometry.move import Move, scaling
+from ..core.values import Array
+from ..imaging.geometry.move import Move
 from ..imaging.pixels import Size
 
 
@@ -11,7 +12,7 @@ class History:
     def __init__(self) -> None:
         self.draws: list[tuple[str, dict[str, Any] | None]] = []
         self.keypoint_swaps: list[Sequence[Sequence[int]]] = []
-        self.matrix = scaling()
+        self.matrices: list[Array] = []
         self.sizes: list[Size] = []
         self.has_unknown_move = False
 
@@ -21,5 +22,5 @@ class History:
         self.sizes.append(size)
 
     def moved(self, move: Move) -> None:
-        self.matrix = move.matrix @ self.matrix
+        self.matrices.append(move.matrix)
         self.sizes.append(move.after)

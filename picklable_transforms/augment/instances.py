@@ -37,35 +37,43 @@ class Instances:
         if count and (missing := [key for key in settings.per_object if key not in target]):
             warnings.warn(f"per_object names {missing}, which the target lacks", stacklevel=1)
         self._kept = np.arange(count)
-        self._growth = np.ones(count)  # Of each object's area, apart from what was cut off.
-        self._uncut = np.ones(count)  # The share of each box that is left.
-        self._uncut_before = np.ones(count)  # The same, up to the last step of the user's own.
+        # These two have an entry for every object that was given, kept or not.
+        self._growth = np.ones(count)  # Of its area, apart from what was cut off.
+        self._earlier_visibility = self._growth.copy()  # Up to the last step of the user's own.
+        # For each cut: `_kept`, and the boxes before and after it.
+        self._cuts: list[tuple[Array, Array, Array]] = []
 
     def __len__(self) -> int:
         return len(self._kept)
 
-    @property
     def visibility(self) -> Array:
-        return self._uncut_before * self._uncut
+        """The share of each box that no step has cut off."""
+        return (self._earlier_visibility * self._uncut())[self._kept]
+
+    def _uncut(self) -> Array:
+        shares = np.ones(len(self._growth))
+        for kept, before, after in self._cuts:
+            shares[kept] *= _ratio(areas(after), areas(before), 1)
+        return shares
 
     def inherit_visibility(self, earlier: "Instances") -> None:
         """A step of the user's own came between, which may have dropped, sorted or moved boxes."""
         if self.boxes is None or earlier.boxes is None:
             return
-        shares = earlier.visibility
+        shares = earlier.visibility()
         by_box = dict(zip(map(bytes, earlier.boxes.astype("f4")), shares, strict=True))
         for index, box in enumerate(self.boxes.astype("f4")):
             by_position = shares[index] if len(self) == len(earlier) else 1
-            self._uncut_before[index] = by_box.get(bytes(box), by_position)
+            self._earlier_visibility[index] = by_box.get(bytes(box), by_position)
 
     def move(self, move: Move) -> None:
         if "area" in self._given:
-            self._growth *= move.growth(self._centres(move.before))
+            self._growth[self._kept] *= move.growth(self._centres(move.before))
         if self._keypoints is not None:
             move_keypoints(move, self._keypoints)
         if self.boxes is not None:
             self.boxes = move_boxes(move, self.boxes)
-            if not move.keeps_everything():
+            if not move.keeps_everything:
                 self.clip(move.after)
 
     def _centres(self, size: Size) -> Array:
@@ -79,7 +87,7 @@ class Instances:
 
     def cut_to(self, boxes: Array) -> None:
         assert self.boxes is not None
-        self._uncut *= _ratio(areas(boxes), areas(self.boxes), 1)
+        self._cuts.append((self._kept, self.boxes, boxes))
         self.boxes = boxes
 
     def check_pairs(self, pairs: Sequence[Sequence[int]]) -> None:
@@ -91,14 +99,13 @@ class Instances:
             self._keypoints = self._keypoints[:, swapped_order(pairs, self._keypoints.shape[1])]
 
     def keep(self, is_kept: Array) -> None:
-        self._kept, self._growth = self._kept[is_kept], self._growth[is_kept]
-        self._uncut, self._uncut_before = self._uncut[is_kept], self._uncut_before[is_kept]
+        self._kept = self._kept[is_kept]
         self.boxes = None if self.boxes is None else self.boxes[is_kept]
         self._keypoints = None if self._keypoints is None else self._keypoints[is_kept]
 
     def write(self, mover: MaskMover, box_format: str, as_tensor: bool) -> dict[str, Any]:
         given, kept, size = self._given, self._kept, mover.size
-        fields, growth = {}, self._growth * self._uncut
+        fields, masks = {}, None
         if self.boxes is not None:
             fields["boxes"] = write_boxes(given["boxes"], self.boxes, box_format, size, as_tensor)
         if self._keypoints is not None:
@@ -107,18 +114,22 @@ class Instances:
         if self._masks is not None:
             masks = self._masks.moved(mover, kept)
             fields["masks"] = self._masks.write(masks, as_tensor)
-            if "area" in given:
-                counts = np.array([np.count_nonzero(mask) for mask in masks])
-                growth = _ratio(counts, self._masks.pixel_counts(kept), growth)
         if "area" in given:
-            area = as_numbers("area", given["area"])[kept] * growth
-            area = area.astype(float_dtype(given["area"], as_tensor))
+            area = self._areas(masks).astype(float_dtype(given["area"], as_tensor))
             fields["area"] = like(given["area"], area, as_tensor)
         for key in given.keys() - fields.keys():
             fields[key] = _select(given[key], kept)
             if as_tensor:
                 fields[key] = _as_tensor(fields[key], is_class=key in _KEYS)
         return fields
+
+    def _areas(self, moved_masks: Array | None) -> Array:
+        """The given areas, changed as the masks were, or failing that, as the boxes were."""
+        growth = (self._growth * self._uncut())[self._kept]
+        if self._masks is not None and moved_masks is not None:
+            counts = np.array([np.count_nonzero(mask) for mask in moved_masks])
+            growth = _ratio(counts, self._masks.pixel_counts(self._kept), growth)
+        return as_numbers("area", self._given["area"])[self._kept] * growth
 
 
 def _common_length(fields: Mapping[str, Any]) -> int:

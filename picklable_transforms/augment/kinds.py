@@ -31,7 +31,8 @@ def is_tv_tensor(value: Any, name: str) -> bool:
 
 def as_array(value: Any) -> Array:
     if is_tensor(value):  # NumPy has no bfloat16, in which models predict under autocast.
-        return (value.float() if str(value.dtype) == "torch.bfloat16" else value).numpy(force=True)
+        is_bfloat = value.dtype is sys.modules["torch"].bfloat16
+        return (value.float() if is_bfloat else value).numpy(force=True)
     if is_pil_image(value) and value.mode == "1":  # Its bytes for True are 255, and NumPy's are 1.
         return np.asarray(value).view(np.uint8) != 0
     if isinstance(value, list | tuple) and value and is_image(value[0]):
@@ -54,7 +55,10 @@ def like(original: Any, array: Array, as_tensor: bool = False, **metadata: Any) 
     if as_tensor or is_tensor(original):
         import torch
 
-        tensor = torch.from_numpy(array).to(original.device if is_tensor(original) else "cpu")
+        tensor = torch.from_numpy(array)
+        if not is_tensor(original):
+            return tensor
+        tensor = tensor.to(original.device)
         if is_tv_tensor(original, "TVTensor"):
             return sys.modules["torchvision.tv_tensors"].wrap(tensor, like=original, **metadata)
         return tensor

@@ -15,7 +15,7 @@ from .crops import Crop, window
 from .sample import Sample
 from .step import Step
 
-_NEARLY = 1 - 1e-9
+_NEARLY = 1 - 1e-9  # So that a box of just the least size is not lost to rounding.
 _OVERLAPS = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
 _ROUNDS = 100  # With no 1 among the overlaps, torchvision searches for ever if no crop will do.
 
@@ -111,12 +111,14 @@ class SanitizeBoundingBoxes(Step):
         instances = sample.instances
         instances.clip(sample.size)
         boxes = _boxes(sample)
-        # A box of exactly the least size must not be lost to rounding.
-        is_kept = (boxes[:, 2:] - boxes[:, :2] >= self.min_size * _NEARLY).all(axis=1)
-        is_kept &= areas(boxes) >= self.min_area * _NEARLY
-        is_kept &= instances.visibility >= self.min_visibility * _NEARLY
-        instances.keep(is_kept)
-        self._record(sample, {"removed": np.flatnonzero(~is_kept).tolist()})
+        widths, heights = (boxes[:, 2:] - boxes[:, :2]).T
+        is_kept = np.minimum(widths, heights) >= self.min_size * _NEARLY
+        is_kept &= widths * heights >= self.min_area * _NEARLY
+        if self.min_visibility:
+            is_kept &= instances.visibility() >= self.min_visibility * _NEARLY
+        removed = [index for index, kept in enumerate(is_kept.tolist()) if not kept]
+        if self._record(sample, {"removed": removed})["removed"]:
+            instances.keep(is_kept)
 
 
 def _boxes(sample: Sample) -> Array:

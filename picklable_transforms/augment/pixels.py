@@ -131,14 +131,16 @@ class Normalize(Step):
         image = sample.image
         if image.dtype.kind != "f":
             raise TypeError(f"expected an image of floats, got {image.dtype}; put ToTensor first")
-        mean = for_channels("mean", self.mean, image.channels)
-        std = for_channels("std", self.std, image.channels)
-        image.recolor(partial(_normalized, mean, std), per_channel=True)
+        self._per_channel(image.channels)  # A wrong count fails here, in this step's name.
+        image.recolor(self._normalize, per_channel=True)
 
+    def _per_channel(self, channels: int) -> list[Color]:
+        return [for_channels("mean", self.mean, channels), for_channels("std", self.std, channels)]
 
-def _normalized(mean: Color, std: Color, pixels: Array) -> Array:
-    # NumPy is far faster along a whole row than along the channels of one pixel.
-    means, stds = np.array([mean, std], pixels.dtype)[:, None].repeat(pixels.shape[1], axis=1)
-    result = pixels - means
-    result /= stds
-    return result
+    def _normalize(self, pixels: Array) -> Array:
+        # NumPy is far faster along a whole row than along the channels of one pixel.
+        values = np.array(self._per_channel(pixels.shape[2]), pixels.dtype)
+        means, stds = values[:, None].repeat(pixels.shape[1], axis=1)
+        result = pixels - means
+        result /= stds
+        return result

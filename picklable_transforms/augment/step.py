@@ -92,7 +92,7 @@ class GeometricStep(Step, ABC):
             as_interpolation(getattr(self, "interpolation", "bilinear")),
             bool(getattr(self, "antialias", False)),
         )
-        if not move.is_identity():
+        if not move.is_identity:
             sample.move(move)
 
 

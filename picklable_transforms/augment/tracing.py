@@ -1,5 +1,6 @@
 """What a pipeline did to one image, and the way back."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ class Trace:
                 f"expected only steps with a matrix to change the image's size, got {untraced}; "
                 "subclass GeometricStep"
             )
-        return self._history.matrix.copy()
+        return reduce(np.matmul, reversed(self._history.matrices), np.eye(3))
 
     def restore(self, prediction: Any) -> Any:
         """`prediction`, a target for the result, moved back onto the original image.

@@ -55,7 +55,7 @@ class FusedImage:
         for part in move.parts():
             if not part.is_exact:
                 self._resample(part)
-            elif not part.is_identity():
+            elif not part.is_identity:
                 self._rearrange(part)
                 self._edits.append(part)
 
@@ -76,7 +76,8 @@ class FusedImage:
             canvas.mirror()
             left -= canvas.width
         height, width = move.after
-        if max(top, left) > 0 or top + canvas.height < height or left + canvas.width < width:
+        pads = max(top, left) > 0 or top + canvas.height < height or left + canvas.width < width
+        if pads and self.lazy.colors.fill != move.fill:
             self.lazy.place(top, left, height, width, move.fill)
         else:
             canvas.crop(-left, -top, width - left, height - top)
@@ -86,7 +87,18 @@ class FusedImage:
             self._source, self._edits = self.lazy.flush(), []
         self._edits.append(move)
         make = partial(_render, self._source, tuple(self._edits))
-        self.lazy = LazyImage(Deferred(make, whole(move.after), self.channels, self.dtype))
+        rows, columns = _covered(move)
+        self.lazy = LazyImage(Deferred(make, (rows, columns), self.channels, self.dtype))
+        if (rows, columns) != whole(move.after):
+            self.lazy.place(rows.start, columns.start, *move.after, move.fill)
+
+
+def _covered(move: Move) -> Window:
+    """Outside this window there is only fill, which later colour steps need not pass over."""
+    if move.keeps_everything or move.antialias:
+        return whole(move.after)
+    blur = 2  # In pixels: how far the widest interpolation reads.
+    return move.reach((range(-blur, move.before[0] + blur), range(-blur, move.before[1] + blur)))
 
 
 def _render(source: Array, edits: Sequence[Move | Recolor], window: Window) -> Array:
@@ -97,7 +109,7 @@ def _render(source: Array, edits: Sequence[Move | Recolor], window: Window) -> A
         pixels = nearest(source, total, window)
         paint(pixels, total.bare(window), total.fill)
     else:
-        pixels = interpolate(source, total, window, None if moves[0].is_resize() else total.fill)
+        pixels = interpolate(source, total, window, None if moves[0].is_resize else total.fill)
     for edit in edits[1:]:
         if isinstance(edit, Move):
             paint(pixels, onward.pop(0).bare(window), edit.fill)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -45,6 +46,12 @@ def slices(window: Window, top: int = 0, left: int = 0) -> tuple[slice, slice]:
     )
 
 
+def through(functions: Sequence[Recolor], pixels: Array) -> Array:
+    for function in functions:
+        pixels = function(pixels)
+    return pixels
+
+
 def checked_image(image: Array) -> Array:
     if image.ndim not in (2, 3) or not image.size:
         raise ValueError(f"expected a non-empty H x W x C array, got {describe(image)}")
@@ -72,6 +79,7 @@ def rounded_to(dtype: np.dtype[Any], pixels: Array) -> Array:
     return pixels.astype(dtype, copy=False)
 
 
+@cache
 def _limits(dtype: np.dtype[Any]) -> tuple[float, float]:
     if dtype.kind in "iu":
         limits = np.iinfo(dtype)

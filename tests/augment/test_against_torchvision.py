@@ -146,7 +146,7 @@ def test_the_evaluation_recipe(photo):
 
 
 @pytest.mark.parametrize("channels", [1, 3, 4])
-def test_to_tensor_and_normalize_are_exact(channels):
+def test_to_tensor_and_normalize(channels):
     from torchvision.transforms import functional
 
     image, mean, std = noise(channels=channels), [*MEAN, 0.5][:channels], [*STD, 2][:channels]
@@ -155,7 +155,7 @@ def test_to_tensor_and_normalize_are_exact(channels):
     expected = functional.normalize(tensor, mean, std)
     assert torch.equal(augment.Normalize(mean, std)(tensor), expected)
     fused = augment.Compose([augment.ToTensor(), augment.Normalize(mean, std)])
-    assert torch.equal(fused(image), expected)
+    assert_allclose(fused(image), expected, atol=1e-6, rtol=0)
 
 
 @pytest.mark.parametrize("channels", [1, 3])

@@ -14,6 +14,8 @@ from ...core.values import Array
 
 GREY = np.array([0.2989, 0.587, 0.114])  # The share of red, green and blue.
 _ROUND_DOWN = -0.499  # OpenCV rounds to the nearest integer.
+_TO_SAME = np.column_stack([np.eye(3), [_ROUND_DOWN] * 3])
+_TO_GREY = np.array([[*GREY, 2 * _ROUND_DOWN]] * 3)  # The grey is rounded down, and then the blend.
 
 
 def white(dtype: np.dtype[Any]) -> int:
@@ -43,47 +45,51 @@ def saturation(factor: float, rgb: Array) -> Array:
     if rgb.dtype != np.uint8:
         grey = rgb @ GREY.astype(np.result_type(rgb.dtype, np.float32))
         return _clipped(rgb * float(factor) + (1 - factor) * grey[..., None], rgb.dtype)
-    grey = cv2.transform(rgb, np.array([[*GREY, _ROUND_DOWN]] * 3))
-    return cv2.addWeighted(rgb, factor, grey, 1 - factor, _ROUND_DOWN)
+    return cv2.transform(rgb, _TO_SAME * factor + _TO_GREY * (1 - factor))
 
 
 def hue(turns: float, rgb: Array) -> Array:
     """Turn the hue without the trip through HSV, in which bytes lose too much and floats are slow.
 
-    A third of a turn swaps the channels round. What is left moves a pixel's colour by `travel`
-    along the edge of the colour hexagon, where one channel at a time goes between `low` and `high`.
-    A channel sets off, up or down, once the next one has reached the other end.
+    A third of a turn swaps the channels round. What is left moves a pixel's colour along the edge
+    of the colour hexagon, where one channel at a time goes between `low` and `high`.
     """
     if rgb.dtype not in (np.uint8, np.float32, np.float64):
-        return _clipped(
-            hue(turns, rgb.astype(np.float64)) + 0.5 * (white(rgb.dtype) > 1), rgb.dtype
-        )
+        rounding = 0.5 if rgb.dtype.kind in "iu" else 0
+        return _clipped(hue(turns, rgb.astype(np.float64)) + rounding, rgb.dtype)
     thirds = round(3 * turns)
     sixths = 6 * turns - 2 * thirds
     channels = list(cv2.split(rgb))
     channels = channels[-thirds:] + channels[:-thirds]
     high, low = reduce(np.maximum, channels), reduce(np.minimum, channels)
-    travel = cv2.addWeighted(high, abs(sixths), low, -abs(sixths), 0)
+    strides = 1 if abs(sixths) <= 0.5 else 2  # In a stride, no channel both rises and falls.
+    travel = cv2.addWeighted(high, abs(sixths) / strides, low, -abs(sixths) / strides, 0)
     rises_below, falls_above = low + travel, high - travel
-    turned = []
-    for index, channel in enumerate(channels):
-        following = channels[(index + (1 if sixths > 0 else -1)) % 3]
-        rise = np.minimum(_excess(rises_below, following), high - channel)
-        rise += channel
-        rise -= np.minimum(_excess(following, falls_above), channel - low)
-        turned.append(rise)
-    return cv2.merge(turned)
+    ahead = 1 if sixths > 0 else -1
+    for _ in range(strides):
+        # A channel sets off, up or down, once the one ahead of it has reached the other end.
+        channels = [
+            _nudged(channel, leader, rises_below, falls_above)
+            for channel, leader in zip(channels, channels[ahead:] + channels[:ahead], strict=True)
+        ]
+        for channel in channels:
+            np.maximum(np.minimum(channel, high, out=channel), low, out=channel)
+    return cv2.merge(channels)
+
+
+def _nudged(channel: Array, leader: Array, rises_below: Array, falls_above: Array) -> Array:
+    """`channel`, plus what `leader` lacks to `rises_below`, less what it has over `falls_above`."""
+    if channel.dtype != np.uint8:
+        return channel + (leader.clip(rises_below, falls_above) - leader)
+    result = cv2.subtract(rises_below, leader)  # OpenCV stops at 0 and 255.
+    cv2.add(result, channel, result)
+    return cv2.subtract(result, cv2.subtract(leader, falls_above), result)
 
 
 def sparing_alpha(function: Callable[[Array], Array], pixels: Array) -> Array:
     result = pixels.copy()
     result[..., :-1] = function(np.ascontiguousarray(pixels[..., :-1]))
     return result
-
-
-def _excess(first: Array, second: Array) -> Array:
-    """By how much `first` exceeds `second`, or 0."""
-    return np.maximum(first, second) - second
 
 
 def _clipped(values: Array, dtype: np.dtype[Any]) -> Array:

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from ...core.values import Array
-from ..pixels import Color, Recolor
+from ..pixels import Color, Recolor, through
+from .byte_tables import plane_writers
 from .linear_map import LinearMap
 
 FLOAT32 = np.dtype(np.float32)
@@ -97,26 +98,18 @@ class ColorQueue:
         return color
 
     def run_functions(self, pixels: Array) -> Array:
-        return _through(self.functions, pixels)
+        return through(self.functions, pixels)
 
     def write_planes(self, pixels: Array, planes: Array) -> None:
         """Run the functions, and put each channel of the result into one of `planes`."""
-        pixels = _through(self.functions[: self._mixing], pixels)
+        pixels = through(self.functions[: self._mixing], pixels)
         per_channel = self.functions[self._mixing :]
         if pixels.dtype != np.uint8 or self.channels > 4:
-            planes[:] = _through(per_channel, pixels).transpose(2, 0, 1)
+            planes[:] = through(per_channel, pixels).transpose(2, 0, 1)
             return
-        # A byte has 256 values, so any number of such functions come down to one table a channel.
-        levels = np.arange(256, dtype=np.uint8).repeat(self.channels).reshape(1, 256, -1)
-        tables = _through(per_channel, levels)[0].T.copy()
-        for channel, table, plane in zip(cv2.split(pixels), tables, planes, strict=True):
-            cv2.LUT(channel, table, plane)
-
-
-def _through(functions: list[Recolor], pixels: Array) -> Array:
-    for function in functions:
-        pixels = function(pixels)
-    return pixels
+        writers = plane_writers(tuple(per_channel), self.channels)
+        for write, channel, plane in zip(writers, cv2.split(pixels), planes, strict=True):
+            write(channel, plane)
 
 
 def to_float32(pixels: Array) -> Array:

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from functools import cached_property, reduce
 from typing import Any
 
-import cv2
 import numpy as np
 
 from ...core.values import Array
 from ..pixels import Size, Window, slices, whole
 from .move import Move, scaling, to_the_end
 from .warp import nearest, paint
+
+_BAND = 16
 
 
 class MaskMover:
@@ -37,13 +38,9 @@ class MaskMover:
         """N masks of H x W, which are mostly 0. Each is read only within its own bounds."""
         moved = np.zeros((len(masks), *self.size), dtype)
         for mask, result in zip(masks, moved, strict=True):
-            is_set = mask if mask.itemsize == 1 else mask != 0
-            left, top, width, height = cv2.boundingRect(is_set.view(np.uint8))
-            if width:
-                bounds = self._onward[0].reach(
-                    (range(top, top + height), range(left, left + width))
-                )
-                self._write(mask[..., None], result[..., None], _overlap(bounds, self._window), 0)
+            if bounds := _bounds(mask):
+                window = _overlap(self._onward[0].reach(bounds), self._window)
+                self._write(mask[..., None], result[..., None], window, 0)
         return moved
 
     def semantic(self, mask: Array, fill: float) -> Array:
@@ -63,9 +60,21 @@ class MaskMover:
             paint(part, bare, [fill] * mask.shape[2])
 
 
+def _bounds(mask: Array) -> Window | None:
+    """A window around all that is not 0. To look at bands of rows is twice as fast as at rows."""
+    is_set = (mask if mask.itemsize == 1 else mask != 0).view(np.uint8)
+    starts = np.arange(0, mask.size, _BAND * mask.shape[1])
+    (bands,) = np.maximum.reduceat(is_set.ravel(), starts).nonzero()
+    if not len(bands):
+        return None
+    top, bottom = _BAND * int(bands[0]), _BAND * int(bands[-1] + 1)
+    (columns,) = np.maximum.reduce(is_set[top:bottom]).nonzero()
+    return range(top, bottom), range(columns[0], columns[-1] + 1)
+
+
 def _overlap(first: Window, second: Window) -> Window:
-    rows, columns = (
-        range(max(one.start, other.start), min(one.stop, other.stop))
-        for one, other in zip(first, second, strict=True)
-    )
-    return rows, columns
+    return _shared(first[0], second[0]), _shared(first[1], second[1])
+
+
+def _shared(first: range, second: range) -> range:
+    return range(max(first.start, second.start), min(first.stop, second.stop))

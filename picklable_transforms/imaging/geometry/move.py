@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate
 
@@ -19,7 +19,7 @@ TINY = 1e-6
 
 def scaling(x: float = 1, y: float = 1, left: float = 0, top: float = 0) -> Array:
     """The matrix that scales by `x` and `y`, and then shifts by `left` and `top`."""
-    return np.array([[x, 0, left], [0, y, top], [0, 0, 1]], np.float64)
+    return np.array((x, 0.0, left, 0.0, y, top, 0.0, 0.0, 1.0)).reshape(3, 3)
 
 
 def move_points(matrix: Array, points: Array) -> Array:
@@ -40,7 +40,7 @@ class Move:
     antialias: bool = False
 
     def __post_init__(self) -> None:
-        (a, b, x), (c, d, y), last_row = self._rows = self.matrix.tolist()
+        (a, b, x), (c, d, y), last_row = self.rows = self.matrix.tolist()
         self.is_affine = last_row == [0, 0, 1]
         self.keeps_axes = self.is_affine and b == c == 0
         self.swaps_axes = self.is_affine and a == d == 0
@@ -51,31 +51,36 @@ class Move:
             and x.is_integer()
             and y.is_integer()
         )
+        if self.is_exact:
+            self.interpolation, self.antialias = "nearest", False
+        # Whether it is a resize or a flip, which neither cuts nor adds anything.
+        self.keeps_everything = (
+            self.keeps_axes
+            and _spans(x, x + a * self.before[1], self.after[1])
+            and _spans(y, y + d * self.before[0], self.after[0])
+        )
+        self.is_resize = self.keeps_everything and a > 0 and d > 0
+        self.is_identity = self.is_resize and self.is_exact
 
     @cached_property
     def inverse(self) -> Array:
-        inverse = np.linalg.inv(self.matrix)
         # Halving puts every pixel centre on the line between two others. Rounding must not choose.
-        return inverse if self.is_exact else scaling(left=TINY, top=TINY) @ inverse
+        nudge = 0 if self.is_exact else TINY
+        if not self.is_affine:
+            return scaling(left=nudge, top=nudge) @ np.linalg.inv(self.matrix)
+        (a, b, x), (c, d, y), _ = self.rows  # For so few numbers, Python outruns NumPy.
+        determinant = a * d - b * c
+        a, b, c, d = d / determinant, -b / determinant, -c / determinant, a / determinant
+        return np.array([[a, b, nudge - a * x - b * y], [c, d, nudge - c * x - d * y], [0, 0, 1]])
 
-    def is_identity(self) -> bool:
-        return self.before == self.after and self._rows == [[1, 0, 0], [0, 1, 0], [0, 0, 1]]
-
-    def is_resize(self) -> bool:
-        return self._fills_canvas(mirrored=False)
-
-    def keeps_everything(self) -> bool:
-        """Whether it is a resize or a flip, which neither cuts nor adds anything."""
-        return self._fills_canvas(mirrored=True)
-
-    def _fills_canvas(self, mirrored: bool) -> bool:
-        for axis in (0, 1):
-            start, scale = self._rows[axis][2], self._rows[axis][axis]
-            ends = [start, start + scale * self.before[1 - axis]]
-            low, high = sorted(ends) if mirrored else ends
-            if abs(low) + abs(high - self.after[1 - axis]) > TINY:
-                return False
-        return self.keeps_axes
+    @cached_property
+    def sources(self) -> tuple[Array, Array]:
+        """Where each new row and each new column comes from, if it keeps or swaps the axes."""
+        (a, b, x), (c, d, y), _ = self.inverse.tolist()
+        height, width = self.before
+        if self.swaps_axes:
+            return _floors(self.after[0], b, x, width), _floors(self.after[1], c, y, height)
+        return _floors(self.after[0], d, y, height), _floors(self.after[1], a, x, width)
 
     def growth(self, points: Array) -> Array:
         """The factor by which it enlarges an area around each of `points`."""
@@ -96,8 +101,8 @@ class Move:
 
     def parts(self) -> list["Move"]:
         """A crop, a resize and a pad, if it comes down to these. Otherwise itself."""
-        if self.is_exact:
-            return [replace(self, interpolation="nearest", antialias=False)]
+        if self.is_exact or self.is_resize or not self.keeps_axes:
+            return [self]
         across, down = self._whole_overlap(0), self._whole_overlap(1)
         if across is None or down is None:
             return [self]
@@ -112,8 +117,8 @@ class Move:
 
     def _whole_overlap(self, axis: int) -> tuple[range, range] | None:
         """What the canvases share along x or y, on each, if that is whole pixels on both."""
-        start, scale = self._rows[axis][2], self._rows[axis][axis]
-        if not self.keeps_axes or scale < 0:
+        start, scale = self.rows[axis][2], self.rows[axis][axis]
+        if scale < 0:
             return None
         low, high = max(start, 0), min(start + scale * self.before[1 - axis], self.after[1 - axis])
         ends = [(low - start) / scale, (high - start) / scale, low, high]
@@ -124,7 +129,13 @@ class Move:
     def reach(self, window: Window) -> Window:
         """A window of the later canvas that holds all that `window` of the earlier one becomes."""
         rows, columns = window
-        (a, b, c), (d, e, f), (g, h, i) = self._rows
+        (a, b, c), (d, e, f), (g, h, i) = self.rows
+        if self.keeps_axes:
+            xs, ys = (
+                [a * columns.start + c, a * columns.stop + c],
+                [e * rows.start + f, e * rows.stop + f],
+            )
+            return _centres_among(ys, self.after[0]), _centres_among(xs, self.after[1])
         xs, ys = [], []
         for x in (columns.start, columns.stop):
             for y in (rows.start, rows.stop):
@@ -137,14 +148,17 @@ class Move:
     def bare(self, window: Window) -> Array | None:
         """Which pixels of `window` come from outside the earlier canvas, if any do."""
         rows, columns = window
-        xs, ys = centres(columns), centres(rows)
-        left, right, top, bottom = xs[0], xs[-1], ys[0], ys[-1]
-        (height, width), (x, y, depth) = self.before, self.inverse
+        left, right = columns[0] + 0.5, columns[-1] + 0.5
+        top, bottom = rows[0] + 0.5, rows[-1] + 0.5
+        (height, width), (x, y, (g, h, i)) = self.before, self.inverse.tolist()
+        far_edges = [
+            (g * n - a, h * n - b, i * n - c) for n, (a, b, c) in [(width, x), (height, y)]
+        ]
         bare = None
         # Each edge of the earlier canvas is a line, with a * x + b * y + c >= 0 on its inner side.
-        for a, b, c in np.array([x, y, width * depth - x, height * depth - y]).tolist():
+        for a, b, c in [x, y, *far_edges]:
             if min(a * left, a * right) + min(b * top, b * bottom) + c < 0:
-                beyond = a * xs < (-b * ys - c)[:, None]
+                beyond = a * centres(columns) < (-b * centres(rows) - c)[:, None]
                 bare = beyond if bare is None else bare | beyond
         return bare
 
@@ -156,6 +170,15 @@ def to_the_end(moves: Sequence[Move]) -> list[Move]:
 
 def centres(pixels: range) -> Array:
     return np.arange(pixels.start + 0.5, pixels.stop)
+
+
+def _floors(count: int, step: float, start: float, length: int) -> Array:
+    pixels = (centres(range(count)) * step + start).astype(np.intp)
+    return np.minimum(np.maximum(pixels, 0), length - 1)
+
+
+def _spans(start: float, end: float, length: int) -> bool:
+    return abs(min(start, end)) + abs(max(start, end) - length) < TINY
 
 
 def _centres_among(positions: list[float], length: int) -> range:

@@ -65,18 +65,19 @@ def resample(
     if picked_rows is not None:
         pixels = pixels[picked_rows]
     if picked_columns is not None and pixels.size:
-        pixels = _pick_columns(pixels, picked_columns)
+        pixels = pick_columns(pixels, picked_columns)
     if not pixels.size:  # Rounding put the only output just past the pixels.
         return np.full((rows.count, columns.count, len(fill)), fill, np.float32)
     interpolate = _remap if can_warp else _blend
     return interpolate(recolor(pixels), ys, xs[::-1] if mirrored else xs, fill)
 
 
-def _pick_columns(pixels: Array, picked: Array) -> Array:
-    if pixels.dtype != np.uint8 or not picked.size:
+def pick_columns(pixels: Array, picked: Array) -> Array:
+    if pixels.itemsize > 1 or pixels.shape[2] > 4 or not picked.size:
         return pixels.take(picked, axis=1)
-    # NumPy copies three-byte items so slowly that two transposes are cheaper.
-    return np.atleast_3d(cv2.transpose(cv2.transpose(pixels)[picked]))
+    # NumPy copies small items so slowly that two transposes are cheaper.
+    columns = cv2.transpose(pixels.view(np.uint8)).take(picked, axis=0)
+    return cv2.transpose(columns).reshape(len(pixels), len(picked), -1).view(pixels.dtype)
 
 
 def _warp(pixels: Array, rows: Axis, columns: Axis, mirrored: bool, fill: Color) -> Array:

@@ -1,17 +1,18 @@
-"""Reading pixels through a Move. A window always holds the same values as the whole result."""
+"""Reading pixels through a Move. A window holds the values of the whole result, to rounding."""
 
 import math
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise, product
 
 import cv2
 import numpy as np
 
 from ...core.values import Array
 from ..pixels import Color, Size, Window, rounded_to, slices, whole
-from .move import Move, centres, move_points, scaling
-from .resample import WARPS_ARE_EXACT
+from .move import Move, move_points, scaling
+from .resample import WARPS_ARE_EXACT, pick_columns
 
 _FLAGS = {"nearest": cv2.INTER_NEAREST, "bilinear": cv2.INTER_LINEAR, "bicubic": cv2.INTER_CUBIC}
 _FAST_DTYPES = (np.uint8, np.uint16, np.float32)
@@ -23,16 +24,16 @@ _FROM_CENTRES, _TO_CENTRES = scaling(left=0.5, top=0.5), scaling(left=-0.5, top=
 
 def nearest(pixels: Array, move: Move, window: Window) -> Array:
     """The nearest pixel, or the nearest edge. No value is computed, so any dtype will do."""
-    inverse, (rows, columns) = move.inverse, window
     if move.swaps_axes:
-        pixels, inverse = pixels.swapaxes(0, 1), inverse[[1, 0, 2]]
+        pixels = pixels.swapaxes(0, 1)
     elif not move.keeps_axes:
         as_bytes = np.ascontiguousarray(pixels).view(np.uint8)
         copy = partial(_warp, move=move, window=window, interpolation="nearest", fill=None)
-        return _in_fours(as_bytes, lambda part, _: copy(part)).view(pixels.dtype)
-    ys = (centres(rows) * inverse[1, 1] + inverse[1, 2]).astype(np.intp)
-    xs = (centres(columns) * inverse[0, 0] + inverse[0, 2]).astype(np.intp)
-    return pixels.take(ys, axis=0, mode="clip").take(xs, axis=1, mode="clip")
+        return _in_groups(as_bytes, lambda part, _: copy(part)).view(pixels.dtype)
+    rows, columns = slices(window)
+    ys, xs = move.sources[0][rows], move.sources[1][columns]
+    left, right = sorted((xs[0], xs[-1]))
+    return pick_columns(pixels[ys, left : right + 1], xs - left)
 
 
 def interpolate(pixels: Array, move: Move, window: Window, fill: Color | None) -> Array:
@@ -40,13 +41,13 @@ def interpolate(pixels: Array, move: Move, window: Window, fill: Color | None) -
     dtype = pixels.dtype
     if dtype not in _FAST_DTYPES:
         pixels = pixels.astype(np.result_type(dtype, np.float32))
-    if fill is None and move.is_resize():
+    if fill is None and move.is_resize:
         result = _resize(pixels, move, window)
     else:
         if move.antialias:
             pixels, move = _thinned(pixels, move)
         warp = partial(_warp, move=move, window=window, interpolation=move.interpolation)
-        result = _in_fours(pixels, lambda part, which: warp(part, fill=fill and fill[which]))
+        result = _in_groups(pixels, lambda part, which: warp(part, fill=fill and fill[which]))
     return rounded_to(dtype, result)
 
 
@@ -63,9 +64,9 @@ def _resize(pixels: Array, move: Move, window: Window) -> Array:
         return _resize_in_torch(pixels, move.after, move.interpolation, move.antialias)[
             slices(window)
         ]
-    if WARPS_ARE_EXACT and pixels.dtype in _FAST_DTYPES and pixels.shape[2] in (1, 3, 4):
-        return _warp(pixels, move, window, "bilinear", None)
-    return _in_fours(pixels, lambda part, _: cv2.resize(part, move.after[::-1]))[slices(window)]
+    if _warps_exactly(pixels):
+        return _in_groups(pixels, lambda part, _: _warp(part, move, window, "bilinear", None))
+    return _in_groups(pixels, lambda part, _: cv2.resize(part, move.after[::-1]))[slices(window)]
 
 
 def _resize_in_torch(pixels: Array, size: Size, interpolation: str, antialias: bool) -> Array:
@@ -104,28 +105,42 @@ def _thinned(pixels: Array, move: Move) -> tuple[Array, Move]:
 def _warp(
     pixels: Array, move: Move, window: Window, interpolation: str, fill: Color | None
 ) -> Array:
-    """OpenCV rounds positions by where its output starts, so it always gets the same tiles."""
+    pixels, to_source = np.ascontiguousarray(pixels), _TO_CENTRES @ move.inverse @ _FROM_CENTRES
+    warp = cv2.warpAffine if move.is_affine else cv2.warpPerspective
+    flags = _FLAGS[interpolation] | cv2.WARP_INVERSE_MAP
+    border = cv2.BORDER_REPLICATE if fill is None else cv2.BORDER_CONSTANT
+
+    def write(part: Array, top: int, left: int) -> Array:
+        matrix = (to_source @ scaling(left=left, top=top))[: 2 if move.is_affine else 3]
+        warp(pixels, matrix, part.shape[1::-1], part, flags, border, fill or (0,))
+        return part
+
+    if interpolation == "bilinear" and _warps_exactly(pixels):
+        rows, columns = window
+        result = np.empty((len(rows), len(columns), pixels.shape[2]), pixels.dtype)
+        return write(result, rows.start, columns.start)
+    # How OpenCV rounds a position depends on where its output starts. So that a pixel has the same
+    # value in every window, OpenCV always gets the same tiles.
     tops, lefts = (range(axis.start // _TILE * _TILE, axis.stop, _TILE) for axis in window)
     height = min(tops[-1] + _TILE, move.after[0]) - tops.start
     width = min(lefts[-1] + _TILE, move.after[1]) - lefts.start
     result = np.empty((height, width, pixels.shape[2]), pixels.dtype)
-    pixels, to_source = np.ascontiguousarray(pixels), _TO_CENTRES @ move.inverse @ _FROM_CENTRES
-    warp = cv2.warpAffine if move.is_affine else cv2.warpPerspective
-    matrix = to_source[: 2 if move.is_affine else 3].copy()
-    steps, origin = matrix[:, :2], matrix[:, 2].copy()
-    flags = _FLAGS[interpolation] | cv2.WARP_INVERSE_MAP
-    border = cv2.BORDER_REPLICATE if fill is None else cv2.BORDER_CONSTANT
-    for top in tops:
-        band = result[top - tops.start :][:_TILE]
-        for left in lefts:
-            tile = band[:, left - lefts.start :][:, :_TILE]
-            matrix[:, 2] = origin + steps @ (left, top)
-            warp(pixels, matrix, tile.shape[1::-1], tile, flags, border, fill or (0,))
+    for top, left in product(tops, lefts):
+        write(result[top - tops.start :, left - lefts.start :][:_TILE, :_TILE], top, left)
     return result[slices(window, tops.start, lefts.start)]
 
 
-def _in_fours(pixels: Array, function: Callable[[Array, slice], Array]) -> Array:
-    """OpenCV takes at most four channels. `function` gets them, and which they are."""
-    groups = [slice(first, first + 4) for first in range(0, pixels.shape[2], 4)]
+def _warps_exactly(pixels: Array) -> bool:
+    return WARPS_ARE_EXACT and pixels.dtype in _FAST_DTYPES
+
+
+def _in_groups(pixels: Array, function: Callable[[Array, slice], Array]) -> Array:
+    """Call `function` with some channels at a time, and with which they are.
+
+    OpenCV takes at most four, and rounds positions more coarsely if it gets just two.
+    """
+    count = pixels.shape[2]
+    starts = [*range(0, count, 4), *[count - 1] * (count % 4 == 2), count]
+    groups = [slice(*ends) for ends in pairwise(starts)]
     results = [np.atleast_3d(function(pixels[..., which], which)) for which in groups]
     return results[0] if len(results) == 1 else np.concatenate(results, axis=2)

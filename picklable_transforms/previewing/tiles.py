@@ -1,8 +1,7 @@
-"""Seeing what a pipeline does."""
+"""Drawing each result of a pipeline as a square of RGB bytes."""
 
 import colorsys
-import copy
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -12,57 +11,19 @@ from torch import Tensor
 from torchvision import utils
 from torchvision.transforms.functional import to_pil_image
 
-from . import augment, detection
-from .augment.step import Step
-from .core.checks import check_integer
-from .core.pipeline import takes_rng
-from .core.randomness import Rng
-from .core.values import is_tensor
-from .detection.geometry import as_corners
-from .detection.sample import as_annotations
+from .. import augment, detection
+from ..core.values import is_tensor
+from ..detection.geometry import as_corners
+from ..detection.sample import as_annotations
 
 _TILE_SIZE = 300
 
 
-def preview(
-    transform: Callable[..., Any],
-    image: Any,
-    boxes: Any = None,
-    labels: Any = None,
-    *,
-    draws: int = 8,
-    rng: Rng | None = None,
-) -> Image:
-    """A PIL picture of `draws` results of `transform`, four to a row.
-
-    Values are stretched to the visible range, so normalised images show too.
-
-    `preview(transform, image, target)` draws the boxes, masks and visible keypoints of an `augment`
-    pipeline. `preview(transform, image, boxes, labels)` draws the boxes of an SSD pipeline: those
-    that end up within [-1, 2] are taken as fractions of the image, and others as pixels.
-    """
-    check_integer("draws", draws, 1)
-    options = {"rng": rng} if takes_rng(transform) else {}
-
-    def results(*inputs: Any) -> list[Any]:
-        # Other people's steps may work in place.
-        return [transform(*copy.deepcopy(inputs), **options) for _ in range(draws)]
-
-    if isinstance(transform, Step) or isinstance(boxes, Mapping):
-        target = boxes if labels is None else {"boxes": boxes, "labels": labels}
-        pairs = (
-            results(image, target)
-            if target is not None
-            else zip(results(image), [{}] * draws, strict=True)
-        )
-        box_format = transform._settings.output_format if isinstance(transform, Step) else "xyxy"
-        tiles = _tiles(pairs, box_format)
-    else:
-        tiles = [_ssd_tile(*result) for result in results(image, boxes, labels)]
+def picture(tiles: list[Tensor]) -> Image:
     return to_pil_image(utils.make_grid(torch.stack(tiles), nrow=4))
 
 
-def _ssd_tile(image: Any, boxes: Any, labels: Any) -> Tensor:
+def of_triple(image: Any, boxes: Any, labels: Any) -> Tensor:
     pixels = np.atleast_3d(detection.ToCV2Image()(image)[0] if is_tensor(image) else image)
     height, width, channels = pixels.shape
     rgb = detection.Resize(_TILE_SIZE)(pixels[..., _rgb(channels)].astype(np.float32))[0]
@@ -76,7 +37,7 @@ def _ssd_tile(image: Any, boxes: Any, labels: Any) -> Tensor:
     return _with_boxes(tile, torch.from_numpy(boxes * _TILE_SIZE), labels)
 
 
-def _tiles(results: Iterable[tuple[Any, Any]], box_format: Any) -> list[Tensor]:
+def of_pairs(results: Iterable[tuple[Any, Any]], box_format: Any) -> list[Tensor]:
     """All share one stretch, so that a change of brightness shows."""
     shrink = augment.Compose(
         [augment.Resize(None, max_size=_TILE_SIZE), augment.ToTensor()], box_format
@@ -97,10 +58,8 @@ def _tiles(results: Iterable[tuple[Any, Any]], box_format: Any) -> list[Tensor]:
 def _annotated(tile: Tensor, target: Mapping[str, Any]) -> Tensor:
     size = tile.shape[1:]
     if (mask := target.get("semantic_mask")) is not None:
-        # Several channels show as their sum.
-        classes = (mask.reshape(-1, *size) if mask.shape[-2:] == size else mask.movedim(2, 0)).sum(
-            0
-        )
+        planes = mask.reshape(-1, *size) if mask.shape[-2:] == size else mask.movedim(2, 0)
+        classes = planes.sum(dim=0)  # Several channels show as their sum.
         values = classes[classes != 0].unique()
         tile = _with_masks(tile, classes == values[:, None, None], values.tolist())
     if (masks := target.get("masks")) is not None:

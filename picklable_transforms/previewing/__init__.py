@@ -1,0 +1,49 @@
+"""Seeing what a pipeline does. Import it from `picklable_transforms`."""
+
+import copy
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from ..core.checks import check_integer
+from ..core.pipeline import takes_rng
+from ..core.randomness import Rng
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+__all__ = ["preview"]
+
+
+def preview(
+    transform: Callable[..., Any],
+    image: Any,
+    boxes: Any = None,
+    labels: Any = None,
+    *,
+    draws: int = 8,
+    rng: Rng | None = None,
+) -> "Image":
+    """A PIL picture of `draws` results of `transform`, four to a row.
+
+    Values are stretched to the visible range, so normalised images show too.
+
+    `preview(transform, image, target)` draws the boxes, masks and visible keypoints of an `augment`
+    pipeline. `preview(transform, image, boxes, labels)` draws the boxes of an SSD pipeline: those
+    that end up within [-1, 2] are taken as fractions of the image, and others as pixels.
+    """
+    from ..augment.step import Step
+    from . import tiles  # It loads torchvision, which a worker should not pay for.
+
+    check_integer("draws", draws, 1)
+    options = {"rng": rng} if takes_rng(transform) else {}
+
+    def results(*inputs: Any) -> list[Any]:
+        # Other people's steps may work in place.
+        return [transform(*copy.deepcopy(inputs), **options) for _ in range(draws)]
+
+    if not isinstance(transform, Step) and not isinstance(boxes, Mapping):
+        return tiles.picture([tiles.of_triple(*it) for it in results(image, boxes, labels)])
+    target = boxes if labels is None else {"boxes": boxes, "labels": labels}
+    pairs = [(it, {}) for it in results(image)] if target is None else results(image, target)
+    box_format = transform._settings.output_format if isinstance(transform, Step) else "xyxy"
+    return tiles.picture(tiles.of_pairs(pairs, box_format))
