@@ -74,10 +74,8 @@ def _adjust(image: FusedImage, name: str, amount: float) -> None:
     if name == "contrast":
         mean = image.lazy.mean_color()[: image.channels - has_alpha]
         function = partial(function, adjust.mean_grey(mean, image.dtype))
-    is_per_channel = name in ("brightness", "contrast")
-    if is_per_channel or image.channels >= 3:
-        function = partial(adjust.sparing_alpha, function) if has_alpha else function
-        image.recolor(function, is_per_channel)
+    if image.channels >= 3 or name in ("brightness", "contrast"):
+        image.recolor(partial(adjust.sparing_alpha, function) if has_alpha else function)
 
 
 def _warn_if_beyond_white(pixels: Array) -> Array:

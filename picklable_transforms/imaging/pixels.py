@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypeAlias
 
+import cv2
 import numpy as np
 
 from ..core.values import Array, describe
@@ -50,6 +51,12 @@ def through(functions: Sequence[Recolor], pixels: Array) -> Array:
     for function in functions:
         pixels = function(pixels)
     return pixels
+
+
+def split_channels(pixels: Array) -> list[Array]:
+    """OpenCV splits twice as fast into planes of one array as into arrays that it makes itself."""
+    planes = list(np.empty((pixels.shape[2], *pixels.shape[:2]), pixels.dtype))
+    return list(cv2.split(pixels, planes))
 
 
 def checked_image(image: Array) -> Array:

@@ -83,7 +83,7 @@ def test_bad_configs_are_refused(config, message):
     [
         ("pt", "numpy cv2 torch"),
         ("pt.points.RandomScale(), pt.vision.Add(1), pt.SeedWorker(), pt.diagnose", "cv2 torch"),
-        ("pt.TrainAugmentation(300)", "torch"),
+        ("pt.TrainAugmentation(300), pt.augment.Resize(8), pt.preview", "torch"),
     ],
 )
 def test_heavy_packages_load_only_when_used(use, absent):

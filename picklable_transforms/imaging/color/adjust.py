@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 
 from ...core.values import Array
+from ..pixels import split_channels
 
 GREY = np.array([0.2989, 0.587, 0.114])  # The share of red, green and blue.
 _ROUND_DOWN = -0.499  # OpenCV rounds to the nearest integer.
@@ -59,7 +60,7 @@ def hue(turns: float, rgb: Array) -> Array:
         return _clipped(hue(turns, rgb.astype(np.float64)) + rounding, rgb.dtype)
     thirds = round(3 * turns)
     sixths = 6 * turns - 2 * thirds
-    channels = list(cv2.split(rgb))
+    channels = split_channels(rgb)
     channels = channels[-thirds:] + channels[:-thirds]
     high, low = reduce(np.maximum, channels), reduce(np.minimum, channels)
     strides = 1 if abs(sixths) <= 0.5 else 2  # In a stride, no channel both rises and falls.

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from operator import add, mul
 from typing import Any
 
-import cv2
 import numpy as np
 
 from ...core.values import Array
-from ..pixels import Color, Recolor, through
+from ..pixels import Color, Recolor, split_channels, through
 from .byte_tables import plane_writers
 from .linear_map import LinearMap
 
@@ -108,7 +107,7 @@ class ColorQueue:
             planes[:] = through(per_channel, pixels).transpose(2, 0, 1)
             return
         writers = plane_writers(tuple(per_channel), self.channels)
-        for write, channel, plane in zip(writers, cv2.split(pixels), planes, strict=True):
+        for write, channel, plane in zip(writers, split_channels(pixels), planes, strict=True):
             write(channel, plane)
 
 

@@ -105,6 +105,9 @@ def _thinned(pixels: Array, move: Move) -> tuple[Array, Move]:
 def _warp(
     pixels: Array, move: Move, window: Window, interpolation: str, fill: Color | None
 ) -> Array:
+    if interpolation == "bilinear" and _is_faster_as_rgba(pixels, window):
+        rgba = _warp(cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA), move, window, interpolation, fill)
+        return cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
     pixels, to_source = np.ascontiguousarray(pixels), _TO_CENTRES @ move.inverse @ _FROM_CENTRES
     warp = cv2.warpAffine if move.is_affine else cv2.warpPerspective
     flags = _FLAGS[interpolation] | cv2.WARP_INVERSE_MAP
@@ -132,6 +135,13 @@ def _warp(
 
 def _warps_exactly(pixels: Array) -> bool:
     return WARPS_ARE_EXACT and pixels.dtype in _FAST_DTYPES
+
+
+def _is_faster_as_rgba(pixels: Array, window: Window) -> bool:
+    """OpenCV 5 warps four bytes a quarter faster than three. That pays unless few are read."""
+    height, width, channels = pixels.shape
+    reads_many = height * width <= 4 * len(window[0]) * len(window[1])
+    return WARPS_ARE_EXACT and pixels.dtype == np.uint8 and channels == 3 and reads_many
 
 
 def _in_groups(pixels: Array, function: Callable[[Array, slice], Array]) -> Array:
