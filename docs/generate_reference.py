@@ -1,6 +1,7 @@
 """Write the reference pages from the code. The tests fail while a page is out of date."""
 
 import inspect
+import re
 from pathlib import Path
 
 from picklable_transforms import augment, detection, points, previewing, vision, workers
@@ -17,7 +18,21 @@ CATALOGUES = {
 
 def signature(obj):
     parameters = inspect.signature(obj).parameters.values()
-    return inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+    shown = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
+    return inspect.Signature(shown)
+
+
+def entry(name, obj):
+    """Markdown would run the lines of `Args:` together, so they become a list."""
+    text = re.sub(r"^(Args|Attributes):$", r"\1:\n", inspect.getdoc(obj), flags=re.MULTILINE)
+    text = re.sub(r"^    ([\w, ]+): ", r"- `\1`: ", text, flags=re.MULTILINE)
+    return [f"`{name}{signature(obj)}`", re.sub(r"\n {8}", "\n  ", text)]
+
+
+def documented_methods(obj):
+    for name, member in vars(obj).items():
+        if inspect.isfunction(member) and member.__doc__ and not name.startswith("_"):
+            yield name, member
 
 
 def pages():
@@ -29,7 +44,9 @@ def pages():
         ]
         for name in module.__all__:
             obj = getattr(module, name)
-            parts += [f"## {name}", f"`{name}{signature(obj)}`", inspect.getdoc(obj)]
+            parts += [f"## {name}", *entry(name, obj)]
+            for method_name, method in documented_methods(obj):
+                parts += entry(f"{name}.{method_name}", method)
         yield Path(__file__).parent / "reference" / f"{title.lower()}.md", "\n\n".join(parts) + "\n"
 
 

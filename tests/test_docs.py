@@ -60,6 +60,15 @@ def test_the_main_example(tmp_path):
         assert picture.size == (1210, 606)
 
 
+def test_the_coco_example(tmp_path):
+    pytest.importorskip("skimage")
+    pytest.importorskip("pycocotools")
+    output = run_python(ROOT / "examples" / "coco_mask_rcnn.py", cwd=tmp_path).stdout
+    assert len(re.findall(r"loss \d", output)) == 4  # A loss of NaN has no digit.
+    with Image.open(tmp_path / "coco_preview.jpg") as picture:
+        assert picture.size == (1210, 606)
+
+
 def test_reference_pages_are_current():
     for path, text in runpy.run_path(str(ROOT / "docs" / "generate_reference.py"))["pages"]():
         assert path.read_text("utf-8") == text, "run python docs/generate_reference.py"
