@@ -1,5 +1,6 @@
 """The examples in the docs run, and the generated pages are current."""
 
+import importlib.util
 import re
 import runpy
 
@@ -26,11 +27,13 @@ def blocks(language):
 
 @pytest.mark.parametrize("code", blocks("python"))
 def test_example_runs_with_spawned_workers(code, tmp_path):
-    if "skimage" in code:
-        pytest.importorskip("skimage")
+    for package in re.findall("albumentations|skimage", code):
+        if not importlib.util.find_spec(package):
+            pytest.skip(f"needs {package}")
     assert "assert" in code
     spawning = "import multiprocessing; multiprocessing.set_start_method('spawn', force=True)\n"
-    run_python(write(tmp_path / "example.py", spawning + code), cwd=tmp_path)
+    script = write(tmp_path / "example.py", spawning + code)
+    run_python(script, cwd=tmp_path, NO_ALBUMENTATIONS_UPDATE="1")
 
 
 @pytest.mark.parametrize("diff", blocks("diff"))

@@ -94,6 +94,8 @@ def as_color(fill: Fill, channels: int, dtype: np.dtype[Any]) -> Color:
         return color
     if not fits(color, dtype):
         raise ValueError(f"expected a fill that fits in the image's {dtype}, got {fill!r}")
+    if dtype.kind != "f" and 0 < max(color) < 1:
+        raise ValueError(f"expected a fill in the units of the image's {dtype}, got {fill!r}")
     return color if dtype.kind == "f" else [*map(round, color)]
 
 

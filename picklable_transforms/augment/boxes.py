@@ -20,7 +20,7 @@ def read_boxes(given: Any, box_format: str, size: Size) -> Array:
     if is_tv_tensor(given, "BoundingBoxes"):
         box_format = _own_format(given, size)
     boxes = as_numbers("boxes", given).astype(np.float64)
-    if boxes.shape == (0,):
+    if boxes.shape[:1] == (0,):
         boxes = boxes.reshape(0, 4)
     if boxes.ndim != 2 or boxes.shape[1] != 4:
         raise ValueError(f"expected boxes of shape (N, 4), got {boxes.shape}")
@@ -80,6 +80,10 @@ def clip_boxes(boxes: Array, size: Size) -> Array:
 
 def areas(boxes: Array) -> Array:
     return (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+
+
+def centres(boxes: Array) -> Array:
+    return (boxes[:, :2] + boxes[:, 2:]) / 2
 
 
 def _limits(size: Size) -> tuple[int, ...]:

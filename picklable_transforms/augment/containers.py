@@ -15,6 +15,7 @@ from .boxes import BOX_FORMATS, BoxFormat
 from .sample import Sample
 from .settings import Settings
 from .step import Step, is_fusable
+from .torchvision_steps import call_v2_step, is_v2_step
 
 
 class _Container(Pipeline, Step):
@@ -25,10 +26,11 @@ class _Container(Pipeline, Step):
     @cached_property
     def _settings(self) -> Settings:
         inner = [step._settings for step in self._fusable if step]
-        return reduce(Settings.joined, inner, self._own_settings())
+        return reduce(Settings.around, inner, self._own_settings(inner))
 
-    def _own_settings(self) -> Settings:
-        return Settings()
+    def _own_settings(self, inner: list[Settings]) -> Settings:
+        """A random container has none, and passes on those of a Compose in it."""
+        return next((each for each in inner if each != Settings()), Settings())
 
     @cached_property
     def _fusable(self) -> list[Step | None]:
@@ -50,7 +52,10 @@ class _Container(Pipeline, Step):
 
     def _call(self, index: int, sample: Sample, rng: Rng) -> None:
         values = sample.hand_over()
-        result = self._call_step(index, values, rng)
+        if is_v2_step(step := self.transforms[index]):
+            result = call_v2_step(step, values)
+        else:
+            result = self._call_step(index, values, rng)
         if len(values) == 2 and not (isinstance(result, tuple | list) and len(result) == 2):
             raise TypeError(f"expected it to return (image, target), got {describe(result)}")
         sample.take_back((result,) if len(values) == 1 else tuple(result))
@@ -88,7 +93,7 @@ class Compose(_Container):
         check_number("mask_fill", self.mask_fill)
         super().validate()
 
-    def _own_settings(self) -> Settings:
+    def _own_settings(self, inner: list[Settings]) -> Settings:
         return Settings(self.box_format, self.output_format, self.per_object, self.mask_fill)
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
@@ -108,6 +113,8 @@ class RandomApply(_Container):
         check_number("p", self.p, 0, 1)
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
+        if all(self._fusable):
+            sample.open()  # What is no image fails whichever way the coin falls.
         if self._record(sample, {"applied": rng.random() < self.p})["applied"]:
             self._run(range(len(self.transforms)), sample, rng)
 
@@ -129,7 +136,7 @@ class RandomChoice(_Container):
         return [1] * count if self.p is None else as_sequence("p", self.p, (count,))
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
-        ends = list(accumulate(self._weights()))
+        ends = list(accumulate(map(float, self._weights())))
         index = bisect(ends, rng.random() * ends[-1])
         self._record(sample, {"index": index})
         self._run([index], sample, rng)

@@ -13,14 +13,14 @@ from .step import GeometricStep, Params
 
 
 class Crop(GeometricStep):
-    """Draws a `window`, which reaches beyond the image where it pads."""
+    """Draws `crop_params`, a rectangle that reaches beyond the image where it pads."""
 
     def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
         size = params["height"], params["width"]
         return scaling(left=-params["left"], top=-params["top"]), size
 
 
-def window(top: int, left: int, height: int, width: int) -> Params:
+def crop_params(top: int, left: int, height: int, width: int) -> Params:
     return {"top": top, "left": left, "height": height, "width": width}
 
 
@@ -38,7 +38,7 @@ class CenterCrop(Crop):
             round(spare / 2) if spare > 0 else int(spare / 2)
             for spare in (height - rows, width - columns)
         )
-        return window(top, left, rows, columns)
+        return crop_params(top, left, rows, columns)
 
 
 class Pad(Crop):
@@ -61,7 +61,7 @@ class Pad(Crop):
 
     def make_params(self, height: int, width: int, rng: Rng) -> Params:
         left, top, right, bottom = as_padding(self.padding)
-        return window(-top, -left, top + height + bottom, left + width + right)
+        return crop_params(-top, -left, top + height + bottom, left + width + right)
 
 
 class RandomCrop(Crop):
@@ -100,7 +100,7 @@ class RandomCrop(Crop):
                 f"expected an image of at least {size}, got {padded}; use pad_if_needed=True"
             )
         row, column = (min(spare, 0) + below(rng, abs(spare) + 1) for spare in spares)
-        return window(row - top, column - left, *size)
+        return crop_params(row - top, column - left, *size)
 
 
 class RandomZoomOut(Crop):
@@ -121,7 +121,7 @@ class RandomZoomOut(Crop):
 
     def make_params(self, height: int, width: int, rng: Rng) -> Params:
         if rng.random() >= self.p:
-            return window(0, 0, height, width)
+            return crop_params(0, 0, height, width)
         factor = between(rng, *self.side_range)
         rows, columns = int(height * factor), int(width * factor)
-        return window(-below(rng, rows - height), -below(rng, columns - width), rows, columns)
+        return crop_params(-below(rng, rows - height), -below(rng, columns - width), rows, columns)

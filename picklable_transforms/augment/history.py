@@ -16,11 +16,12 @@ class History:
         self.sizes: list[Size] = []
         self.has_unknown_move = False
 
-    def saw(self, size: Size) -> None:
-        """The image was read, from the caller or from a step of the user's own."""
-        self.has_unknown_move |= self.sizes[-1:] not in ([], [size])
+    def add_size(self, size: Size) -> None:
+        """The image was read, from the caller or from a plain callable."""
+        if self.sizes and self.sizes[-1] != size:
+            self.has_unknown_move = True
         self.sizes.append(size)
 
-    def moved(self, move: Move) -> None:
+    def add_move(self, move: Move) -> None:
         self.matrices.append(move.matrix)
         self.sizes.append(move.after)

@@ -1,6 +1,7 @@
 """The fields of a target that have one entry for each object."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,7 +11,7 @@ from ..core.values import Array, describe, is_tensor
 from ..imaging.geometry.masks import MaskMover
 from ..imaging.geometry.move import Move
 from ..imaging.pixels import Size
-from .boxes import areas, clip_boxes, float_dtype, move_boxes, read_boxes, write_boxes
+from .boxes import areas, centres, clip_boxes, float_dtype, move_boxes, read_boxes, write_boxes
 from .keypoints import move_keypoints, read_keypoints, swapped_order, write_keypoints
 from .kinds import as_numbers, like
 from .masks import InstanceMasks
@@ -29,7 +30,7 @@ class Instances:
         if given.keys().isdisjoint(SHAPE_KEYS):
             given.clear()  # There are no objects, so "labels" is about the whole image.
         self.boxes: Array | None = None
-        self._keypoints = read_keypoints(given["keypoints"]) if "keypoints" in given else None
+        self.keypoints = read_keypoints(given["keypoints"]) if "keypoints" in given else None
         self._masks = InstanceMasks(given["masks"], size) if "masks" in given else None
         if "boxes" in given:
             self.boxes = read_boxes(given["boxes"], settings.box_format, size)
@@ -38,8 +39,8 @@ class Instances:
             warnings.warn(f"per_object names {missing}, which the target lacks", stacklevel=1)
         self._kept = np.arange(count)
         # These two have an entry for every object that was given, kept or not.
-        self._growth = np.ones(count)  # Of its area, apart from what was cut off.
-        self._earlier_visibility = self._growth.copy()  # Up to the last step of the user's own.
+        self._area_scale = np.ones(count)  # What was cut off does not count here.
+        self._earlier_visibility = self._area_scale.copy()  # Up to the last plain callable.
         # For each cut: `_kept`, and the boxes before and after it.
         self._cuts: list[tuple[Array, Array, Array]] = []
 
@@ -48,29 +49,33 @@ class Instances:
 
     def visibility(self) -> Array:
         """The share of each box that no step has cut off."""
-        return (self._earlier_visibility * self._uncut())[self._kept]
+        return (self._earlier_visibility * self._share_left())[self._kept]
 
-    def _uncut(self) -> Array:
-        shares = np.ones(len(self._growth))
+    def _share_left(self) -> Array:
+        shares = np.ones(len(self._area_scale))
         for kept, before, after in self._cuts:
             shares[kept] *= _ratio(areas(after), areas(before), 1)
         return shares
 
     def inherit_visibility(self, earlier: "Instances") -> None:
-        """A step of the user's own came between, which may have dropped, sorted or moved boxes."""
+        """A plain callable came between, which may have dropped, sorted or moved boxes."""
         if self.boxes is None or earlier.boxes is None:
             return
         shares = earlier.visibility()
-        by_box = dict(zip(map(bytes, earlier.boxes.astype("f4")), shares, strict=True))
+        by_box = defaultdict(list)  # A crop can make two boxes equal. Those keep their order.
+        for box, share in zip(earlier.boxes.astype("f4"), shares, strict=True):
+            by_box[bytes(box)].append(share)
         for index, box in enumerate(self.boxes.astype("f4")):
-            by_position = shares[index] if len(self) == len(earlier) else 1
-            self._earlier_visibility[index] = by_box.get(bytes(box), by_position)
+            if equals := by_box[bytes(box)]:
+                self._earlier_visibility[index] = equals.pop(0)
+            elif len(self) == len(earlier):
+                self._earlier_visibility[index] = shares[index]
 
     def move(self, move: Move) -> None:
         if "area" in self._given:
-            self._growth[self._kept] *= move.growth(self._centres(move.before))
-        if self._keypoints is not None:
-            move_keypoints(move, self._keypoints)
+            self._area_scale[self._kept] *= move.growth(self._centres(move.before))
+        if self.keypoints is not None:
+            move_keypoints(move, self.keypoints)
         if self.boxes is not None:
             self.boxes = move_boxes(move, self.boxes)
             if not move.keeps_everything:
@@ -79,7 +84,7 @@ class Instances:
     def _centres(self, size: Size) -> Array:
         if self.boxes is None:
             return np.array(size[::-1]) / 2
-        return (self.boxes[:, :2] + self.boxes[:, 2:]) / 2
+        return centres(self.boxes)
 
     def clip(self, size: Size) -> None:
         if self.boxes is not None:
@@ -91,25 +96,25 @@ class Instances:
         self.boxes = boxes
 
     def check_pairs(self, pairs: Sequence[Sequence[int]]) -> None:
-        if self._keypoints is not None and self._keypoints.size:
-            swapped_order(pairs, self._keypoints.shape[1])
+        if self.keypoints is not None and self.keypoints.size:
+            swapped_order(pairs, self.keypoints.shape[1])
 
     def swap_keypoints(self, pairs: Sequence[Sequence[int]]) -> None:
-        if self._keypoints is not None and self._keypoints.size:
-            self._keypoints = self._keypoints[:, swapped_order(pairs, self._keypoints.shape[1])]
+        if self.keypoints is not None and self.keypoints.size:
+            self.keypoints = self.keypoints[:, swapped_order(pairs, self.keypoints.shape[1])]
 
     def keep(self, is_kept: Array) -> None:
         self._kept = self._kept[is_kept]
         self.boxes = None if self.boxes is None else self.boxes[is_kept]
-        self._keypoints = None if self._keypoints is None else self._keypoints[is_kept]
+        self.keypoints = None if self.keypoints is None else self.keypoints[is_kept]
 
     def write(self, mover: MaskMover, box_format: str, as_tensor: bool) -> dict[str, Any]:
         given, kept, size = self._given, self._kept, mover.size
         fields, masks = {}, None
         if self.boxes is not None:
             fields["boxes"] = write_boxes(given["boxes"], self.boxes, box_format, size, as_tensor)
-        if self._keypoints is not None:
-            points = self._keypoints
+        if self.keypoints is not None:
+            points = self.keypoints
             fields["keypoints"] = write_keypoints(given["keypoints"], points, size, as_tensor)
         if self._masks is not None:
             masks = self._masks.moved(mover, kept)
@@ -125,11 +130,12 @@ class Instances:
 
     def _areas(self, moved_masks: Array | None) -> Array:
         """The given areas, changed as the masks were, or failing that, as the boxes were."""
-        growth = (self._growth * self._uncut())[self._kept]
+        growth = (self._area_scale * self._share_left())[self._kept]
         if self._masks is not None and moved_masks is not None:
             counts = np.array([np.count_nonzero(mask) for mask in moved_masks])
             growth = _ratio(counts, self._masks.pixel_counts(self._kept), growth)
-        return as_numbers("area", self._given["area"])[self._kept] * growth
+        given = as_numbers("area", self._given["area"])[self._kept]
+        return (given.T * growth).T  # It may be a column.
 
 
 def _common_length(fields: Mapping[str, Any]) -> int:
@@ -160,5 +166,5 @@ def _as_tensor(values: Any, is_class: bool) -> Any:
     except TypeError:
         return values
     if is_class and array.ndim == 1 and (array.dtype.kind != "f" or not (array % 1).any()):
-        array = array.astype(np.int64)  # YOLO's text files give floats, and no objects do too.
+        array = array.astype(np.int64)  # YOLO's labels and an empty list both arrive as floats.
     return like(values, array, as_tensor=True)

@@ -14,7 +14,7 @@ from .kinds import as_numbers, like
 
 def read_keypoints(given: Any) -> Array:
     points = as_numbers("keypoints", given).astype(np.float64)
-    if points.shape == (0,):
+    if points.shape in ((0,), (0, 0)):
         return points.reshape(0, 0, 3)
     if points.ndim == 2 and points.shape[1] in (2, 3):
         return points[:, None]

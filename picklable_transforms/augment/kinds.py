@@ -1,6 +1,8 @@
 """PIL images, arrays, tensors and lists: reading each, and giving back the kind that came."""
 
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,6 +11,7 @@ import numpy as np
 
 from ..core.values import NUMERIC_KINDS, Array, describe, is_pil_image, is_tensor
 from ..imaging.fused_image import FusedImage
+from ..imaging.geometry.move import Move
 from ..imaging.pixels import Deferred, Window, checked_image, in_native_order, whole
 
 # In the other modes, such as a palette or CMYK, a pixel's numbers are not its colour.
@@ -51,7 +54,7 @@ def as_numbers(name: str, value: Any) -> Array:
 
 
 def like(original: Any, array: Array, as_tensor: bool = False, **metadata: Any) -> Any:
-    """`array`, which must be ours to give away, as the kind of thing that `original` is."""
+    """`array` as the kind of thing that `original` is. The result may share its memory."""
     if as_tensor or is_tensor(original):
         import torch
 
@@ -65,7 +68,12 @@ def like(original: Any, array: Array, as_tensor: bool = False, **metadata: Any) 
     if is_pil_image(original):
         from PIL import Image
 
-        return Image.fromarray(array)
+        image = Image.fromarray(array)
+        if original.mode == "P" and image.mode == "L":
+            image.putpalette(original.getpalette())
+        if image.mode == original.mode:
+            image.info.update(original.info)
+        return image
     return array
 
 
@@ -88,10 +96,20 @@ def write_image(original: Any, image: FusedImage, as_tensor: bool) -> Any:
     if as_tensor or is_tensor(original):
         return like(original, image.lazy.render_planes(), as_tensor)
     if is_pil_image(original) and original.mode in _PIL_DTYPES and image.is_untouched():
-        return original.copy()  # With its EXIF data, which a step of the user's own may read.
+        return original.copy()  # Far faster than the way through an array.
     pixels = image.lazy.render()
     is_flat = image.channels == 1 and getattr(original, "ndim", 2) == 2
     return like(original, np.ascontiguousarray(pixels[..., 0] if is_flat else pixels))
+
+
+def write_palette_image(original: Any, image: FusedImage, moves: Sequence[Move]) -> Any:
+    """It may be a mask of classes. So, as in PIL, its indices move by the nearest pixel."""
+    if any(len(set(move.fill)) > 1 for move in moves):  # Only a single number can be an index.
+        return write_image(original, image, as_tensor=False)
+    indices = FusedImage(as_array(original)[..., None])
+    for move in moves:
+        indices.move(replace(move, fill=move.fill[:1], interpolation="nearest", antialias=False))
+    return write_image(original, indices, as_tensor=False)
 
 
 def _read_pil(image: Any) -> Deferred:
@@ -112,6 +130,8 @@ def _crop_pil(image: Any, window: Window) -> Array:
 
 
 def _read_tensor(image: Any) -> Array:
+    if is_tv_tensor(image, "Mask"):
+        raise TypeError("expected an image, got a Mask; give it as the target, beside its image")
     if image.ndim != 3 or not image.numel():
         raise ValueError(f"expected one non-empty C x H x W tensor, got {describe(image)}")
     planes = as_array(image)

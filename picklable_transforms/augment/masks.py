@@ -33,9 +33,6 @@ class InstanceMasks:
             if mask.shape != size:
                 raise ValueError(f"expected masks of the image's size, {size}, got {mask.shape}")
 
-    def __len__(self) -> int:
-        return len(self._masks)
-
     def moved(self, mover: MaskMover, kept: Array) -> Array:
         return mover.instances([self._masks[index] for index in kept], self._dtype)
 
@@ -59,19 +56,18 @@ class SemanticMask:
         self._pixels = mask.transpose(1, 2, 0) if self._is_planar else np.atleast_3d(mask)
         if mask.ndim not in (2, 3) or self._pixels.shape[:2] != size:
             raise ValueError(f"expected a mask of the image's size, {size}, got {describe(mask)}")
-        if not fits([fill], mask.dtype) or (fill % 1 and mask.dtype.kind != "f"):
-            raise ValueError(f"expected a mask_fill that fits in {mask.dtype}, got {fill}")
 
     def write(self, mover: MaskMover, as_tensor: bool) -> Any:
-        mask = mover.semantic(self._pixels, self._fill)
+        pixels, fill = self._pixels, self._fill
+        if as_tensor and not fits([fill], pixels.dtype):  # Such as cross entropy's -100.
+            pixels = pixels.astype(np.int64)
+        if not fits([fill], pixels.dtype) or (fill % 1 and pixels.dtype.kind != "f"):
+            raise ValueError(f"expected a mask_fill that fits in {pixels.dtype}, got {fill}")
+        mask = mover.semantic(pixels, fill)
         if self._is_planar:
             mask = np.ascontiguousarray(mask.transpose(2, 0, 1))
         elif self._is_flat:
             mask = mask[..., 0]
         if as_tensor and mask.dtype.kind != "f":
             mask = mask.astype(np.int64)  # What cross entropy takes.
-        result = like(self._given, mask, as_tensor)
-        if is_pil_image(result) and self._given.mode == "P":
-            result.putpalette(self._given.getpalette())
-            result.info.update(self._given.info)
-        return result
+        return like(self._given, mask, as_tensor)

@@ -10,8 +10,8 @@ from ..core.randomness import Rng, below
 from ..core.values import Array
 from ..imaging.pixels import Size
 from .arguments import as_positive_range
-from .boxes import areas
-from .crops import Crop, window
+from .boxes import areas, centres
+from .crops import Crop, crop_params
 from .sample import Sample
 from .step import Step
 
@@ -58,11 +58,11 @@ class RandomIoUCrop(Crop):
         boxes = _boxes(sample)
         crop = self._search(boxes, sample.size, rng) if len(boxes) else None
         if crop is None:
-            self._move(sample, window(0, 0, *sample.size))
+            self._move(sample, crop_params(0, 0, *sample.size))
             return
         left, top, right, bottom = crop.astype(int).tolist()
         sample.instances.cut_to(boxes * _holds_centres(crop[None], boxes).T)
-        self._move(sample, window(top, left, bottom - top, right - left))
+        self._move(sample, crop_params(top, left, bottom - top, right - left))
 
     def _search(self, boxes: Array, size: Size, rng: Rng) -> Array | None:
         """The corners of a crop. All the trials of a round are judged at once."""
@@ -131,8 +131,9 @@ def _boxes(sample: Sample) -> Array:
 
 
 def _holds_centres(crops: Array, boxes: Array) -> Array:
-    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
-    return ((crops[:, None, :2] < centres) & (centres < crops[:, None, 2:])).all(axis=2)
+    points = centres(boxes)
+    is_between: Array = (crops[:, None, :2] < points) & (points < crops[:, None, 2:])
+    return is_between[..., 0] & is_between[..., 1]
 
 
 def _ious(crops: Array, boxes: Array) -> Array:

@@ -1,63 +1,72 @@
 """An image and its target on their way through the steps."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 from ..imaging.fused_image import FusedImage
 from ..imaging.geometry.move import Move
 from ..imaging.pixels import Size
 from .history import History
 from .instances import Instances
-from .kinds import is_image, read_image, write_image
+from .kinds import is_image, read_image, write_image, write_palette_image
+from .mistakes import check_units
 from .settings import Settings
-from .target import Target
+from .target import Target, is_target
+
+
+class Opened(NamedTuple):
+    image: FusedImage
+    target: Target
 
 
 class Sample:
-    """`values` is the image and any target, as the caller or a step of the user's own gave them.
+    """`values` is the image and any target, as the caller or a plain callable gave them.
 
-    They are read when a step first needs them, so a step of the user's own may get a path, or
-    return something that is no image.
+    Catalogue steps `open` them, and queue their work. For a plain callable, `hand_over` writes
+    them out again, and `take_back` receives its result. So a callable may get a path, or a target
+    that only it can read, and may return something that is no image.
     """
 
     def __init__(self, values: tuple[Any, ...], settings: Settings) -> None:
         self.values, self._settings = values, settings
         self.fuses, self.as_tensors = True, False
-        self._opened: tuple[FusedImage, Target] | None = None
-        self._earlier: Instances | None = None
+        self._opened: Opened | None = None
+        self._earlier: Instances | None = None  # The objects that the last callable got.
         self.history = History()
-        self.open_if_image()
+        self.open_if_possible()
 
-    def open_if_image(self) -> None:
-        if is_image(self.values[0]):
-            self._open()
+    def open_if_possible(self) -> None:
+        if is_image(self.values[0]) and all(map(is_target, self.values[1:])):
+            self.open()
 
-    def _open(self) -> tuple[FusedImage, Target]:
+    def open(self) -> Opened:
         if self._opened is None:
             image = FusedImage(read_image(self.values[0]))
             target = Target(self.values[1] if self.values[1:] else None, image.size, self._settings)
-            if self._earlier is not None:
+            if self._earlier is None:
+                check_units(target.instances, image.size)
+            else:
                 target.instances.inherit_visibility(self._earlier)
-            self._opened = image, target
-            self.history.saw(image.size)
+            self._opened = Opened(image, target)
+            self.history.add_size(image.size)
         return self._opened
 
     @property
     def image(self) -> FusedImage:
-        return self._open()[0]
+        return self.open().image
 
     @property
     def instances(self) -> Instances:
-        return self._open()[1].instances
+        return self.open().target.instances
 
     @property
     def size(self) -> Size:
         return self.image.size
 
     def move(self, move: Move) -> None:
-        for part in self._open():
+        for part in self.open():
             part.move(move)
-        self.history.moved(move)
+        self.history.add_move(move)
 
     def swap_keypoints(self, pairs: Sequence[Sequence[int]]) -> None:
         self.instances.swap_keypoints(pairs)
@@ -68,24 +77,34 @@ class Sample:
             self.image.flush()
 
     def hand_over(self) -> tuple[Any, ...]:
-        """The values for a step of the user's own, with boxes as corners in pixels."""
+        """The values for a plain callable, with boxes as corners in pixels."""
+        if self._settings.box_format != "xyxy" and self._has_boxes():
+            self.open_if_possible()
         return self._write("xyxy")
 
     def take_back(self, values: tuple[Any, ...]) -> None:
-        if self._opened:
+        # Boxes that a callable adds to a target without any are still in `box_format`.
+        if self._opened and self._has_boxes():
             self._earlier = self.instances
             self._settings = self._settings._replace(box_format="xyxy")
         self.values, self._opened, self.as_tensors = values, None, False
 
     def result(self) -> tuple[Any, ...]:
-        if self._settings.box_format != self._settings.output_format:
-            self._open()
+        if self._settings.box_format != self._settings.output_format and self._has_boxes():
+            self.open()
         return self._write(self._settings.output_format)
+
+    def _has_boxes(self) -> bool:
+        target = self.values[-1]
+        return isinstance(target, Mapping) and target.get("boxes") is not None
 
     def _write(self, box_format: str) -> tuple[Any, ...]:
         if self._opened is None:
             return self.values
-        image = write_image(self.values[0], self.image, self.as_tensors)
-        if len(self.values) == 1:
-            return (image,)
-        return image, self._opened[1].write(box_format, self.as_tensors)
+        (image, target), original = self._opened, self.values[0]
+        if self.values[1:]:
+            written = write_image(original, image, self.as_tensors)
+            return written, target.write(box_format, self.as_tensors)
+        if getattr(original, "mode", None) == "P" and not (self.as_tensors or image.is_recolored):
+            return (write_palette_image(original, image, target.moves),)
+        return (write_image(original, image, self.as_tensors),)

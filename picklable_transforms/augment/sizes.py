@@ -10,6 +10,7 @@ from ..core.values import Array
 from ..imaging.geometry.move import TINY, scaling
 from ..imaging.pixels import Size
 from .arguments import Fill, Range, as_integers, as_positive_range, as_range, as_size
+from .crops import crop_params
 from .sample import Sample
 from .step import GeometricStep, Params
 
@@ -121,7 +122,7 @@ class RandomResizedCrop(GeometricStep):
             rows = max(min(height, round(width / narrowest)), 1)
             columns = max(min(width, round(height * widest)), 1)
             top, left = (height - rows) // 2, (width - columns) // 2
-        return {"top": top, "left": left, "height": rows, "width": columns}
+        return crop_params(top, left, rows, columns)
 
     def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
         matrix, size = _resizing(params["height"], params["width"], as_size(self.size))

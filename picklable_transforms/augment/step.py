@@ -107,7 +107,8 @@ class ColorStep(Step, ABC):
     def transform(self, pixels: Array, params: Params) -> Array:
         """The new colours of H x W x C `pixels`, which may be any part of the image, or the fill.
 
-        The result has the same shape, and is rounded and clipped to the dtype of `pixels`.
+        They have the image's dtype, so a sum of bytes wraps around: compute in floats. The result
+        has the same shape, and is rounded and clipped to that dtype.
         """
 
     def _apply(self, sample: Sample, rng: Rng) -> None:

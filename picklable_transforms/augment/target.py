@@ -1,7 +1,6 @@
 """What comes with an image: a mapping, a segmentation mask, or a label that passes through."""
 
 import copy
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,36 +8,30 @@ from ..core.values import describe, is_pil_image
 from ..imaging.geometry.masks import MaskMover
 from ..imaging.geometry.move import Move
 from ..imaging.pixels import Size
-from .instances import SHAPE_KEYS, Instances
+from .instances import Instances
 from .kinds import is_image, is_tv_tensor
 from .masks import SemanticMask
+from .mistakes import check_keys
 from .settings import Settings
-
-_MOVED_KEYS = (*SHAPE_KEYS, "semantic_mask")
-
-# What others call our keys. These would pass through, and no longer match the image.
-_MISTAKEN_KEYS = {
-    **dict.fromkeys(["annotation", "bbox", "bboxes"], ("boxes",)),
-    "mask": ("semantic_mask", "masks"),
-}
 
 
 class Target:
     def __init__(self, given: Any, size: Size, settings: Settings) -> None:
         self._given, self._size = given, size
-        self._moves: list[Move] = []
+        self.moves: list[Move] = []
         fields = _as_fields(given)
+        check_keys(fields, size, settings.per_object)
         self.instances = Instances(fields, size, settings)
         mask = fields.get("semantic_mask")
         self._mask = None if mask is None else SemanticMask(mask, size, settings.mask_fill)
 
     def move(self, move: Move) -> None:
         self.instances.move(move)
-        self._moves.append(move)
+        self.moves.append(move)
         self._size = move.after
 
     def write(self, box_format: str, as_tensor: bool) -> Any:
-        given, mover = self._given, MaskMover(self._moves, self._size)
+        given, mover = self._given, MaskMover(self.moves, self._size)
         if not isinstance(given, Mapping):
             return self._mask.write(mover, as_tensor) if self._mask else given
         fields = self.instances.write(mover, box_format, as_tensor)
@@ -60,26 +53,34 @@ def _no_objects(size: Size) -> dict[str, Any]:
     return {"boxes": torch.zeros(0, 4), "labels": labels, "masks": masks}
 
 
+def is_target(value: Any) -> bool:
+    return isinstance(value, Mapping) or is_label(value) or _is_mask(value)
+
+
+def is_label(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return all(map(is_label, value)) and not any(map(_has_axes, value))
+    return not isinstance(value, Mapping) and not is_pil_image(value) and _axes(value) < 2
+
+
+def _is_mask(value: Any) -> bool:
+    is_other = any(is_tv_tensor(value, name) for name in ("BoundingBoxes", "Image", "KeyPoints"))
+    return is_image(value) and not is_other
+
+
 def _as_fields(target: Any) -> Mapping[Any, Any]:
     if isinstance(target, Mapping):
-        _check_keys(target)
         return target
-    if _is_label(target):
+    if is_label(target):
         return {}
-    is_points = is_tv_tensor(target, "BoundingBoxes") or is_tv_tensor(target, "KeyPoints")
-    if is_image(target) and not is_points:
+    if _is_mask(target):
         return {"semantic_mask": target}
+    is_cocos = isinstance(target, list) and isinstance(target[0], Mapping) and "bbox" in target[0]
+    hint = "; wrap_dataset_for_transforms_v2 makes a mapping of COCO's objects" if is_cocos else ""
     raise TypeError(
         f"expected the target to be one mapping, such as {{'boxes': ..., 'labels': ...}}, one mask "
-        f"or a class label, got {describe(target)}; torchvision's wrap_dataset_for_transforms_v2 "
-        "makes such a mapping of COCO's list of objects"
+        f"or a class label, got {describe(target)}{hint}"
     )
-
-
-def _is_label(value: Any) -> bool:
-    if isinstance(value, list | tuple):
-        return all(map(_is_label, value)) and not any(map(_has_axes, value))
-    return not isinstance(value, Mapping) and not is_pil_image(value) and _axes(value) < 2
 
 
 def _has_axes(value: Any) -> bool:
@@ -88,21 +89,3 @@ def _has_axes(value: Any) -> bool:
 
 def _axes(value: Any) -> int:
     return value.ndim if is_image(value) else 0
-
-
-def _check_keys(target: Mapping[Any, Any]) -> None:
-    for key, value in target.items():
-        if key in _MOVED_KEYS:
-            continue
-        if any(is_tv_tensor(value, name) for name in ("BoundingBoxes", "KeyPoints", "Mask")):
-            raise TypeError(
-                f"expected {type(value).__name__} under one of the keys {list(_MOVED_KEYS)}, "
-                f"got it under {key!r}, where it would not follow the image"
-            )
-        ours = _MISTAKEN_KEYS.get(key, ())
-        if ours and not any(name in target for name in ours):
-            warnings.warn(
-                f"the target's {key!r} passes through and does not follow the image, as "
-                f"{' or '.join(map(repr, ours))} would",
-                stacklevel=1,
-            )

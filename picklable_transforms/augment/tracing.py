@@ -10,9 +10,11 @@ from ..core.randomness import Rng
 from ..core.values import Array, describe
 from ..imaging.geometry.move import Move
 from .history import History
+from .keypoints import swapped_order
+from .kinds import as_array, like
 from .settings import Settings
 from .step import Step, is_fusable, run
-from .target import Target
+from .target import Target, is_label
 
 
 class Trace:
@@ -51,20 +53,32 @@ class Trace:
         """`prediction`, a target for the result, moved back onto the original image.
 
         Boxes come and go in the pipeline's `output_format`. No object is removed, and other keys,
-        such as `scores`, pass through.
+        such as `scores`, pass through. Masks take the nearest pixel, and a semantic one gets
+        `mask_fill` where the image was cut off.
         """
         try:
+            if is_label(prediction):
+                raise TypeError(f"expected a mapping or a mask, got {describe(prediction)}")
             inverse = np.linalg.inv(self.matrix)
             original, result = self._history.sizes[0], self._history.sizes[-1]
             target = Target(prediction, result, self._settings)
             target.move(Move(inverse, result, original))
             target.instances.clip(original)
-            for pairs in reversed(self._history.keypoint_swaps):
-                target.instances.swap_keypoints(pairs)
-            return target.write(self._settings.output_format, as_tensor=False)
+            return self._unswapped(target)
         except (TypeError, ValueError) as error:
             blame(error, "Trace.restore")
             raise
+
+    def _unswapped(self, target: Target) -> Any:
+        swaps = self._history.keypoint_swaps[::-1]
+        for pairs in swaps:
+            target.instances.swap_keypoints(pairs)
+        restored = target.write(self._settings.output_format, as_tensor=False)
+        for pairs in swaps if isinstance(restored, dict) else ():
+            if len(scores := restored.get("keypoints_scores", ())):  # Keypoint R-CNN's, N x K.
+                order = swapped_order(pairs, len(scores[0]))
+                restored["keypoints_scores"] = like(scores, as_array(scores)[:, order])
+        return restored
 
 
 def trace(
@@ -77,9 +91,9 @@ def trace(
             f"{describe(transform)}"
         )
     values, sample = run(transform, (image,) if target is None else (image, target), rng)
-    sample.open_if_image()  # A last step of the user's own may have changed the size.
-    history = Trace(sample.history, transform._settings)
-    return values[0], None if target is None else values[1], history
+    sample.open_if_possible()  # A last plain callable may have changed the size.
+    result = Trace(sample.history, transform._settings)
+    return values[0], None if target is None else values[1], result
 
 
 def _show(value: Any) -> str:

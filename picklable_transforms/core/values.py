@@ -22,7 +22,7 @@ def is_storage(value: object) -> bool:
 
 
 def is_pil_image(value: object) -> bool:
-    return type(value).__module__.startswith("PIL.")
+    return isinstance(value, getattr(sys.modules.get("PIL.Image"), "Image", ()))
 
 
 def is_numeric_array(value: Any) -> bool:

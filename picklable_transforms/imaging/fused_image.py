@@ -8,7 +8,7 @@ import numpy as np
 
 from ..core.values import Array
 from .color.queue import to_float32
-from .geometry.move import Move, to_the_end
+from .geometry.move import Move, joined_with_later
 from .geometry.warp import interpolate, nearest, paint
 from .lazy_image import LazyImage
 from .pixels import Deferred, Recolor, Size, Window, whole
@@ -24,7 +24,8 @@ class FusedImage:
     def __init__(self, pixels: Array | Deferred) -> None:
         self.lazy = LazyImage(pixels)
         self._source: Array | None = None
-        self._edits: list[Move | Recolor] = []
+        self._edits: list[Move | Recolor] = []  # Those since `_source`.
+        self.is_recolored = False
 
     @property
     def size(self) -> Size:
@@ -50,6 +51,7 @@ class FusedImage:
         colors = self.lazy.colors
         (colors.recolor_channels if per_channel else colors.recolor)(function)
         self._edits.append(function)
+        self.is_recolored = True
 
     def move(self, move: Move) -> None:
         for part in move.parts():
@@ -83,36 +85,40 @@ class FusedImage:
             canvas.crop(-left, -top, width - left, height - top)
 
     def _resample(self, move: Move) -> None:
+        if move.antialias and move.shrinks and not all(isinstance(it, Move) for it in self._edits):
+            self._source = None  # To average many pixels before a colour step would change colours.
         if self._source is None:
             self._source, self._edits = self.lazy.flush(), []
         self._edits.append(move)
         make = partial(_render, self._source, tuple(self._edits))
-        rows, columns = _covered(move)
+        rows, columns = _window_with_image(move)
         self.lazy = LazyImage(Deferred(make, (rows, columns), self.channels, self.dtype))
         if (rows, columns) != whole(move.after):
             self.lazy.place(rows.start, columns.start, *move.after, move.fill)
 
 
-def _covered(move: Move) -> Window:
+def _window_with_image(move: Move) -> Window:
     """Outside this window there is only fill, which later colour steps need not pass over."""
     if move.keeps_everything or move.antialias:
         return whole(move.after)
     blur = 2  # In pixels: how far the widest interpolation reads.
-    return move.reach((range(-blur, move.before[0] + blur), range(-blur, move.before[1] + blur)))
+    return move.destination(
+        (range(-blur, move.before[0] + blur), range(-blur, move.before[1] + blur))
+    )
 
 
 def _render(source: Array, edits: Sequence[Move | Recolor], window: Window) -> Array:
     """One resampling for all the moves. Their fills and the colour changes then follow in order."""
     moves = [edit for edit in edits if isinstance(edit, Move)]
-    total, *onward = to_the_end(moves)
+    total, *onward = joined_with_later(moves)
     if total.interpolation == "nearest":
         pixels = nearest(source, total, window)
-        paint(pixels, total.bare(window), total.fill)
+        paint(pixels, total.outside_source(window), total.fill)
     else:
         pixels = interpolate(source, total, window, None if moves[0].is_resize else total.fill)
     for edit in edits[1:]:
         if isinstance(edit, Move):
-            paint(pixels, onward.pop(0).bare(window), edit.fill)
+            paint(pixels, onward.pop(0).outside_source(window), edit.fill)
         else:
             pixels = edit(pixels)
     return pixels

@@ -20,6 +20,7 @@ def preview(
     boxes: Any = None,
     labels: Any = None,
     *,
+    target: Any = None,
     draws: int = 8,
     rng: Rng | None = None,
 ) -> "Image":
@@ -36,14 +37,17 @@ def preview(
 
     check_integer("draws", draws, 1)
     options = {"rng": rng} if takes_rng(transform) else {}
+    is_augment = isinstance(transform, Step)
 
     def results(*inputs: Any) -> list[Any]:
         # Other people's steps may work in place.
-        return [transform(*copy.deepcopy(inputs), **options) for _ in range(draws)]
+        copies = (inputs if is_augment else copy.deepcopy(inputs) for _ in range(draws))
+        return [transform(*each, **options) for each in copies]
 
-    if not isinstance(transform, Step) and not isinstance(boxes, Mapping):
+    if not is_augment and target is None and not isinstance(boxes, Mapping):
         return tiles.picture([tiles.of_triple(*it) for it in results(image, boxes, labels)])
-    target = boxes if labels is None else {"boxes": boxes, "labels": labels}
+    if target is None:
+        target = boxes if labels is None else {"boxes": boxes, "labels": labels}
     pairs = [(it, {}) for it in results(image)] if target is None else results(image, target)
     box_format = transform._settings.output_format if isinstance(transform, Step) else "xyxy"
     return tiles.picture(tiles.of_pairs(pairs, box_format))

@@ -68,7 +68,7 @@ def _annotated(tile: Tensor, target: Mapping[str, Any]) -> Tensor:
         tile = _with_boxes(tile, boxes, target.get("labels"))
     if (points := target.get("keypoints")) is not None and points.numel():
         points = points.reshape(1, -1, points.shape[-1])
-        is_visible = (points[..., 2:] > 0).all(dim=2)
+        is_visible = (points[..., 2:] > 0).all(dim=2) & points.isfinite().all(dim=2)
         tile = utils.draw_keypoints(tile, points[..., :2], colors="yellow", visibility=is_visible)
     return tile
 

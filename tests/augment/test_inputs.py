@@ -8,7 +8,7 @@ from PIL import Image
 from picklable_transforms import augment
 
 from ..helpers import assert_same, noise, seeded
-from .scenes import ANTIALIAS, chain, painted, smooth
+from .scenes import ANTIALIAS, Invert, chain, painted, smooth
 
 FLIP = augment.RandomHorizontalFlip(1)
 BOXES = {
@@ -48,7 +48,7 @@ def test_box_formats(box_format, output_format):
     assert_allclose(seen, [BOXES["xyxy"]] * 3, rtol=1e-6)
 
 
-@pytest.mark.parametrize("empty", [[], (), np.array([]), None], ids=repr)
+@pytest.mark.parametrize("empty", [[], (), np.array([]), np.zeros((0, 0)), None], ids=repr)
 def test_no_objects(empty):
     shapes = {"boxes": (0, 4), "masks": (0, 30, 40), "keypoints": (0, 3, 3), "labels": (0,)}
     given = {key: np.zeros(shape) if empty is None else empty for key, shape in shapes.items()}
@@ -140,7 +140,26 @@ def test_a_pil_image_keeps_its_mode(mode):
 @pytest.mark.parametrize(("mode", "becomes"), [("P", "RGB"), ("CMYK", "RGB"), ("1", "L")])
 def test_a_photo_whose_numbers_are_not_colours_is_converted(mode, becomes):
     image = Image.fromarray(smooth()).convert(mode)
-    assert_same(np.asarray(FLIP(image)), np.asarray(image.convert(becomes))[:, ::-1])
+    pipeline = augment.Compose([augment.RandomRotation((9, 9), "bilinear"), FLIP])
+    expected = np.asarray(pipeline(image.convert(becomes)))
+    assert_same(np.asarray(pipeline(image, 1)[0]), expected)
+    assert_same(np.asarray(augment.Compose([pipeline, Invert(), Invert()])(image)), expected)
+
+
+def test_a_palette_image_alone_keeps_its_indices_as_it_may_be_a_mask():
+    mask = Image.fromarray(painted()[1]["semantic_mask"])
+    mask.putpalette(noise(1, 256).tobytes())
+    result = augment.Compose([augment.Resize((37, 41)), augment.Pad(1, 255)])(mask)
+    assert result.mode == "P" and result.getpalette() == mask.getpalette()
+    expected = np.asarray(mask.resize((41, 37)))
+    assert_same(np.asarray(result), np.pad(expected, 1, constant_values=255))
+    assert augment.Pad(1, (255, 0, 0))(mask).getpixel((0, 0)) == (255, 0, 0)
+
+
+def test_a_subclass_of_pils_image():
+    mask = Image.fromarray(noise()[..., 0])
+    mask.__class__ = type("Mine", (Image.Image,), {})
+    assert [part.size for part in augment.Resize((6, 8))(mask, mask)] == [(8, 6), (8, 6)]
 
 
 def test_jitter_spares_alpha_and_knows_the_white_of_16_bits():
@@ -198,10 +217,42 @@ def test_a_callable_may_load_the_image_and_may_work_in_place(tmp_path):
     assert_allclose(target["boxes"], [[20, 3, 36, 27]])
 
 
-def test_a_first_callable_still_sees_the_exif_data():
+@pytest.mark.parametrize("first", [None, {"image_id": 1}, [{"bbox": BOXES["xywh"][0]}]], ids=repr)
+def test_boxes_that_a_callable_adds_are_in_box_format(first):
+    seen = []
+    steps = [
+        lambda image, _: (image, {"boxes": BOXES["xywh"]}),
+        lambda image, target: seen.append(target["boxes"]) or (image, target),
+        FLIP,
+    ]
+    target = augment.Compose(steps, "xywh")(noise(), first)[1]
+    assert_allclose(seen, [BOXES["xyxy"]])
+    assert_allclose(target["boxes"], [[20, 3, 36, 27]])
+
+
+def test_a_callable_does_not_mix_up_the_visibility_of_boxes_that_became_equal():
+    target = {"boxes": [[0, 0, 40, 30], [14, 9, 26, 21]], "labels": [1, 2]}
+    sanitize = augment.SanitizeBoundingBoxes(min_visibility=0.3)
+    pipeline = augment.Compose([augment.CenterCrop(10), lambda *both: both, sanitize])
+    assert pipeline(noise(), target)[1]["labels"] == [2]
+
+
+def test_a_column_of_areas():
+    target = {"boxes": BOXES["xyxy"] * 2, "area": [[4], [8]]}
+    assert_allclose(augment.Resize((60, 80))(noise(), target)[1]["area"], [[16], [32]])
+
+
+@pytest.mark.parametrize("flip", [augment.RandomHorizontalFlip, augment.RandomVerticalFlip])
+def test_both_mirrors_swap_keypoints(flip):
+    target = {"keypoints": [[[20, 15, 1], [20, 15, 2]]]}
+    assert flip(1, [(0, 1)])(noise(), target)[1]["keypoints"][0, :, 2].tolist() == [2, 1]
+
+
+@pytest.mark.parametrize("before", [[], [FLIP]])
+def test_a_callable_still_sees_the_exif_data(before):
     image = Image.fromarray(noise())
     image.info["exif"] = b"Exif"
-    assert augment.Compose([lambda image: image.info])(image) == {"exif": b"Exif"}
+    assert augment.Compose([*before, lambda image: image.info])(image) == {"exif": b"Exif"}
 
 
 @pytest.mark.parametrize(
@@ -244,6 +295,8 @@ def test_a_wrong_target(target, options, message):
         (augment.Pad(-20), noise(), "size of the result"),
         (augment.Pad(1, (1, 2)), noise(), "one per channel"),
         (augment.Pad(1, 300), noise(), "fits in the image's uint8"),
+        (augment.Letterbox(9, 114 / 255), noise(), "units of the image's uint8"),
+        (augment.RandomApply([FLIP], 0), None, "cv2.imread"),
         (augment.Normalize(0, 1), noise(), "put ToTensor first"),
         (augment.Normalize([0, 1], 1), noise() / 1, "one per channel"),
         (augment.ColorJitter(hue=0.1), noise(channels=6), "6 channels"),
@@ -272,6 +325,7 @@ def test_a_wrong_image(step, image, message):
         ("Compose([], box_format='coco')", "box_format"),
         ("Compose([], per_object='ids')", "list of keys"),
         ("Compose([Compose([], 'yolo')], 'xywh')", "one box_format for the whole pipeline"),
+        ("Compose([RandomApply([Compose([], output_format='yolo')])])", "one output_format"),
         ("Compose([ToTensor])", r"write ToTensor\(\.\.\.\)"),
     ],
 )
@@ -285,6 +339,10 @@ def test_a_wrong_argument(source, message):
     [
         (FLIP, (noise(), {"bboxes": []}), "'bboxes' passes through"),
         (FLIP, (noise(), {"mask": noise()}), "'semantic_mask' or 'masks'"),
+        (FLIP, (noise(), {"depth": np.zeros((30, 40))}), "'depth' passes through"),
+        (FLIP, (noise(), {"boxes": BOXES["xyxy"], "class_labels": [1]}), "name it in per_object"),
+        (FLIP, (noise(), {"boxes": BOXES["yolo"]}), 'box_format="yolo"'),
+        (FLIP, (noise(), {"keypoints": [[[0.3, 0.3, 2]]]}), "'keypoints' are read as pixels"),
         (busy(per_object=["name"]), painted(), r"\['name'\], which the target lacks"),
         (augment.Letterbox(9), (noise() / 255,), "before ToTensor"),
         (augment.ColorJitter(0.1), (noise() / 1,), "clips floats to 1"),

@@ -77,9 +77,53 @@ def test_tv_tensors_stay_true(box_format):
     assert result["boxes"].canvas_size == result["keypoints"].canvas_size == (114, 144)
 
 
+@pytest.mark.parametrize("kind", [np.asarray, Image.fromarray])
+@pytest.mark.parametrize(
+    "step",
+    [
+        v2.GaussianBlur(9, 3),
+        v2.RandomSolarize(0.5, 1),
+        v2.Compose([v2.ToImage(), v2.ToDtype(torch.float32, scale=True)]),
+    ],
+    ids=["blur", "solarize", "to float"],
+)
+def test_a_colour_step_of_torchvision_changes_the_image_and_no_plain_target(step, kind):
+    image, given = painted()
+    expected = step(Image.fromarray(image))
+    tensors = {"boxes": torch.from_numpy(given["boxes"]), "labels": torch.arange(6)}
+    for target in (given, tensors, Image.fromarray(given["semantic_mask"]), np.array([0, 1])):
+        result, after = augment.Compose([step])(kind(image), target)
+        assert_allclose(np.asarray(result), np.asarray(expected), atol=1)
+        assert_same(after, augment.Compose([])(image, target)[1])
+    assert_allclose(np.asarray(augment.Compose([step])(kind(image))), np.asarray(expected), atol=1)
+
+
+@pytest.mark.parametrize(
+    "step", [v2.RandomShortestSize(50), v2.RandomHorizontalFlip(1), v2.Pad((0, 0, 1, 1))], ids=repr
+)
+def test_a_step_of_torchvision_may_not_leave_a_plain_target_behind(step):
+    with pytest.raises(TypeError, match=r"step 0 .*expected tv_tensors"):
+        augment.Compose([step])(*painted())
+    image, label = augment.Compose([step])(noise(), 3)
+    assert image.shape[1::-1] == step(Image.fromarray(noise())).size and label == 3
+
+
+def test_a_mask_of_bytes_can_be_filled_with_the_class_that_cross_entropy_ignores():
+    pipeline = augment.Compose([augment.Pad(1), augment.ToTensor()], mask_fill=-100)
+    assert pipeline(noise(), np.ones((30, 40), "u1"))[1].unique().tolist() == [-100, 1]
+
+
+def test_a_colour_step_comes_before_an_antialiased_shrink_averages_the_pixels():
+    steps = [augment.RandomRotation((1, 1)), augment.ColorJitter((2, 2)), augment.Resize(9)]
+    image = (noise(90, 120) > 127) * np.uint8(255)
+    assert_same(*(augment.Compose(steps, fuse=fuse)(image) for fuse in (True, False)))
+
+
 @pytest.mark.parametrize(
     ("image", "target", "message"),
     [
+        (tv_tensors.Mask(torch.zeros(1, 30, 40)), None, "got a Mask"),
+        (noise(), tv_tensors.Image(torch.zeros(3, 30, 40)), "one mapping"),
         (torch.zeros(30, 40, 3), None, "channels-last"),
         (torch.zeros(2, 3, 30, 40), None, "one non-empty C x H x W"),
         (noise(), {"depth": tv_tensors.Mask(torch.zeros(30, 40))}, "under 'depth'"),
@@ -168,6 +212,12 @@ def test_preview_draws_boxes_masks_and_visible_keypoints():
 def test_preview_takes_every_kind_of_target(target):
     pipeline = augment.Compose([Tilt(), augment.ToTensor(), augment.Normalize(0.5, 0.2)])
     assert pt.preview(pipeline, painted()[0], target).size == (1210, 606)
+
+
+def test_preview_takes_a_prediction():
+    target = {"boxes": torch.ones(1, 4, requires_grad=True) * torch.tensor([1, 2, 9, 9])}
+    target["keypoints"] = torch.tensor([[[torch.nan, torch.nan], [5, 5]]])
+    assert pt.preview(FLIP, noise(), target=target, draws=1).size == (300, 300)
 
 
 class Augmented:

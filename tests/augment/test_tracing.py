@@ -85,3 +85,13 @@ def test_a_callable_that_changes_the_size_cannot_be_undone(after):
 def test_only_our_transforms_can_be_traced():
     with pytest.raises(TypeError, match="expected a transform from augment"):
         augment.trace(np.flipud, painted()[0])
+
+
+def test_the_scores_of_keypoints_are_swapped_back_with_them():
+    trace = augment.trace(augment.RandomHorizontalFlip(1, [(0, 2)]), painted()[0])[2]
+    prediction = {"keypoints": [[[9, 1], [9, 2], [9, 3]]], "keypoints_scores": [[1, 2, 3]]}
+    restored = trace.restore(prediction)
+    assert restored["keypoints"][..., 1].tolist() == [[3, 2, 1]]
+    assert restored["keypoints_scores"].tolist() == [[3, 2, 1]]
+    with pytest.raises(TypeError, match="a mapping or a mask"):
+        trace.restore([0, 0, 9, 9])

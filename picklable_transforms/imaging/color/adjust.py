@@ -79,7 +79,7 @@ def hue(turns: float, rgb: Array) -> Array:
 
 
 def _nudged(channel: Array, leader: Array, rises_below: Array, falls_above: Array) -> Array:
-    """`channel`, plus what `leader` lacks to `rises_below`, less what it has over `falls_above`."""
+    """Bytes get the same sum as floats, in steps that cannot wrap around."""
     if channel.dtype != np.uint8:
         return channel + (leader.clip(rises_below, falls_above) - leader)
     result = cv2.subtract(rises_below, leader)  # OpenCV stops at 0 and 255.

@@ -26,7 +26,7 @@ class ColorQueue:
         self.functions: list[Recolor] = []
         self.map: LinearMap | None = None
         self.fill: Color | None = None
-        self._mixing = 0  # The functions from this index on treat each channel alone.
+        self._first_per_channel = 0  # The functions from this index on treat each channel alone.
 
     def to_float(self) -> None:
         if self.dtype != FLOAT32:
@@ -43,7 +43,7 @@ class ColorQueue:
         if casts and self.functions[-1:] == [to_float32]:
             self.functions.pop()
         self._append(function)
-        self._mixing = len(self.functions)
+        self._first_per_channel = len(self.functions)
 
     def recolor_channels(self, function: Recolor) -> None:
         """The same, for a function that also treats each channel alone."""
@@ -87,7 +87,7 @@ class ColorQueue:
         """Make the map the last of the functions."""
         if self.map:
             self.functions.append(self.map)
-            self.map, self._mixing = None, len(self.functions)
+            self.map, self._first_per_channel = None, len(self.functions)
 
     def before_map(self, color: Color) -> Color:
         """The colour that the map turns into `color`, so that the map can wait for fewer pixels."""
@@ -101,8 +101,8 @@ class ColorQueue:
 
     def write_planes(self, pixels: Array, planes: Array) -> None:
         """Run the functions, and put each channel of the result into one of `planes`."""
-        pixels = through(self.functions[: self._mixing], pixels)
-        per_channel = self.functions[self._mixing :]
+        pixels = through(self.functions[: self._first_per_channel], pixels)
+        per_channel = self.functions[self._first_per_channel :]
         if pixels.dtype != np.uint8 or self.channels > 4:
             planes[:] = through(per_channel, pixels).transpose(2, 0, 1)
             return

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.values import Array
 from ..pixels import Size, Window, slices, whole
-from .move import Move, scaling, to_the_end
+from .move import Move, joined_with_later, scaling
 from .warp import nearest, paint
 
 _BAND = 16
@@ -22,16 +22,20 @@ class MaskMover:
 
     @cached_property
     def _onward(self) -> list[Move]:
-        return to_the_end(self._moves)
+        return joined_with_later(self._moves)
 
     @cached_property
     def _window(self) -> Window:
         """A pixel shows the mask only if it lies on every canvas along the way."""
-        return reduce(_overlap, (move.reach(whole(move.before)) for move in self._onward))
+        return reduce(_overlap, (move.destination(whole(move.before)) for move in self._onward))
 
     @cached_property
-    def _bare(self) -> Array | None:
-        found = [bare for move in self._onward if (bare := move.bare(self._window)) is not None]
+    def _outside(self) -> Array | None:
+        found = [
+            outside
+            for move in self._onward
+            if (outside := move.outside_source(self._window)) is not None
+        ]
         return reduce(np.logical_or, found) if found else None
 
     def instances(self, masks: Sequence[Array], dtype: np.dtype[Any]) -> Array:
@@ -39,7 +43,7 @@ class MaskMover:
         moved = np.zeros((len(masks), *self.size), dtype)
         for mask, result in zip(masks, moved, strict=True):
             if bounds := _bounds(mask):
-                window = _overlap(self._onward[0].reach(bounds), self._window)
+                window = _overlap(self._onward[0].destination(bounds), self._window)
                 self._write(mask[..., None], result[..., None], window, 0)
         return moved
 
@@ -54,10 +58,10 @@ class MaskMover:
             return
         part = result[slices(window)]
         part[:] = nearest(mask, self._onward[0], window)
-        if self._bare is not None:
+        if self._outside is not None:
             rows, columns = self._window
-            bare = self._bare[slices(window, rows.start, columns.start)]
-            paint(part, bare, [fill] * mask.shape[2])
+            outside = self._outside[slices(window, rows.start, columns.start)]
+            paint(part, outside, [fill] * mask.shape[2])
 
 
 def _bounds(mask: Array) -> Window | None:

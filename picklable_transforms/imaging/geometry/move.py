@@ -30,7 +30,7 @@ def move_points(matrix: Array, points: Array) -> Array:
 
 @dataclass
 class Move:
-    """Takes a canvas of size `before` onto one of size `after`, and fills what is left bare."""
+    """Takes a canvas of size `before` onto one of size `after`, and fills what it leaves empty."""
 
     matrix: Array
     before: Size
@@ -62,9 +62,14 @@ class Move:
         self.is_resize = self.keeps_everything and a > 0 and d > 0
         self.is_identity = self.is_resize and self.is_exact
 
+    @property
+    def shrinks(self) -> bool:
+        return self.after[0] < self.before[0] or self.after[1] < self.before[1]
+
     @cached_property
     def inverse(self) -> Array:
-        # Halving puts every pixel centre on the line between two others. Rounding must not choose.
+        # At half the size, each new pixel's centre lies just between two old pixels. The nudge
+        # breaks that tie the same way every time.
         nudge = 0 if self.is_exact else TINY
         if not self.is_affine:
             return scaling(left=nudge, top=nudge) @ np.linalg.inv(self.matrix)
@@ -74,13 +79,17 @@ class Move:
         return np.array([[a, b, nudge - a * x - b * y], [c, d, nudge - c * x - d * y], [0, 0, 1]])
 
     @cached_property
-    def sources(self) -> tuple[Array, Array]:
+    def source_indices(self) -> tuple[Array, Array]:
         """Where each new row and each new column comes from, if it keeps or swaps the axes."""
         (a, b, x), (c, d, y), _ = self.inverse.tolist()
         height, width = self.before
         if self.swaps_axes:
-            return _floors(self.after[0], b, x, width), _floors(self.after[1], c, y, height)
-        return _floors(self.after[0], d, y, height), _floors(self.after[1], a, x, width)
+            return _nearest_indices(self.after[0], b, x, width), _nearest_indices(
+                self.after[1], c, y, height
+            )
+        return _nearest_indices(self.after[0], d, y, height), _nearest_indices(
+            self.after[1], a, x, width
+        )
 
     def growth(self, points: Array) -> Array:
         """The factor by which it enlarges an area around each of `points`."""
@@ -126,7 +135,7 @@ class Move:
             return None
         return range(*map(round, ends[:2])), range(*map(round, ends[2:]))
 
-    def reach(self, window: Window) -> Window:
+    def destination(self, window: Window) -> Window:
         """A window of the later canvas that holds all that `window` of the earlier one becomes."""
         rows, columns = window
         (a, b, c), (d, e, f), (g, h, i) = self.rows
@@ -135,7 +144,7 @@ class Move:
                 [a * columns.start + c, a * columns.stop + c],
                 [e * rows.start + f, e * rows.stop + f],
             )
-            return _centres_among(ys, self.after[0]), _centres_among(xs, self.after[1])
+            return _pixels_between(ys, self.after[0]), _pixels_between(xs, self.after[1])
         xs, ys = [], []
         for x in (columns.start, columns.stop):
             for y in (rows.start, rows.stop):
@@ -143,9 +152,9 @@ class Move:
                     return whole(self.after)
                 xs.append((a * x + b * y + c) / depth)
                 ys.append((d * x + e * y + f) / depth)
-        return _centres_among(ys, self.after[0]), _centres_among(xs, self.after[1])
+        return _pixels_between(ys, self.after[0]), _pixels_between(xs, self.after[1])
 
-    def bare(self, window: Window) -> Array | None:
+    def outside_source(self, window: Window) -> Array | None:
         """Which pixels of `window` come from outside the earlier canvas, if any do."""
         rows, columns = window
         left, right = columns[0] + 0.5, columns[-1] + 0.5
@@ -154,16 +163,16 @@ class Move:
         far_edges = [
             (g * n - a, h * n - b, i * n - c) for n, (a, b, c) in [(width, x), (height, y)]
         ]
-        bare = None
+        outside = None
         # Each edge of the earlier canvas is a line, with a * x + b * y + c >= 0 on its inner side.
         for a, b, c in [x, y, *far_edges]:
             if min(a * left, a * right) + min(b * top, b * bottom) + c < 0:
                 beyond = a * centres(columns) < (-b * centres(rows) - c)[:, None]
-                bare = beyond if bare is None else bare | beyond
-        return bare
+                outside = beyond if outside is None else outside | beyond
+        return outside
 
 
-def to_the_end(moves: Sequence[Move]) -> list[Move]:
+def joined_with_later(moves: Sequence[Move]) -> list[Move]:
     """Each of `moves`, joined with all that follow it."""
     return [*accumulate(reversed(moves), lambda rest, move: move.then(rest))][::-1]
 
@@ -172,7 +181,7 @@ def centres(pixels: range) -> Array:
     return np.arange(pixels.start + 0.5, pixels.stop)
 
 
-def _floors(count: int, step: float, start: float, length: int) -> Array:
+def _nearest_indices(count: int, step: float, start: float, length: int) -> Array:
     pixels = (centres(range(count)) * step + start).astype(np.intp)
     return np.minimum(np.maximum(pixels, 0), length - 1)
 
@@ -181,7 +190,7 @@ def _spans(start: float, end: float, length: int) -> bool:
     return abs(min(start, end)) + abs(max(start, end) - length) < TINY
 
 
-def _centres_among(positions: list[float], length: int) -> range:
+def _pixels_between(positions: list[float], length: int) -> range:
     slack = 0.01  # For the rounding of positions in OpenCV's warps.
     start = max(math.ceil(min(positions) - 0.5 - slack), 0)
     return range(start, min(math.floor(max(positions) + 0.5 + slack), length))

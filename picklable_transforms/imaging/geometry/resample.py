@@ -1,4 +1,7 @@
-"""Bilinear resizing of pixels on a canvas, as cv2.resize would do it, without the canvas."""
+"""Bilinear resizing of pixels on a canvas, as cv2.resize would do it, without the canvas.
+
+This serves the SSD steps. `warp` serves augment, whose moves may turn the image.
+"""
 
 import math
 
@@ -14,7 +17,7 @@ WARPS_ARE_EXACT = int(cv2.__version__.partition(".")[0]) >= 5
 
 # The shrink factor from which it pays to pick out the pixels that are read. It must exceed 2.
 PICK_FROM = 2.2
-_WARP_UP_TO = 3  # A warp needs no maps, which outweighs picking for a while longer.
+_WARP_UP_TO = 3  # Up to this shrink factor, warpAffine is faster still, as it needs no maps.
 
 
 class Axis:

@@ -29,9 +29,9 @@ def nearest(pixels: Array, move: Move, window: Window) -> Array:
     elif not move.keeps_axes:
         as_bytes = np.ascontiguousarray(pixels).view(np.uint8)
         copy = partial(_warp, move=move, window=window, interpolation="nearest", fill=None)
-        return _in_groups(as_bytes, lambda part, _: copy(part)).view(pixels.dtype)
+        return _per_channel_group(as_bytes, lambda part, _: copy(part)).view(pixels.dtype)
     rows, columns = slices(window)
-    ys, xs = move.sources[0][rows], move.sources[1][columns]
+    ys, xs = move.source_indices[0][rows], move.source_indices[1][columns]
     left, right = sorted((xs[0], xs[-1]))
     return pick_columns(pixels[ys, left : right + 1], xs - left)
 
@@ -45,9 +45,11 @@ def interpolate(pixels: Array, move: Move, window: Window, fill: Color | None) -
         result = _resize(pixels, move, window)
     else:
         if move.antialias:
-            pixels, move = _thinned(pixels, move)
+            pixels, move = _prefiltered(pixels, move)
         warp = partial(_warp, move=move, window=window, interpolation=move.interpolation)
-        result = _in_groups(pixels, lambda part, which: warp(part, fill=fill and fill[which]))
+        result = _per_channel_group(
+            pixels, lambda part, which: warp(part, fill=fill and fill[which])
+        )
     return rounded_to(dtype, result)
 
 
@@ -59,14 +61,16 @@ def paint(pixels: Array, where: Array | None, fill: Color) -> None:
 
 
 def _resize(pixels: Array, move: Move, window: Window) -> Array:
-    shrinks = move.after[0] < move.before[0] or move.after[1] < move.before[1]
-    if move.interpolation == "bicubic" or (move.antialias and shrinks):
-        return _resize_in_torch(pixels, move.after, move.interpolation, move.antialias)[
-            slices(window)
-        ]
+    if move.interpolation == "bicubic" or (move.antialias and move.shrinks):
+        resized = _resize_in_torch(pixels, move.after, move.interpolation, move.antialias)
+        return resized[slices(window)]
     if _warps_exactly(pixels):
-        return _in_groups(pixels, lambda part, _: _warp(part, move, window, "bilinear", None))
-    return _in_groups(pixels, lambda part, _: cv2.resize(part, move.after[::-1]))[slices(window)]
+        return _per_channel_group(
+            pixels, lambda part, _: _warp(part, move, window, "bilinear", None)
+        )
+    return _per_channel_group(pixels, lambda part, _: cv2.resize(part, move.after[::-1]))[
+        slices(window)
+    ]
 
 
 def _resize_in_torch(pixels: Array, size: Size, interpolation: str, antialias: bool) -> Array:
@@ -80,15 +84,15 @@ def _resize_in_torch(pixels: Array, size: Size, interpolation: str, antialias: b
     return rounded_to(pixels.dtype, resized[0].permute(1, 2, 0).contiguous().numpy())
 
 
-def _thinned(pixels: Array, move: Move) -> tuple[Array, Move]:
-    """What `move` reads of `pixels`, less the detail that it would skip, and the move from there.
+def _prefiltered(pixels: Array, move: Move) -> tuple[Array, Move]:
+    """The part of `pixels` that `move` reads, shrunk with antialiasing, and the move that remains.
 
     This filter and the warp after it each do half of the blurring of one antialiased resize.
     """
     middle = np.array(move.after[::-1]) / 2
     centre, *beside = move_points(move.inverse, middle + np.eye(3, 2, -1))
     x_step, y_step = (np.hypot(*(np.array(beside) - centre)) / math.sqrt(2)).clip(1).tolist()
-    read = Move(move.inverse, move.after, move.before).reach(whole(move.after))
+    read = Move(move.inverse, move.after, move.before).destination(whole(move.after))
     if x_step == y_step == 1 or not all(read):
         return pixels, move
     margin = math.ceil(3 * max(x_step, y_step))
@@ -98,8 +102,8 @@ def _thinned(pixels: Array, move: Move) -> tuple[Array, Move]:
     )
     size = math.ceil(len(rows) / y_step), math.ceil(len(columns) / x_step)
     back = scaling(len(columns) / size[1], len(rows) / size[0], columns.start, rows.start)
-    thinned = _resize_in_torch(pixels[slices((rows, columns))], size, move.interpolation, True)
-    return thinned, replace(move, matrix=move.matrix @ back, before=size)
+    shrunk = _resize_in_torch(pixels[slices((rows, columns))], size, move.interpolation, True)
+    return shrunk, replace(move, matrix=move.matrix @ back, before=size)
 
 
 def _warp(
@@ -144,8 +148,8 @@ def _is_faster_as_rgba(pixels: Array, window: Window) -> bool:
     return WARPS_ARE_EXACT and pixels.dtype == np.uint8 and channels == 3 and reads_many
 
 
-def _in_groups(pixels: Array, function: Callable[[Array, slice], Array]) -> Array:
-    """Call `function` with some channels at a time, and with which they are.
+def _per_channel_group(pixels: Array, function: Callable[[Array, slice], Array]) -> Array:
+    """Call `function(channels, their slice)` for some channels at a time.
 
     OpenCV takes at most four, and rounds positions more coarsely if it gets just two.
     """

@@ -1,0 +1,60 @@
+"""Targets that can be read, but that would most likely give wrong results in silence."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ..core.values import is_pil_image
+from ..imaging.pixels import Size
+from .instances import SHAPE_KEYS, Instances
+from .kinds import is_image, is_tv_tensor
+
+MOVED_KEYS = (*SHAPE_KEYS, "semantic_mask")
+
+# What other libraries call our keys.
+_OTHER_NAMES = {
+    **dict.fromkeys(["annotation", "bbox", "bboxes"], ("boxes",)),
+    "mask": ("semantic_mask", "masks"),
+}
+_OTHER_LABELS = ("category_id", "category_ids", "class_labels", "classes", "gt_labels", "label")
+
+
+def check_keys(target: Mapping[Any, Any], size: Size, per_object: Sequence[str]) -> None:
+    """Look for a value that passes through, though it should follow the image or the objects."""
+    lacks_labels = "boxes" in target and "labels" not in target
+    for key, value in target.items():
+        if key in MOVED_KEYS:
+            continue
+        if any(is_tv_tensor(value, name) for name in ("BoundingBoxes", "KeyPoints", "Mask")):
+            raise TypeError(
+                f"expected {type(value).__name__} under one of the keys {list(MOVED_KEYS)}, "
+                f"got it under {key!r}, where it would not follow the image"
+            )
+        ours = _OTHER_NAMES.get(key, ())
+        if (ours and not any(name in target for name in ours)) or _has_size(value, size):
+            names = " or ".join(map(repr, ours or ["semantic_mask"]))
+            _warn(f"{key!r} passes through and does not follow the image, as {names} would")
+        elif lacks_labels and key in _OTHER_LABELS and key not in per_object:
+            _warn(f"{key!r} keeps the entry of an object that is removed; name it in per_object")
+
+
+def check_units(instances: Instances, size: Size) -> None:
+    advice = {
+        "boxes": (instances.boxes, 'use Compose(box_format="yolo")'),
+        "keypoints": (instances.keypoints, "multiply them by the width and the height"),
+    }
+    for key, (values, fix) in advice.items():
+        if values is not None and values.size and min(size) > 2:
+            coordinates = values if key == "boxes" else values[..., :2]
+            if coordinates.max() <= 1 and (coordinates % 1).any():
+                _warn(f"{key!r} are read as pixels, but look like fractions; if they are, {fix}")
+
+
+def _has_size(value: Any, size: Size) -> bool:
+    if is_pil_image(value):
+        return value.size[::-1] == size
+    return is_image(value) and size in (value.shape[:2], value.shape[-2:])
+
+
+def _warn(message: str) -> None:
+    warnings.warn(f"the target's {message}", stacklevel=1)
