@@ -30,7 +30,8 @@ class _Container(Pipeline, Step):
 
     def _own_settings(self, inner: list[Settings]) -> Settings:
         """A random container has none, and passes on those of a Compose in it."""
-        return next((each for each in inner if each != Settings()), Settings())
+        unusual = (each for each in inner if each._replace(per_object=()) != Settings())
+        return next(unusual, Settings())
 
     @cached_property
     def _fusable(self) -> list[Step | None]:
@@ -53,7 +54,7 @@ class _Container(Pipeline, Step):
     def _call(self, index: int, sample: Sample, rng: Rng) -> None:
         values = sample.hand_over()
         if is_v2_step(step := self.transforms[index]):
-            result = call_v2_step(step, values)
+            result = call_v2_step(step, *values)
         else:
             result = self._call_step(index, values, rng)
         if len(values) == 2 and not (isinstance(result, tuple | list) and len(result) == 2):

@@ -13,7 +13,7 @@ from ..imaging.geometry.move import Move
 from ..imaging.pixels import Size
 from .boxes import areas, centres, clip_boxes, float_dtype, move_boxes, read_boxes, write_boxes
 from .keypoints import move_keypoints, read_keypoints, swapped_order, write_keypoints
-from .kinds import as_numbers, like
+from .kinds import as_numbers, has_axes, like
 from .masks import InstanceMasks
 from .settings import Settings
 
@@ -140,7 +140,7 @@ class Instances:
 
 def _common_length(fields: Mapping[str, Any]) -> int:
     for key, value in fields.items():
-        if not isinstance(value, list | tuple) and not getattr(value, "ndim", 0):
+        if not has_axes(value):
             raise TypeError(f"expected {key} to have an entry per object, got {describe(value)}")
     lengths = {key: len(value) for key, value in fields.items()}
     if len(set(lengths.values())) > 1:

@@ -27,6 +27,10 @@ def is_image(value: Any) -> bool:
     return isinstance(value, np.ndarray) or is_tensor(value) or is_pil_image(value)
 
 
+def has_axes(value: Any) -> bool:
+    return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
+
+
 def is_tv_tensor(value: Any, name: str) -> bool:
     """Whether `value` is torchvision's class of that name, without importing it to find out."""
     return isinstance(value, getattr(sys.modules.get("torchvision.tv_tensors"), name, ()))
@@ -102,10 +106,8 @@ def write_image(original: Any, image: FusedImage, as_tensor: bool) -> Any:
     return like(original, np.ascontiguousarray(pixels[..., 0] if is_flat else pixels))
 
 
-def write_palette_image(original: Any, image: FusedImage, moves: Sequence[Move]) -> Any:
+def write_palette_image(original: Any, moves: Sequence[Move]) -> Any:
     """It may be a mask of classes. So, as in PIL, its indices move by the nearest pixel."""
-    if any(len(set(move.fill)) > 1 for move in moves):  # Only a single number can be an index.
-        return write_image(original, image, as_tensor=False)
     indices = FusedImage(as_array(original)[..., None])
     for move in moves:
         indices.move(replace(move, fill=move.fill[:1], interpolation="nearest", antialias=False))

@@ -7,7 +7,7 @@ from typing import Any
 from ..core.values import is_pil_image
 from ..imaging.pixels import Size
 from .instances import SHAPE_KEYS, Instances
-from .kinds import is_image, is_tv_tensor
+from .kinds import has_axes, is_image, is_tv_tensor
 
 MOVED_KEYS = (*SHAPE_KEYS, "semantic_mask")
 
@@ -19,9 +19,8 @@ _OTHER_NAMES = {
 _OTHER_LABELS = ("category_id", "category_ids", "class_labels", "classes", "gt_labels", "label")
 
 
-def check_keys(target: Mapping[Any, Any], size: Size, per_object: Sequence[str]) -> None:
-    """Look for a value that passes through, though it should follow the image or the objects."""
-    lacks_labels = "boxes" in target and "labels" not in target
+def check_keys(target: Mapping[Any, Any], size: Size) -> None:
+    """Look for a value that passes through, though it should follow the image."""
     for key, value in target.items():
         if key in MOVED_KEYS:
             continue
@@ -34,7 +33,11 @@ def check_keys(target: Mapping[Any, Any], size: Size, per_object: Sequence[str])
         if (ours and not any(name in target for name in ours)) or _has_size(value, size):
             names = " or ".join(map(repr, ours or ["semantic_mask"]))
             _warn(f"{key!r} passes through and does not follow the image, as {names} would")
-        elif lacks_labels and key in _OTHER_LABELS and key not in per_object:
+
+
+def check_labels(target: Mapping[Any, Any], per_object: Sequence[str]) -> None:
+    for key in _OTHER_LABELS:
+        if key in target and key not in per_object and has_axes(target[key]):
             _warn(f"{key!r} keeps the entry of an object that is removed; name it in per_object")
 
 

@@ -108,6 +108,7 @@ class SanitizeBoundingBoxes(Step):
             )
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
+        sample.target.check_before_removing()
         instances = sample.instances
         instances.clip(sample.size)
         boxes = _boxes(sample)

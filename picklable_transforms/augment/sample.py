@@ -9,7 +9,6 @@ from ..imaging.pixels import Size
 from .history import History
 from .instances import Instances
 from .kinds import is_image, read_image, write_image, write_palette_image
-from .mistakes import check_units
 from .settings import Settings
 from .target import Target, is_target
 
@@ -43,9 +42,7 @@ class Sample:
         if self._opened is None:
             image = FusedImage(read_image(self.values[0]))
             target = Target(self.values[1] if self.values[1:] else None, image.size, self._settings)
-            if self._earlier is None:
-                check_units(target.instances, image.size)
-            else:
+            if self._earlier is not None:
                 target.instances.inherit_visibility(self._earlier)
             self._opened = Opened(image, target)
             self.history.add_size(image.size)
@@ -56,8 +53,12 @@ class Sample:
         return self.open().image
 
     @property
+    def target(self) -> Target:
+        return self.open().target
+
+    @property
     def instances(self) -> Instances:
-        return self.open().target.instances
+        return self.target.instances
 
     @property
     def size(self) -> Size:
@@ -105,6 +106,6 @@ class Sample:
         if self.values[1:]:
             written = write_image(original, image, self.as_tensors)
             return written, target.write(box_format, self.as_tensors)
-        if getattr(original, "mode", None) == "P" and not (self.as_tensors or image.is_recolored):
-            return (write_palette_image(original, image, target.moves),)
+        if getattr(original, "mode", None) == "P" and not (self.as_tensors or image.has_new_colors):
+            return (write_palette_image(original, target.moves),)
         return (write_image(original, image, self.as_tensors),)

@@ -159,4 +159,5 @@ class Letterbox(GeometricStep):
                 "fill=114 / 255, or fill=114.0 if the values reach 255",
                 stacklevel=1,
             )
+        sample.image.has_new_colors |= is_default  # It is a grey, and no index in a palette.
         super()._apply(sample, rng)

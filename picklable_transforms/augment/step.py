@@ -14,6 +14,7 @@ from ..core.values import Array, describe
 from ..imaging.geometry.move import Move
 from ..imaging.pixels import Size, rounded_to
 from .arguments import as_color, as_interpolation, as_size, check_fill
+from .kinds import has_axes
 from .sample import Sample
 from .settings import Settings
 
@@ -82,13 +83,15 @@ class GeometricStep(Step, ABC):
         self._move(sample, self.make_params(*sample.size, rng))
 
     def _move(self, sample: Sample, params: Params) -> None:
-        image = sample.image
+        image, fill = sample.image, getattr(self, "fill", None)
+        sample.target.check_before_moving()
+        image.has_new_colors |= has_axes(fill)  # A single number could be an index in a palette.
         matrix, size = self.transform(*image.size, self._record(sample, params))
         move = Move(
             _as_matrix(matrix, image.size),
             image.size,
             as_size(size, "the size of the result"),
-            as_color(getattr(self, "fill", None), image.channels, image.dtype),
+            as_color(fill, image.channels, image.dtype),
             as_interpolation(getattr(self, "interpolation", "bilinear")),
             bool(getattr(self, "antialias", False)),
         )

@@ -9,9 +9,9 @@ from ..imaging.geometry.masks import MaskMover
 from ..imaging.geometry.move import Move
 from ..imaging.pixels import Size
 from .instances import Instances
-from .kinds import is_image, is_tv_tensor
+from .kinds import has_axes, is_image, is_tv_tensor
 from .masks import SemanticMask
-from .mistakes import check_keys
+from .mistakes import check_keys, check_labels, check_units
 from .settings import Settings
 
 
@@ -19,11 +19,22 @@ class Target:
     def __init__(self, given: Any, size: Size, settings: Settings) -> None:
         self._given, self._size = given, size
         self.moves: list[Move] = []
-        fields = _as_fields(given)
-        check_keys(fields, size, settings.per_object)
+        self._fields = fields = _as_fields(given)
+        self._per_object, self._is_checked = settings.per_object, False
         self.instances = Instances(fields, size, settings)
         mask = fields.get("semantic_mask")
         self._mask = None if mask is None else SemanticMask(mask, size, settings.mask_fill)
+
+    def check_before_moving(self) -> None:
+        """Until a step may move it, a plain callable can still put the target right."""
+        if not self._is_checked:
+            self._is_checked = True
+            check_keys(self._fields, self._size)
+            check_units(self.instances, self._size)
+
+    def check_before_removing(self) -> None:
+        self.check_before_moving()
+        check_labels(self._fields, self._per_object)
 
     def move(self, move: Move) -> None:
         self.instances.move(move)
@@ -59,8 +70,10 @@ def is_target(value: Any) -> bool:
 
 def is_label(value: Any) -> bool:
     if isinstance(value, list | tuple):
-        return all(map(is_label, value)) and not any(map(_has_axes, value))
-    return not isinstance(value, Mapping) and not is_pil_image(value) and _axes(value) < 2
+        return all(map(is_label, value)) and not any(map(has_axes, value))
+    if isinstance(value, Mapping) or is_pil_image(value):
+        return False
+    return not is_image(value) or value.ndim < 2
 
 
 def _is_mask(value: Any) -> bool:
@@ -81,11 +94,3 @@ def _as_fields(target: Any) -> Mapping[Any, Any]:
         f"expected the target to be one mapping, such as {{'boxes': ..., 'labels': ...}}, one mask "
         f"or a class label, got {describe(target)}{hint}"
     )
-
-
-def _has_axes(value: Any) -> bool:
-    return isinstance(value, list | tuple) or _axes(value) > 0
-
-
-def _axes(value: Any) -> int:
-    return value.ndim if is_image(value) else 0

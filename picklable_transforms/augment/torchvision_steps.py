@@ -4,67 +4,74 @@ It ignores an array, and changes the colours of a PIL mask. It leaves plain boxe
 or takes them for the image.
 """
 
+import copy
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..core.values import is_pil_image, is_tensor
 from .kinds import as_array, is_tv_tensor
 from .mistakes import MOVED_KEYS
 from .target import is_label
 
-_READERS_OF_ARRAYS = ("Lambda", "ToImage", "ToPILImage", "ToTensor")
+_V2 = "torchvision.transforms.v2."
+_READERS_OF_ARRAYS = ("ToImage", "ToPILImage", "ToTensor")
+# The modules whose steps move nothing. If torchvision renames one, its steps are refused.
+_PIXEL_MODULES = ("_augment", "_color", "_deprecated", "_misc", "_type_conversion")
 
 
 def is_v2_step(step: object) -> bool:
-    """A subclass with its own `forward` knows best what it takes, and is a plain callable."""
-    forward = getattr(type(step), "forward", None)
-    return getattr(forward, "__module__", "").startswith("torchvision.transforms.v2.")
+    """The code in a user's subclass, or in a Lambda, knows best what it takes."""
+    return type(step).__module__.startswith(_V2) and type(step).__name__ != "Lambda"
 
 
-def call_v2_step(step: Any, values: tuple[Any, ...]) -> Any:
-    image, *rest = values
-    if isinstance(image, np.ndarray) and not _reads_arrays(step):
-        import torch
-
-        planes = torch.from_numpy(np.atleast_3d(image).transpose(2, 0, 1).copy())
-        result = call_v2_step(step, (planes, *rest))
-        pixels = as_array(result[0] if rest else result).transpose(1, 2, 0)
-        pixels = np.ascontiguousarray(pixels[..., 0] if image.ndim == 2 else pixels)
-        return (pixels, result[1]) if rest else pixels
-    if not rest or _is_typed(rest[0]):
+def call_v2_step(step: Any, *values: Any) -> Any:
+    if not is_v2_step(step):
         return step(*values)
-    result = step(image) if is_label(rest[0]) else _without_moving(step, image)
-    return result, rest[0]
-
-
-def _reads_arrays(step: Any) -> bool:
-    """Whether it takes an array as it is. A step of the user's own is trusted to."""
-    if inner := getattr(step, "transforms", None):
-        return any(map(_reads_arrays, inner))
-    return type(step).__name__ in _READERS_OF_ARRAYS or not is_v2_step(step)
-
-
-def _is_typed(target: Any) -> bool:
-    """Whether torchvision can tell what each part that must follow the image is."""
-    if not isinstance(target, Mapping):
-        return is_tv_tensor(target, "TVTensor")
-    parts = (target[key] for key in MOVED_KEYS if target.get(key) is not None)
-    return all(is_tv_tensor(part, "TVTensor") for part in parts)
-
-
-def _without_moving(step: Any, image: Any) -> Any:
-    """The step gets the image without its target, and a box that shows if anything moves."""
-    from torchvision import tv_tensors
-    from torchvision.transforms.v2.functional import get_size
-
-    size = image.shape[:2] if isinstance(image, np.ndarray) else tuple(get_size(image))
-    corners = [[0.1 * size[1], 0.2 * size[0], 0.6 * size[1], 0.7 * size[0]]]
-    probe = tv_tensors.BoundingBoxes(corners, format="XYXY", canvas_size=size)
-    result, moved = step(image, probe)
-    if getattr(moved, "canvas_size", size) != size or not np.allclose(as_array(moved), corners):
+    if hasattr(step, "transforms"):  # A container, each of whose steps needs the same care.
+        container = copy.copy(step)
+        vars(container)["transforms"] = [partial(call_v2_step, inner) for inner in step.transforms]
+        return container(*values)
+    if len(values) == 1:
+        return _call(step, *values)[0]
+    image, target = values
+    parts = _moving_parts(target)
+    if parts and all(is_tv_tensor(part, "TVTensor") for part in parts):
+        return _call(step, image, target)
+    if not _changes_only_pixels(step) and any(is_pil_image(part) or len(part) for part in parts):
         raise TypeError(
-            "expected tv_tensors in the target, as this step of torchvision moves the image and "
-            "would leave plain boxes, masks and keypoints behind; or use a step from augment"
+            f"expected tv_tensors in the target, as torchvision's {type(step).__name__} would "
+            "leave plain boxes, masks and keypoints behind; or use a step from augment"
         )
-    return result
+    return _call(step, image)[0], target
+
+
+def _call(step: Any, image: Any, *target: Any) -> tuple[Any, ...]:
+    """An array is lent to the step as a tensor."""
+    from torchvision import tv_tensors
+
+    is_lent = isinstance(image, np.ndarray) and type(step).__name__ not in _READERS_OF_ARRAYS
+    given = tv_tensors.Image(np.atleast_3d(image).transpose(2, 0, 1).copy()) if is_lent else image
+    result, *rest = step(given, *target) if target else [step(given)]
+    if is_lent and is_tensor(result):
+        pixels = as_array(result).transpose(1, 2, 0)
+        is_flat = image.ndim == 2 and pixels.shape[2] == 1
+        result = np.ascontiguousarray(pixels[..., 0] if is_flat else pixels)
+    return result, *rest
+
+
+def _moving_parts(target: Any) -> list[Any]:
+    if not isinstance(target, Mapping):
+        return [] if is_label(target) else [target]
+    return [
+        value
+        for key, value in target.items()
+        if is_tv_tensor(value, "TVTensor") or (key in MOVED_KEYS and value is not None)
+    ]
+
+
+def _changes_only_pixels(step: Any) -> bool:
+    module, name = type(step).__module__.removeprefix(_V2), type(step).__name__
+    return module in _PIXEL_MODULES and not name.startswith("Sanitize")

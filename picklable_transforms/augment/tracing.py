@@ -62,6 +62,7 @@ class Trace:
             inverse = np.linalg.inv(self.matrix)
             original, result = self._history.sizes[0], self._history.sizes[-1]
             target = Target(prediction, result, self._settings)
+            target.check_before_moving()
             target.move(Move(inverse, result, original))
             target.instances.clip(original)
             return self._unswapped(target)

@@ -25,7 +25,7 @@ class FusedImage:
         self.lazy = LazyImage(pixels)
         self._source: Array | None = None
         self._edits: list[Move | Recolor] = []  # Those since `_source`.
-        self.is_recolored = False
+        self.has_new_colors = False
 
     @property
     def size(self) -> Size:
@@ -51,7 +51,7 @@ class FusedImage:
         colors = self.lazy.colors
         (colors.recolor_channels if per_channel else colors.recolor)(function)
         self._edits.append(function)
-        self.is_recolored = True
+        self.has_new_colors = True
 
     def move(self, move: Move) -> None:
         for part in move.parts():
@@ -102,9 +102,8 @@ def _window_with_image(move: Move) -> Window:
     if move.keeps_everything or move.antialias:
         return whole(move.after)
     blur = 2  # In pixels: how far the widest interpolation reads.
-    return move.destination(
-        (range(-blur, move.before[0] + blur), range(-blur, move.before[1] + blur))
-    )
+    height, width = move.before
+    return move.destination((range(-blur, height + blur), range(-blur, width + blur)))
 
 
 def _render(source: Array, edits: Sequence[Move | Recolor], window: Window) -> Array:

@@ -153,7 +153,8 @@ def test_a_palette_image_alone_keeps_its_indices_as_it_may_be_a_mask():
     assert result.mode == "P" and result.getpalette() == mask.getpalette()
     expected = np.asarray(mask.resize((41, 37)))
     assert_same(np.asarray(result), np.pad(expected, 1, constant_values=255))
-    assert augment.Pad(1, (255, 0, 0))(mask).getpixel((0, 0)) == (255, 0, 0)
+    assert augment.Pad(1, (255, 255, 255))(mask).getpixel((0, 0)) == (255, 255, 255)
+    assert augment.Letterbox(120)(mask).getpixel((0, 0)) == (114, 114, 114)
 
 
 def test_a_subclass_of_pils_image():
@@ -340,7 +341,7 @@ def test_a_wrong_argument(source, message):
         (FLIP, (noise(), {"bboxes": []}), "'bboxes' passes through"),
         (FLIP, (noise(), {"mask": noise()}), "'semantic_mask' or 'masks'"),
         (FLIP, (noise(), {"depth": np.zeros((30, 40))}), "'depth' passes through"),
-        (FLIP, (noise(), {"boxes": BOXES["xyxy"], "class_labels": [1]}), "name it in per_object"),
+        (busy(), (noise(), {"boxes": BOXES["xyxy"], "classes": [1]}), "name it in per_object"),
         (FLIP, (noise(), {"boxes": BOXES["yolo"]}), 'box_format="yolo"'),
         (FLIP, (noise(), {"keypoints": [[[0.3, 0.3, 2]]]}), "'keypoints' are read as pixels"),
         (busy(per_object=["name"]), painted(), r"\['name'\], which the target lacks"),
@@ -351,6 +352,21 @@ def test_a_wrong_argument(source, message):
 def test_a_likely_mistake_warns(step, inputs, message):
     with pytest.warns(UserWarning, match=message):
         step(*inputs)
+
+
+@pytest.mark.filterwarnings("error")
+def test_no_warning_where_nothing_can_go_wrong():
+    convert = lambda image, target: (image, {"boxes": target["bboxes"], "label": 3})
+    target = augment.Compose([convert, busy()])(noise(), {"bboxes": BOXES["xyxy"]})[1]
+    assert target["label"] == 3
+    assert augment.ColorJitter(0.2)(noise(), {"depth": noise()})[1].keys() == {"depth"}
+
+
+def test_a_random_container_passes_on_the_box_format_of_any_of_its_pipelines():
+    pipelines = [augment.Compose([], per_object=["boxes"]), augment.Compose([], "xywh")]
+    for order in (pipelines, pipelines[::-1]):
+        target = augment.RandomChoice(order)(noise(), {"boxes": BOXES["xywh"]})[1]
+        assert_allclose(target["boxes"], BOXES["xyxy"])
 
 
 def test_a_users_step_that_breaks_its_contract():

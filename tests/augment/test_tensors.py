@@ -83,9 +83,10 @@ def test_tv_tensors_stay_true(box_format):
     [
         v2.GaussianBlur(9, 3),
         v2.RandomSolarize(0.5, 1),
-        v2.Compose([v2.ToImage(), v2.ToDtype(torch.float32, scale=True)]),
+        v2.Compose([v2.RandomInvert(1), v2.ToImage(), v2.ToDtype(torch.float32, scale=True)]),
+        v2.RandomApply(torch.nn.ModuleList([v2.RandomPosterize(2, 1)]), 1),
     ],
-    ids=["blur", "solarize", "to float"],
+    ids=["blur", "solarize", "to float", "container"],
 )
 def test_a_colour_step_of_torchvision_changes_the_image_and_no_plain_target(step, kind):
     image, given = painted()
@@ -99,13 +100,26 @@ def test_a_colour_step_of_torchvision_changes_the_image_and_no_plain_target(step
 
 
 @pytest.mark.parametrize(
-    "step", [v2.RandomShortestSize(50), v2.RandomHorizontalFlip(1), v2.Pad((0, 0, 1, 1))], ids=repr
+    "step", [v2.RandomShortestSize(50), v2.RandomHorizontalFlip(0), v2.RandAugment()], ids=repr
 )
 def test_a_step_of_torchvision_may_not_leave_a_plain_target_behind(step):
     with pytest.raises(TypeError, match=r"step 0 .*expected tv_tensors"):
         augment.Compose([step])(*painted())
-    image, label = augment.Compose([step])(noise(), 3)
-    assert image.shape[1::-1] == step(Image.fromarray(noise())).size and label == 3
+    for target in (3, {"boxes": []}):
+        image = augment.Compose([step])(noise(), target)[0]
+        assert image.shape[1::-1] == step(Image.fromarray(noise())).size
+
+
+def test_a_step_of_torchvision_may_change_the_channels_and_may_hold_ours():
+    assert augment.Compose([v2.RGB()])(noise()[..., 0]).shape == (30, 40, 3)
+    assert_same(augment.Compose([v2.RandomApply([FLIP], 1)])(*painted()), FLIP(*painted()))
+
+
+def test_a_step_of_torchvision_moves_tv_tensors_under_any_key():
+    mask = tv_tensors.Mask(noise()[..., 0])
+    image, target = augment.Compose([v2.RandomHorizontalFlip(1)])(noise(), {"depth": mask})
+    assert_array_equal(image, noise()[:, ::-1])
+    assert_array_equal(target["depth"], image[..., 0])
 
 
 def test_a_mask_of_bytes_can_be_filled_with_the_class_that_cross_entropy_ignores():

@@ -31,11 +31,8 @@ class MaskMover:
 
     @cached_property
     def _outside(self) -> Array | None:
-        found = [
-            outside
-            for move in self._onward
-            if (outside := move.outside_source(self._window)) is not None
-        ]
+        each = (move.outside_source(self._window) for move in self._onward)
+        found = [outside for outside in each if outside is not None]
         return reduce(np.logical_or, found) if found else None
 
     def instances(self, masks: Sequence[Array], dtype: np.dtype[Any]) -> Array:

@@ -82,14 +82,10 @@ class Move:
     def source_indices(self) -> tuple[Array, Array]:
         """Where each new row and each new column comes from, if it keeps or swaps the axes."""
         (a, b, x), (c, d, y), _ = self.inverse.tolist()
-        height, width = self.before
+        (height, width), (rows, columns) = self.before, self.after
         if self.swaps_axes:
-            return _nearest_indices(self.after[0], b, x, width), _nearest_indices(
-                self.after[1], c, y, height
-            )
-        return _nearest_indices(self.after[0], d, y, height), _nearest_indices(
-            self.after[1], a, x, width
-        )
+            return _nearest_indices(rows, b, x, width), _nearest_indices(columns, c, y, height)
+        return _nearest_indices(rows, d, y, height), _nearest_indices(columns, a, x, width)
 
     def growth(self, points: Array) -> Array:
         """The factor by which it enlarges an area around each of `points`."""
@@ -140,10 +136,8 @@ class Move:
         rows, columns = window
         (a, b, c), (d, e, f), (g, h, i) = self.rows
         if self.keeps_axes:
-            xs, ys = (
-                [a * columns.start + c, a * columns.stop + c],
-                [e * rows.start + f, e * rows.stop + f],
-            )
+            xs = [a * columns.start + c, a * columns.stop + c]
+            ys = [e * rows.start + f, e * rows.stop + f]
             return _pixels_between(ys, self.after[0]), _pixels_between(xs, self.after[1])
         xs, ys = [], []
         for x in (columns.start, columns.stop):

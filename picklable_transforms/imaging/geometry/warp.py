@@ -29,7 +29,7 @@ def nearest(pixels: Array, move: Move, window: Window) -> Array:
     elif not move.keeps_axes:
         as_bytes = np.ascontiguousarray(pixels).view(np.uint8)
         copy = partial(_warp, move=move, window=window, interpolation="nearest", fill=None)
-        return _per_channel_group(as_bytes, lambda part, _: copy(part)).view(pixels.dtype)
+        return _by_channels(as_bytes, lambda part, _: copy(part)).view(pixels.dtype)
     rows, columns = slices(window)
     ys, xs = move.source_indices[0][rows], move.source_indices[1][columns]
     left, right = sorted((xs[0], xs[-1]))
@@ -47,9 +47,7 @@ def interpolate(pixels: Array, move: Move, window: Window, fill: Color | None) -
         if move.antialias:
             pixels, move = _prefiltered(pixels, move)
         warp = partial(_warp, move=move, window=window, interpolation=move.interpolation)
-        result = _per_channel_group(
-            pixels, lambda part, which: warp(part, fill=fill and fill[which])
-        )
+        result = _by_channels(pixels, lambda part, which: warp(part, fill=fill and fill[which]))
     return rounded_to(dtype, result)
 
 
@@ -65,12 +63,8 @@ def _resize(pixels: Array, move: Move, window: Window) -> Array:
         resized = _resize_in_torch(pixels, move.after, move.interpolation, move.antialias)
         return resized[slices(window)]
     if _warps_exactly(pixels):
-        return _per_channel_group(
-            pixels, lambda part, _: _warp(part, move, window, "bilinear", None)
-        )
-    return _per_channel_group(pixels, lambda part, _: cv2.resize(part, move.after[::-1]))[
-        slices(window)
-    ]
+        return _by_channels(pixels, lambda part, _: _warp(part, move, window, "bilinear", None))
+    return _by_channels(pixels, lambda part, _: cv2.resize(part, move.after[::-1]))[slices(window)]
 
 
 def _resize_in_torch(pixels: Array, size: Size, interpolation: str, antialias: bool) -> Array:
@@ -148,7 +142,7 @@ def _is_faster_as_rgba(pixels: Array, window: Window) -> bool:
     return WARPS_ARE_EXACT and pixels.dtype == np.uint8 and channels == 3 and reads_many
 
 
-def _per_channel_group(pixels: Array, function: Callable[[Array, slice], Array]) -> Array:
+def _by_channels(pixels: Array, function: Callable[[Array, slice], Array]) -> Array:
     """Call `function(channels, their slice)` for some channels at a time.
 
     OpenCV takes at most four, and rounds positions more coarsely if it gets just two.
