@@ -160,7 +160,7 @@ def test_a_palette_image_alone_keeps_its_indices_as_it_may_be_a_mask():
 def test_a_subclass_of_pils_image():
     mask = Image.fromarray(noise()[..., 0])
     mask.__class__ = type("Mine", (Image.Image,), {})
-    assert [part.size for part in augment.Resize((6, 8))(mask, mask)] == [(8, 6), (8, 6)]
+    assert [part.size for part in augment.CenterCrop((6, 8))(mask, mask)] == [(8, 6), (8, 6)]
 
 
 def test_jitter_spares_alpha_and_knows_the_white_of_16_bits():
