@@ -57,6 +57,7 @@ def test_to_tensor_gives_the_dtypes_that_models_take():
     assert_same(augment.ToTensor()(np.uint16([[0, 60000]])), torch.tensor([[[0.0, 60000]]]))
 
 
+@pytest.mark.skipif(not hasattr(tv_tensors, "KeyPoints"), reason="needs a newer torchvision")
 @pytest.mark.parametrize("box_format", ["XYXY", "XYWH", "CXCYWH"])
 def test_tv_tensors_stay_true(box_format):
     image, given = painted()
