@@ -60,7 +60,7 @@ ARGUMENTS = {
     augment.RandomIoUCrop: [(), (0.5, 0.9, 0.8, 1.5, [0.1, 0.3], 5)],
     augment.RandomResizedCrop: [(9,), ((8, 50), (0.5, 1), (1, 2), "bicubic", False)],
     augment.RandomRotation: [(10,), ((20, 90), BILINEAR, True, (3, 4), 9)],
-    augment.RandomVerticalFlip: [(), (0.9,)],
+    augment.RandomVerticalFlip: [(), (0.9, [(0, 1)])],
     augment.RandomZoomOut: [(), (MEAN, (1.5, 2), 0.9)],
     augment.Resize: [((9, 12),), (20, Image.Resampling.NEAREST, 22, False)],
     augment.SanitizeBoundingBoxes: [(), {"min_size": 20, "min_area": 9, "min_visibility": 0.5}],
