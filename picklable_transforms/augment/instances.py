@@ -17,8 +17,9 @@ from .kinds import as_numbers, has_axes, like
 from .masks import InstanceMasks
 from .settings import Settings
 
-SHAPE_KEYS = ("boxes", "masks", "keypoints")
-_KEYS = (*SHAPE_KEYS, "area", "labels", "iscrowd")
+_SHAPE_KEYS = ("boxes", "masks", "keypoints")
+MOVED_KEYS = (*_SHAPE_KEYS, "semantic_mask")
+_KEYS = (*_SHAPE_KEYS, "area", "labels", "iscrowd")
 
 
 class Instances:
@@ -27,7 +28,7 @@ class Instances:
     def __init__(self, target: Mapping[Any, Any], size: Size, settings: Settings) -> None:
         keys = (*_KEYS, *settings.per_object)
         self._given = given = {key: target[key] for key in keys if target.get(key) is not None}
-        if given.keys().isdisjoint(SHAPE_KEYS):
+        if given.keys().isdisjoint(_SHAPE_KEYS):
             given.clear()  # There are no objects, so "labels" is about the whole image.
         self.boxes: Array | None = None
         self.keypoints = read_keypoints(given["keypoints"]) if "keypoints" in given else None

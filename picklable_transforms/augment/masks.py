@@ -69,5 +69,5 @@ class SemanticMask:
         elif self._is_flat:
             mask = mask[..., 0]
         if as_tensor and mask.dtype.kind != "f":
-            mask = mask.astype(np.int64)  # What cross entropy takes.
+            mask = mask.astype(np.int64, copy=False)  # What cross entropy takes.
         return like(self._given, mask, as_tensor)

@@ -4,12 +4,10 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..core.values import is_pil_image
+from ..core.values import Array, is_pil_image
 from ..imaging.pixels import Size
-from .instances import SHAPE_KEYS, Instances
+from .instances import MOVED_KEYS, Instances
 from .kinds import has_axes, is_image, is_tv_tensor
-
-MOVED_KEYS = (*SHAPE_KEYS, "semantic_mask")
 
 # What other libraries call our keys.
 _OTHER_NAMES = {
@@ -42,15 +40,18 @@ def check_labels(target: Mapping[Any, Any], per_object: Sequence[str]) -> None:
 
 
 def check_units(instances: Instances, size: Size) -> None:
-    advice = {
-        "boxes": (instances.boxes, 'use Compose(box_format="yolo")'),
-        "keypoints": (instances.keypoints, "multiply them by the width and the height"),
-    }
-    for key, (values, fix) in advice.items():
-        if values is not None and values.size and min(size) > 2:
-            coordinates = values if key == "boxes" else values[..., :2]
-            if coordinates.max() <= 1 and (coordinates % 1).any():
-                _warn(f"{key!r} are read as pixels, but look like fractions; if they are, {fix}")
+    if min(size) <= 2:
+        return
+    if instances.boxes is not None:
+        _check_pixels("boxes", instances.boxes, 'use Compose(box_format="yolo")')
+    if instances.keypoints is not None:
+        points = instances.keypoints[..., :2]
+        _check_pixels("keypoints", points, "multiply them by the width and the height")
+
+
+def _check_pixels(key: str, coordinates: Array, fix: str) -> None:
+    if coordinates.size and coordinates.max() <= 1 and (coordinates % 1).any():
+        _warn(f"{key!r} are read as pixels, but look like fractions; if they are, {fix}")
 
 
 def _has_size(value: Any, size: Size) -> bool:

@@ -114,11 +114,12 @@ class SanitizeBoundingBoxes(Step):
         boxes = _boxes(sample)
         widths, heights = (boxes[:, 2:] - boxes[:, :2]).T
         is_kept = np.minimum(widths, heights) >= self.min_size * _NEARLY
-        is_kept &= widths * heights >= self.min_area * _NEARLY
+        is_kept &= areas(boxes) >= self.min_area * _NEARLY
         if self.min_visibility:
             is_kept &= instances.visibility() >= self.min_visibility * _NEARLY
         removed = [index for index, kept in enumerate(is_kept.tolist()) if not kept]
-        if self._record(sample, {"removed": removed})["removed"]:
+        self._record(sample, {"removed": removed})
+        if removed:
             instances.keep(is_kept)
 
 

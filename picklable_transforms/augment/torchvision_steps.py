@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from ..core.values import is_pil_image, is_tensor
+from .instances import MOVED_KEYS
 from .kinds import as_array, is_tv_tensor
-from .mistakes import MOVED_KEYS
 from .target import is_label
 
 _V2 = "torchvision.transforms.v2."

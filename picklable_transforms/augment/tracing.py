@@ -75,10 +75,12 @@ class Trace:
         for pairs in swaps:
             target.instances.swap_keypoints(pairs)
         restored = target.write(self._settings.output_format, as_tensor=False)
-        for pairs in swaps if isinstance(restored, dict) else ():
-            if len(scores := restored.get("keypoints_scores", ())):  # Keypoint R-CNN's, N x K.
-                order = swapped_order(pairs, len(scores[0]))
-                restored["keypoints_scores"] = like(scores, as_array(scores)[:, order])
+        if swaps and isinstance(restored, dict) and len(restored.get("keypoints_scores", ())):
+            given = restored["keypoints_scores"]  # Keypoint R-CNN's, N x K.
+            scores = as_array(given)
+            for pairs in swaps:
+                scores = scores[:, swapped_order(pairs, scores.shape[1])]
+            restored["keypoints_scores"] = like(given, scores)
         return restored
 
 
