@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from . import augment as augment
     from . import points as points
     from . import vision as vision
+    from .core.randomness import random_source as random_source
     from .core.transform import Transform as Transform
     from .detection import *  # noqa: F403
     from .diagnosis import *  # noqa: F403
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 else:
     _EXPORTS = {
         "core.transform": "Transform",
+        "core.randomness": "random_source",
         "storage": "from_config safe_globals to_config",
         "detection": """
             Compose ConvertColor ConvertFromInts Expand Lambda MatchPrior NormalizeStd

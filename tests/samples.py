@@ -97,7 +97,7 @@ ARGUMENTS = {
     pt.CollateDetection: [()],
     pt.CollateFirst: [()],
     pt.CollateZip: [()],
-    pt.SeedWorker: [(), (3, None)],
+    pt.SeedWorker: [(), (3, None, True)],
 }
 
 

@@ -9,7 +9,7 @@ and `iscrowd`. Sizes are in pixels, as (height, width), and angles are in degree
 "bilinear" or "bicubic", or torchvision's `InterpolationMode` for one of them.
 """
 
-from ..core.transform import publish
+from ..core.publishing import publish
 from .affine import RandomAffine, RandomRotation
 from .containers import Compose, RandomApply, RandomChoice
 from .crops import CenterCrop, Pad, RandomCrop, RandomZoomOut

@@ -1,7 +1,7 @@
 """The arguments that torchvision's transforms share, in all the forms that it accepts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -78,7 +78,7 @@ def as_angles(name: str, value: Any) -> tuple[float, float]:
 
 
 def check_fill(fill: Any) -> None:
-    if isinstance(fill, dict):
+    if isinstance(fill, Mapping):
         raise TypeError(
             "a dict is not supported as fill: give the image's colour, and Compose(mask_fill=...) "
             "for a semantic mask"

@@ -56,7 +56,7 @@ class _Container(Pipeline, Step):
         if is_v2_step(step := self.transforms[index]):
             result = call_v2_step(step, *values)
         else:
-            result = self._call_step(index, values, rng)
+            result = self._callers[index](*values, rng=rng)
         if len(values) == 2 and not (isinstance(result, tuple | list) and len(result) == 2):
             raise TypeError(f"expected it to return (image, target), got {describe(result)}")
         sample.take_back((result,) if len(values) == 1 else tuple(result))

@@ -9,7 +9,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..core.values import NUMERIC_KINDS, Array, describe, is_pil_image, is_tensor
+from ..core.values import NUMERIC_KINDS, Array, describe, is_instance, is_pil_image, is_tensor
 from ..imaging.fused_image import FusedImage
 from ..imaging.geometry.move import Move
 from ..imaging.pixels import Deferred, Window, checked_image, in_native_order, whole
@@ -32,8 +32,7 @@ def has_axes(value: Any) -> bool:
 
 
 def is_tv_tensor(value: Any, name: str) -> bool:
-    """Whether `value` is torchvision's class of that name, without importing it to find out."""
-    return isinstance(value, getattr(sys.modules.get("torchvision.tv_tensors"), name, ()))
+    return is_instance(value, "torchvision.tv_tensors", name)
 
 
 def as_array(value: Any) -> Array:

@@ -1,6 +1,7 @@
 """Checks on arguments, and errors that say where they arose."""
 
 import math
+import sys
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -17,7 +18,8 @@ def blame(error: BaseException, place: str) -> None:
 def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> None:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"expected {name} to be a number, got {value!r}")
-    if not math.isfinite(value):
+    is_too_large = isinstance(value, Integral) and int(value).bit_length() >= sys.float_info.max_exp
+    if is_too_large or not math.isfinite(value):
         raise ValueError(f"expected {name} to be finite, got {value!r}")
     if not low <= float(value) <= high:
         bounds = f"at least {low}" if high == math.inf else f"between {low} and {high}"

@@ -1,22 +1,65 @@
 """Where random draws come from."""
 
-from typing import TypeAlias, cast
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, TypeAlias
 
 import numpy as np
 
 Rng: TypeAlias = np.random.Generator
 
 
-def random_source(rng: object) -> Rng:
-    """`rng`, or else NumPy's global state, which DataLoader seeds per worker and epoch.
+class GlobalSource(np.random.Generator):
+    """NumPy's global state, with the methods of a Generator and those of `np.random`."""
 
-    Call only the methods that both have: random, uniform, normal, choice and permutation.
+    def __getattr__(self, name: str) -> Any:
+        if name not in np.random.__all__:
+            raise AttributeError(f"a random source has no attribute {name!r}")
+        return getattr(np.random, name)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return random_source, ()  # A copy of the state would repeat in every worker.
+
+    def spawn(self, n_children: int) -> list[Rng]:
+        """NumPy's own needs a seed sequence, which `np.random.seed` does not leave."""
+        seeds = np.random.SeedSequence(self.integers(2**32, size=4).tolist())
+        return [*map(np.random.default_rng, seeds.spawn(n_children))]
+
+
+def _as_in_np_random(name: str) -> Callable[..., Any]:
+    """A Generator has other algorithms, which would change what `np.random.seed` gives."""
+
+    def draw(self: GlobalSource, *args: Any, **options: Any) -> Any:
+        try:
+            return getattr(np.random, name)(*args, **options)
+        except (TypeError, ValueError):  # Only a Generator takes `axis` or `dtype`, say.
+            return getattr(np.random.Generator, name)(self, *args, **options)
+
+    draw.__name__ = name  # A bound method pickles by its name.
+    return draw
+
+
+# `random` gives the same numbers either way, and is called too often to be wrapped.
+for _name in {*dir(np.random.Generator)} & {*np.random.__all__} - {"random"}:
+    setattr(GlobalSource, _name, _as_in_np_random(_name))
+
+_source_over = lru_cache(maxsize=1)(GlobalSource)
+
+
+def random_source(rng: object = None) -> Rng:
+    """What a step draws from: `rng`, or for None, a Generator over NumPy's global state.
+
+    DataLoader seeds that state anew for each worker and epoch.
     """
     if rng is None or rng is np.random:
-        return cast(Rng, np.random)
+        # np.random.get_bit_generator() is the same, but came only with NumPy 1.24.
+        return _source_over(np.random.mtrand._rand._bit_generator)
     if not isinstance(rng, np.random.Generator):
         raise TypeError(f"expected rng to be a numpy.random.Generator, got {rng!r}")
     return rng
+
+
+random_source.__module__ = "picklable_transforms"
 
 
 def coin(rng: Rng) -> bool:

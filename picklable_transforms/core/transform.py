@@ -1,10 +1,15 @@
 """The base of every transform: its fields give it a constructor, repr, == and a pickle."""
 
 import dataclasses
+import inspect
+import sys
+from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from ..transport.from_lambda import wrap_function
 from .checks import blame
-from .values import freeze, pack, same, show, unpack
+from .values import freeze, map_leaves, pack, same, show, unpack
 
 if TYPE_CHECKING:
     from typing_extensions import dataclass_transform
@@ -19,8 +24,13 @@ class Transform:
     """An immutable callable whose whole state is its constructor arguments.
 
     Declare the arguments as annotated class attributes, as in a dataclass, check them in
-    `validate`, and write `__call__`. Lists are stored as tuples and arrays as read-only copies.
+    `validate`, and write `__call__`. Lists are stored as tuples, arrays as read-only copies, and
+    lambdas in a form that pickles. Make what follows from them a `functools.cached_property`.
     """
+
+    if TYPE_CHECKING:  # So that a list of transforms is a list of callables.
+
+        def __call__(self, *args: Any, **kwargs: Any) -> Any: ...
 
     def __init_subclass__(cls) -> None:
         if "__init__" in vars(cls):
@@ -29,17 +39,34 @@ class Transform:
                 "annotated class attributes (`factor: float = 1.0`) and checks them in validate()"
             )
         dataclasses.dataclass(cls, eq=False, repr=False, frozen=True)
+        del cls.__setattr__  # Ours, below, says what to do instead.
+        changes: dict[str, object] = {
+            "__dataclass_fields__": _FieldsOfNoRecord(vars(cls)["__dataclass_fields__"])
+        }
+        if cls.__post_init__ is not Transform.__post_init__:
+            changes["__post_init__"] = _ValidatedAfter(inspect.getattr_static(cls, "__post_init__"))
+        for name, value in changes.items():
+            setattr(cls, name, value)
 
     def __post_init__(self) -> None:
-        vars(self).update({name: freeze(value) for name, value in arguments(self).items()})
+        _replace_arguments(self, freeze)
         try:
             self.validate()
         except (TypeError, ValueError) as error:
             blame(error, type(self).__name__)
             raise
+        _replace_arguments(self, lambda value: map_leaves(wrap_function, value))
+        if type(self).__post_init__ is not Transform.__post_init__:
+            vars(self)["_is_validated"] = True
 
     def validate(self) -> None:
         """Raise TypeError or ValueError if the arguments are wrong."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise dataclasses.FrozenInstanceError(
+            f"cannot assign to field {name!r}: a {type(self).__name__} is immutable. Make a "
+            "derived attribute a functools.cached_property, and a variant with dataclasses.replace"
+        )
 
     def __repr__(self) -> str:
         shown = (f"{name}={show(value)}" for name, value in arguments(self).items())
@@ -62,11 +89,41 @@ class Transform:
 
 
 def arguments(transform: Transform) -> dict[str, Any]:
+    """The stored values themselves, even where the class hands out copies of them."""
     fields = dataclasses.fields(transform)  # type: ignore[arg-type]
-    return {field.name: getattr(transform, field.name) for field in fields if field.init}
+    return {it.name: object.__getattribute__(transform, it.name) for it in fields if it.init}
 
 
-def publish(module: str, namespace: dict[str, Any]) -> None:
-    """Make what `namespace` exports pickle under its public name, so that our files can move."""
-    for name in namespace["__all__"]:
-        namespace[name].__module__ = module
+def _replace_arguments(transform: Transform, change: Callable[[Any], Any]) -> None:
+    vars(transform).update({name: change(value) for name, value in arguments(transform).items()})
+
+
+class _ValidatedAfter:
+    """A subclass's own `__post_init__`, followed by ours unless it has called ours itself."""
+
+    def __init__(self, post_init: Any) -> None:
+        self._post_init = post_init
+
+    def __get__(self, instance: Transform | None, owner: type | None = None) -> Callable[..., None]:
+        return self._run if instance is None else partial(self._run, instance)
+
+    def _run(self, transform: Transform, *init_vars: Any) -> None:
+        self._post_init.__get__(transform, type(transform))(*init_vars)
+        if "_is_validated" not in vars(transform):
+            Transform.__post_init__(transform)
+
+
+class _FieldsOfNoRecord:
+    """A dataclass's fields, for every reader but `dataclasses.is_dataclass`.
+
+    Hydra and Lightning take whatever passes that test for a record, and take it apart. The rest of
+    `dataclasses`, such as `fields` and `replace`, reads the same attribute and must keep working.
+    """
+
+    def __init__(self, fields: dict[str, Any]) -> None:
+        self._fields = fields
+
+    def __get__(self, instance: object, owner: type | None = None) -> dict[str, Any]:
+        if sys._getframe(1).f_code is dataclasses.is_dataclass.__code__:
+            raise AttributeError("__dataclass_fields__")
+        return self._fields

@@ -1,6 +1,8 @@
 """Constructor arguments as values: frozen, compared, printed and packed for a pickle."""
 
 import sys
+from collections import UserList
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,9 +13,13 @@ Array: TypeAlias = NDArray[Any]
 NUMERIC_KINDS = "biuf"
 
 
+def is_instance(value: object, module: str, name: str) -> bool:
+    """Whether `value` is of the class `name` in `module`, without importing it to find out."""
+    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+
+
 def is_tensor(value: object) -> bool:
-    """Whether `value` is a torch tensor, without importing torch to find out."""
-    return isinstance(value, getattr(sys.modules.get("torch"), "Tensor", ()))
+    return is_instance(value, "torch", "Tensor")
 
 
 def is_storage(value: object) -> bool:
@@ -22,17 +28,26 @@ def is_storage(value: object) -> bool:
 
 
 def is_pil_image(value: object) -> bool:
-    return isinstance(value, getattr(sys.modules.get("PIL.Image"), "Image", ()))
+    return is_instance(value, "PIL.Image", "Image")
 
 
 def is_numeric_array(value: Any) -> bool:
     return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in NUMERIC_KINDS
 
 
+def is_list(value: object) -> bool:
+    """The lists that configuration libraries give count too."""
+    return isinstance(value, list | UserList) or is_instance(value, "omegaconf", "ListConfig")
+
+
 def freeze(value: Any) -> Any:
-    """A copy that later changes to `value` cannot reach."""
-    if type(value) in (list, tuple, range):
+    """A copy that later changes to `value` cannot reach. Other objects are kept as they are."""
+    if type(value) in (tuple, range) or is_list(value):
         return tuple(map(freeze, value))
+    if is_instance(value, "omegaconf", "DictConfig"):  # It stays one, for `options.name` to work.
+        omega = sys.modules["omegaconf"].OmegaConf
+        flags = {"allow_objects": True, "readonly": True}
+        return omega.create(omega.to_container(value, resolve=True), flags=flags)
     if type(value) is dict:
         return {key: freeze(item) for key, item in value.items()}
     if isinstance(value, np.str_):
@@ -41,6 +56,15 @@ def freeze(value: Any) -> Any:
         value = value.copy()
         value.flags.writeable = False
     return value.detach().clone() if is_tensor(value) else value
+
+
+def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
+    """A frozen `value`, with `function` applied to all that its tuples and dicts hold."""
+    if type(value) is tuple:
+        return tuple(map_leaves(function, item) for item in value)
+    if type(value) is dict:
+        return {key: map_leaves(function, item) for key, item in value.items()}
+    return function(value)
 
 
 def same(left: Any, right: Any) -> bool:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ..core.checks import blame, check_number
 from ..core.randomness import Rng
 from ..core.transform import Transform
-from ..core.values import Array, describe
+from ..core.values import Array, describe, is_tensor
 from .sample import as_annotations
 
 
@@ -41,6 +41,11 @@ class MatchPrior(Transform):
         check_number("center_variance", self.center_variance, 1e-9)
         check_number("size_variance", self.size_variance, 1e-9)
         check_number("iou_threshold", self.iou_threshold, 0, 1)
+
+    def __getattribute__(self, name: str) -> Any:
+        """A tensor cannot be made read-only, so whoever reads the priors gets a copy."""
+        value = super().__getattribute__(name)
+        return value.clone() if name == "center_form_priors" and is_tensor(value) else value
 
     def __call__(self, boxes: Any, labels: Any, *, rng: Rng | None = None) -> tuple[Any, Any]:
         import torch

@@ -4,10 +4,9 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
+from ..core.calling import Caller, check_step
 from ..core.checks import blame, check_flag
-from ..core.pipeline import Pipeline, as_step, takes_rng
+from ..core.pipeline import Pipeline
 from ..core.randomness import Rng, random_source
 from ..core.transform import Transform
 from ..core.values import describe
@@ -69,7 +68,7 @@ class Compose(Pipeline, Step):
                 if run:
                     run(sample, rng)
                 else:
-                    sample.load(*_as_triple(self._call_step(index, sample.unload(), rng)))
+                    sample.load(*_as_triple(self._callers[index](*sample.unload(), rng=rng)))
             except Exception as error:
                 blame(error, self._step_name(index))
                 raise
@@ -83,16 +82,14 @@ class Lambda(Step):
     lambd: Callable[..., Any]
 
     def validate(self) -> None:
-        vars(self)["lambd"] = as_step("lambd", self.lambd)
+        check_step("lambd", self.lambd)
 
     @cached_property
-    def _takes_rng(self) -> bool:
-        return takes_rng(self.lambd)
+    def _caller(self) -> Caller:
+        return Caller(self.lambd)
 
     def _run(self, sample: Sample, rng: Rng) -> None:
-        forwards = isinstance(rng, np.random.Generator) and self._takes_rng
-        options = {"rng": rng} if forwards else {}
-        sample.load(*_as_triple(self.lambd(*sample.unload(), **options)))
+        sample.load(*_as_triple(self._caller(*sample.unload(), rng=rng)))
 
 
 def _as_triple(result: Any) -> Any:

@@ -98,7 +98,7 @@ def _cure(culprit: Culprit) -> str:
     cure = problem.advice or FIXES[problem.kind]
     is_inside = culprit.parts[0] is not node
     if problem.kind == "stored-rng":
-        return _reseeding(culprit) if is_inside else cure
+        return _reseeding(culprit, cure)
     if problem.kind in _CURED_ANYWHERE or is_users(node.obj):
         return cure
     if is_inside:
@@ -114,15 +114,19 @@ def _cure(culprit: Culprit) -> str:
     return cure
 
 
-def _reseeding(culprit: Culprit) -> str:
-    """The cure for the generators inside a library's object."""
-    path = culprit.node.path()
-    path = f"get_worker_info().{path}" if path.startswith("dataset") else path
-    if "albumentations" in map(package_of, type(culprit.node.obj).__mro__):
+def _reseeding(culprit: Culprit, cure: str) -> str:
+    """`cure` is for the user's own generator. Those in a library's object need reseeding."""
+    node = culprit.node
+    is_inside = culprit.parts[0] is not node
+    if node.lineage()[0].step == "dataset":
+        seed_worker = "`worker_init_fn=SeedWorker(stored_generators=True)`"
+        return f"Give the loader {seed_worker}." + ("" if is_inside else f" Or: {cure}")
+    if "albumentations" in map(package_of, type(node.obj).__mro__):
         # Its set_random_seed would give every step the same stream.
-        call = f"{path}.set_random_state(np.random.default_rng(seed), random.Random(seed))"
+        call = f"{node.path()}.set_random_state(np.random.default_rng(seed), random.Random(seed))"
         return f"In a worker_init_fn, run `seed = torch.initial_seed(); {call}`."
-    return f"In a worker_init_fn, reseed `{path}` from torch.initial_seed()."
+    own_function = f"In a worker_init_fn, reseed `{node.path()}` from torch.initial_seed()."
+    return own_function if is_inside else cure
 
 
 def _fixable_lines(file: str) -> set[int]:

@@ -6,7 +6,7 @@ with the cloud. Labels have one entry per point. Each cloud of a batch gets its 
 cloud stays empty, except that sampling from it is an error.
 """
 
-from ..core.transform import publish
+from ..core.publishing import publish
 from .geometry import (
     NormalizeUnitSphere,
     RandomJitter,

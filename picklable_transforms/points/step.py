@@ -70,7 +70,7 @@ class Compose(Pipeline):
         inputs = (points,) if labels is None else (points, labels)
         for index in range(len(self.transforms)):
             try:
-                result = self._call_step(index, inputs, random_source(rng))
+                result = self._callers[index](*inputs, rng=random_source(rng))
                 if labels is not None and not (isinstance(result, tuple) and len(result) == 2):
                     raise TypeError(
                         f"expected it to return (points, labels), got {describe(result)}"

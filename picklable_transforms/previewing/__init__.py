@@ -4,9 +4,9 @@ import copy
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
+from ..core.calling import Caller
 from ..core.checks import check_integer
-from ..core.pipeline import takes_rng
-from ..core.randomness import Rng
+from ..core.randomness import Rng, random_source
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -36,13 +36,13 @@ def preview(
     from . import tiles  # It loads torchvision, which a worker should not pay for.
 
     check_integer("draws", draws, 1)
-    options = {"rng": rng} if takes_rng(transform) else {}
+    call, source = Caller(transform), random_source(rng)
     is_augment = isinstance(transform, Step)
 
     def results(*inputs: Any) -> list[Any]:
         # Other people's steps may work in place.
         copies = (inputs if is_augment else copy.deepcopy(inputs) for _ in range(draws))
-        return [transform(*each, **options) for each in copies]
+        return [call(*each, rng=source) for each in copies]
 
     if not is_augment and target is None and not isinstance(boxes, Mapping):
         return tiles.picture([tiles.of_triple(*it) for it in results(image, boxes, labels)])

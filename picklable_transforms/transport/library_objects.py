@@ -121,6 +121,9 @@ def address_of(obj: Any) -> Address | None:
 
 
 def is_generator(obj: object) -> bool:
+    """Whether `obj` holds a random state. What `random_source()` gives only refers to NumPy's."""
+    if type(obj).__module__ == "picklable_transforms.core.randomness":
+        return False
     classes = (getattr(sys.modules.get(module), name, ()) for module, name in _GENERATOR_CLASSES)
     return issubclass(type(obj), (random.Random, *classes))
 

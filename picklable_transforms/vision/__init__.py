@@ -3,7 +3,7 @@
 Each gives bit for bit what its lambda gives, and like it may return a view of its input.
 """
 
-from ..core.transform import publish
+from ..core.publishing import publish
 from .arithmetic import Add, Binarize, Cast, Divide, Multiply, MultiplyAdd
 from .images import ConvertMode, OpenImage
 from .shape import Expand, Repeat, RepeatIfGray, Slice, StackCrops, Unsqueeze, View

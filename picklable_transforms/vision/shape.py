@@ -1,12 +1,12 @@
 """Steps that change the shape of a tensor."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
+from ..core.calling import Caller, check_step
 from ..core.checks import blame, check_integer, check_integers
-from ..core.pipeline import as_step, takes_rng
-from ..core.randomness import Rng
+from ..core.randomness import Rng, random_source
 from ..core.transform import Transform
 from ..core.values import describe
 from .step import Step
@@ -86,21 +86,19 @@ class StackCrops(Transform):
     transform: Callable[..., Any]
 
     def validate(self) -> None:
-        vars(self)["transform"] = as_step("transform", self.transform)
+        check_step("transform", self.transform)
 
     def __call__(self, crops: Any, *, rng: Rng | None = None) -> Any:
-        transform = self.transform
-        if rng is not None and self._takes_rng:
-            transform = partial(transform, rng=rng)
         try:
-            return self._stack([*map(transform, crops)])
+            call, source = self._caller, random_source(rng)
+            return self._stack([call(crop, rng=source) for crop in crops])
         except Exception as error:
             blame(error, f"StackCrops on {describe(crops)}")
             raise
 
     @cached_property
-    def _takes_rng(self) -> bool:
-        return takes_rng(self.transform)
+    def _caller(self) -> Caller:
+        return Caller(self.transform)
 
     @cached_property
     def _stack(self) -> Any:

@@ -1,6 +1,6 @@
 """Seeding and collation for DataLoader workers. Import them from `picklable_transforms`."""
 
-from ..core.transform import publish
+from ..core.publishing import publish
 from ..transport.from_lambda import from_lambda
 from .collation import CollateDetection, CollateFirst, CollateZip
 from .per_process import PerProcess

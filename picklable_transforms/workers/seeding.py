@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.checks import check_integer
+from ..core.checks import check_flag, check_integer
 from ..core.transform import Transform
 
 
@@ -17,20 +17,29 @@ class SeedWorker(Transform):
     """A `worker_init_fn` that seeds NumPy, `random` and torch, and limits OpenCV's threads.
 
     Streams differ by worker, epoch and distributed rank, and repeat for the same
-    `torch.manual_seed` or `DataLoader(generator=...)`. The rank is that of torch.distributed, or
-    the variable RANK, unless you give one. `opencv_threads=None` leaves OpenCV alone, and so
-    does a dataset that imports cv2 only after this has run, except on Linux. A forked worker
-    that inherits OpenCV gets one thread, as more would hang it.
+    `torch.manual_seed` or `DataLoader(generator=...)`.
+
+    Args:
+        rank: The number of this training process, from 0. None takes it from torch.distributed,
+            or else from the variable RANK.
+        opencv_threads: At least 1, or None to leave OpenCV alone. Outside Linux, it misses a cv2
+            that is imported only later. A forked worker that inherits OpenCV gets one thread, as
+            more would hang it.
+        stored_generators: Whether to reseed also the generators of NumPy, `random` and torch that
+            the dataset holds at any depth, such as those of albumentations and MONAI. Leave it off
+            if workers must draw alike, as when each shuffles all files and then takes its share.
     """
 
     rank: int | None = None
     opencv_threads: int | None = 1
+    stored_generators: bool = False
 
     def validate(self) -> None:
         if self.rank is not None:
             check_integer("rank", self.rank, 0)
         if self.opencv_threads is not None:
             check_integer("opencv_threads", self.opencv_threads, 1)
+        check_flag("stored_generators", self.stored_generators)
 
     def __call__(self, worker_id: int) -> None:
         import torch
@@ -43,6 +52,10 @@ class SeedWorker(Transform):
         torch.manual_seed(int(words[6]) << 31 ^ int(words[7]))
         if self.opencv_threads is not None:
             _limit_opencv(self.opencv_threads)
+        if self.stored_generators and (worker := torch.utils.data.get_worker_info()):
+            from .stored_generators import reseed_stored_generators  # It imports torch.
+
+            reseed_stored_generators(worker.dataset, entropy)
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()

@@ -37,7 +37,7 @@ def test_compose_passes_its_generator_on():
     rng = seeded(0)
     assert pt.Compose([pt.Lambda(Cutout())])(noise(), rng=rng)[2] is rng
     assert pt.Compose([Cutout()])(noise(), rng=rng)[2] is rng
-    assert pt.Compose([Cutout()])(noise())[2] is None
+    assert pt.Compose([Cutout()])(noise())[2] is pt.random_source()
     with pytest.raises(TypeError, match="Generator, got 7"):
         pt.RandomMirror()(noise(), rng=7)
 
@@ -89,3 +89,59 @@ def test_bad_configs_are_refused(config, message):
 def test_heavy_packages_load_only_when_used(use, absent):
     code = f"import sys, picklable_transforms as pt; {use}; print(*sys.modules)"
     assert not set(absent.split()) & set(run_python("-c", code).stdout.split())
+
+
+def nested(depth):
+    data = []
+    for _ in range(depth):
+        data = [data]
+    return data
+
+
+@pytest.mark.parametrize(
+    ("mean", "message"),
+    [
+        (nested(100_000), "nested too deeply"),
+        ({"array": [[1], [1, 2]], "dtype": "float32"}, "from_config: "),
+        ({"array": ["1"], "dtype": "float32"}, "array of numbers"),
+        ({"array": [1], "dtype": "object"}, "dtype of numbers"),
+        ({"array": [1], "dtype": "no such"}, "no such"),
+        ({"array": [1.5], "dtype": "int8"}, "fit in int8"),
+        ({"dict": [1]}, "list of pairs"),
+        ({"transform": 3, "arguments": {}}, "'transform' to be a name"),
+        (10**400, "a number"),
+    ],
+    ids=range(9),
+)
+@pytest.mark.filterwarnings("ignore:Creating an ndarray from ragged")
+def test_bad_values_in_a_config_are_refused(mean, message):
+    config = {**pt.to_config(pt.SubtractMeans(1)), "arguments": {"mean": mean}}
+    with pytest.raises((TypeError, ValueError), match=message):
+        pt.from_config(config)
+
+
+def test_a_damaged_config_gives_a_transform_or_a_clear_error():
+    steps = [
+        pt.Resize((3, 4)),
+        pt.Expand(np.ones(3)),
+        pt.ScaleStd(np.float32(2)),
+        Cutout(1, {1: 2}),
+    ]
+    text, rng = json.dumps(pt.to_config(pt.Compose(steps))), seeded(0)
+    junk = [None, -1, 1e400, "", "x", [], [[]], {}, {"dict": 1}, {"scalar": [], "dtype": "i1"}]
+    refused = 0
+    for _ in range(500):
+        holder = config = json.loads(text)
+        while True:
+            keys = list(holder) if isinstance(holder, dict) else range(len(holder))
+            key = keys[rng.integers(len(keys))]
+            if not (holder[key] and isinstance(holder[key], dict | list)) or rng.random() < 0.2:
+                break
+            holder = holder[key]
+        holder[key] = junk[rng.integers(len(junk))]
+        try:
+            assert isinstance(pt.from_config(config, [Cutout]), pt.Transform)
+        except (TypeError, ValueError) as error:
+            assert str(error).startswith("from_config: ")
+            refused += 1
+    assert refused > 400

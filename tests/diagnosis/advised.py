@@ -402,6 +402,12 @@ CASES = {
         "reseed it in worker_init_fn",
         holding(random.Random, draw, worker_init_fn=reseed),
     ),
+    "generator for SeedWorker": by_hand(
+        "stored-rng",
+        holding(random.Random, draw),
+        "SeedWorker(stored_generators=True)",
+        holding(random.Random, draw, worker_init_fn=pt.SeedWorker(stored_generators=True)),
+    ),
     "registered class": by_recipe("handle", Client, size_of),
     "file": by_recipe("open-file", Path("text").open, read, path="text"),
     "gzip": by_recipe("open-file", functools.partial(gzip.open, "gz"), read, path="gz"),

@@ -128,10 +128,11 @@ def test_threads_need_no_pickle(needs, tmp_path):
 
 
 ALBUMENTATIONS = """
-    import json, random, re, sys
-    import albumentations as A, numpy as np, torch
-    from torch.utils.data import DataLoader, get_worker_info
+    import json, re
+    import albumentations as A, numpy as np
+    from torch.utils.data import DataLoader
     import picklable_transforms as pt
+    from picklable_transforms import SeedWorker
 
     class Grey:
         def __init__(self):
@@ -140,18 +141,13 @@ ALBUMENTATIONS = """
         def __getitem__(self, index):
             return self.augment(image=np.full((4, 4, 3), 0.5, "float32"))["image"].mean().item()
 
-    class Run:
-        def __init__(self, code): self.code = code
-        def __call__(self, worker_id): exec(self.code, globals())
-
-    def outcome(init):
-        loader = DataLoader(Grey(), None, num_workers=2, worker_init_fn=init,
-                            multiprocessing_context="spawn")
+    def outcome(**options):
+        loader = DataLoader(Grey(), None, num_workers=2, multiprocessing_context="spawn", **options)
         return pt.diagnose(loader).findings, len({*loader, *loader})
 
     if __name__ == "__main__":
-        (found,), draws = outcome(None)
-        left, cured_draws = outcome(Run(re.search("`(.*)`", found.fix)[1]))
+        (found,), draws = outcome()
+        left, cured_draws = eval(f"outcome({re.search('`(.*)`', found.fix)[1]})")
         print(json.dumps([found.kind, found.path, draws, len(left), cured_draws]))
 """  # noqa: E501
 

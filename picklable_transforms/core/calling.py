@@ -1,0 +1,70 @@
+"""Calling a step that may be anyone's: the one place that decides whether it gets `rng`."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .randomness import GlobalSource, Rng
+from .transform import Transform
+from .values import describe
+
+
+class Caller:
+    """Calls `step`, and gives it the random source if it has a parameter named `rng`.
+
+    A default of the step's own counts for more than the global source, and a generator that the
+    user gave at the call counts for more than a default generator.
+    """
+
+    def __init__(self, step: Callable[..., Any]) -> None:
+        self._step = step
+        self._gets_global = self._gets_given = False
+        if parameter := _rng_parameter(step):
+            default = parameter.default
+            self._gets_global = any(default is it for it in (None, parameter.empty, np.random))
+            self._gets_given = (
+                self._gets_global or isinstance(default, Rng) or isinstance(step, Transform)
+            )
+
+    def __call__(self, *inputs: Any, rng: Rng) -> Any:
+        if self._gets_global if type(rng) is GlobalSource else self._gets_given:
+            return self._step(*inputs, rng=rng)
+        return self._step(*inputs)
+
+
+def check_step(name: str, step: Any) -> None:
+    if isinstance(step, type) and issubclass(step, Transform):
+        raise TypeError(f"expected {name} to be an instance: write {step.__name__}(...)")
+    if not callable(step):
+        raise TypeError(f"expected {name} to be callable, got {describe(step)}")
+
+
+def signature_of(step: Callable[..., Any], follow_wrapped: bool = True) -> inspect.Signature | None:
+    """None for the builtins that do not tell."""
+    torch = sys.modules.get("torch")
+    function = step.forward if torch and isinstance(step, torch.nn.Module) else step
+    options: dict[str, Any] = {"follow_wrapped": follow_wrapped}
+    if sys.version_info >= (3, 14):  # It would evaluate annotations, whose names may not exist.
+        from annotationlib import Format
+
+        options["annotation_format"] = Format.FORWARDREF
+    try:
+        return inspect.signature(function, **options)
+    except (TypeError, ValueError):
+        return None
+
+
+def _rng_parameter(step: Callable[..., Any]) -> inspect.Parameter | None:
+    """A decorated function's counts only if the decorator passes keywords on."""
+    for follow_wrapped in (False, True):
+        signature = signature_of(step, follow_wrapped)
+        parameters = signature.parameters.values() if signature else ()
+        for each in parameters:
+            if each.name == "rng" and each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
+                return each
+        if not any(each.kind is each.VAR_KEYWORD for each in parameters):
+            break
+    return None

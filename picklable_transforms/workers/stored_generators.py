@@ -1,0 +1,113 @@
+"""Finding the random generators that a dataset holds, and reseeding them where they are."""
+
+import contextlib
+import logging
+import random
+from collections import deque
+from collections.abc import Iterable, Iterator
+from functools import cache
+from types import BuiltinMethodType, CellType, FunctionType, MemberDescriptorType, ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+import torch
+
+from ..core.randomness import GlobalSource
+
+# The path of the holder, and the name or position in it.
+_Path: TypeAlias = "tuple[_Path, object] | None"
+
+_GENERATORS = (np.random.BitGenerator, np.random.RandomState, random.Random, torch.Generator)
+_ATOMS = frozenset([type(None), bool, int, float, str, bytes, torch.Tensor])
+# These lead to all of the process, and not to anything that belongs to the dataset.
+_SHARED = (ModuleType, logging.Logger, GlobalSource)
+_BUILT_IN_SLOTS: dict[type, list[str]] = {
+    FunctionType: ["__closure__", "__defaults__", "__kwdefaults__"],
+    CellType: ["cell_contents"],
+    BuiltinMethodType: ["__self__"],
+}
+
+
+def reseed_stored_generators(dataset: object, entropy: list[int]) -> None:
+    """Each seed follows from the way to its generator, which is the same under fork and spawn."""
+    for path, generator in _generators_in(dataset):
+        _reseed(generator, np.random.SeedSequence(entropy, spawn_key=[*ascii(path).encode()]))
+
+
+def _reseed(generator: Any, seeds: np.random.SeedSequence) -> None:
+    """In place, since several steps may share one generator."""
+    if isinstance(generator, np.random.BitGenerator):
+        type(generator).__init__(generator, seeds)  # Setting `state` would miss `Generator.spawn`.
+    elif isinstance(generator, np.random.RandomState):
+        algorithm = getattr(np.random, generator.get_state(legacy=False)["bit_generator"])
+        generator.set_state(algorithm(seeds).state)
+    elif isinstance(generator, random.Random):
+        generator.seed(seeds.generate_state(4).tobytes())
+    else:
+        generator.manual_seed(int(seeds.generate_state(1, np.uint64)[0]))
+
+
+def _generators_in(dataset: object) -> Iterator[tuple[_Path, object]]:
+    """Each once, with its shortest path."""
+    waiting: deque[tuple[_Path, object]] = deque([(None, dataset)])
+    seen = {id(dataset): dataset}  # It keeps them alive, so that no id is used twice.
+    while waiting:
+        path, holder = waiting.popleft()
+        if issubclass(type(holder), _GENERATORS):
+            yield path, holder
+            continue
+        for step, part in _parts_of(holder):
+            if type(part) not in _ATOMS and not _is_flat(part) and id(part) not in seen:
+                seen[id(part)] = part
+                waiting.append(((path, step), part))
+
+
+def _is_flat(value: Any) -> bool:
+    """Most of a large dataset is rows of numbers and names, which need no closer look."""
+    return type(value) in (list, tuple) and _ATOMS.issuperset(map(type, value))
+
+
+def _parts_of(holder: Any) -> Iterable[tuple[object, object]]:
+    """No code of the holder's runs: a property or an iterator could open files or use up data."""
+    cls = type(holder)
+    if cls in (dict, list, tuple):
+        return enumerate(holder.values() if cls is dict else holder)
+    if issubclass(cls, _SHARED):
+        return ()
+    if issubclass(cls, np.random.Generator):
+        return [("bit_generator", holder.bit_generator)]
+    if issubclass(cls, np.ndarray):
+        return enumerate(holder.flat) if holder.dtype == object else ()
+    if issubclass(cls, type):
+        return [*vars(holder).items(), *enumerate(holder.__mro__)]
+    return [*_items_of(holder), *_attributes_of(holder), ("__class__", cls)]
+
+
+def _items_of(holder: Any) -> Iterable[tuple[object, object]]:
+    if issubclass(type(holder), dict):
+        return enumerate(dict.values(holder))
+    for container in (list, tuple, deque, set, frozenset):
+        if issubclass(type(holder), container):
+            return enumerate(container.__iter__(holder))
+    return ()
+
+
+def _attributes_of(holder: Any) -> Iterator[tuple[object, object]]:
+    cls: type = type(holder)
+    for name in _slots_of(cls):
+        with contextlib.suppress(AttributeError, ValueError):  # It is empty.
+            yield name, object.__getattribute__(holder, name)
+    with contextlib.suppress(AttributeError):
+        yield from sorted(object.__getattribute__(holder, "__dict__").items(), key=_name_of)
+
+
+def _name_of(attribute: tuple[object, object]) -> str:
+    return str(attribute[0])
+
+
+@cache
+def _slots_of(cls: type) -> Iterable[str]:
+    """The attributes outside `__dict__`. They include the parts of a method or a partial."""
+    members = (member for base in cls.__mro__ for member in vars(base).values())
+    slots = [member.__name__ for member in members if type(member) is MemberDescriptorType]
+    return _BUILT_IN_SLOTS.get(cls, slots)
