@@ -27,7 +27,7 @@ def blocks(language):
 
 @pytest.mark.parametrize("code", blocks("python"))
 def test_example_runs_with_spawned_workers(code, tmp_path):
-    for package in re.findall("albumentations|skimage", code):
+    for package in re.findall("albumentations|hydra|skimage", code):
         if not importlib.util.find_spec(package):
             pytest.skip(f"needs {package}")
     assert "assert" in code

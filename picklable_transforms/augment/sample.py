@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ..core.calling import private_copy
 from ..imaging.fused_image import FusedImage
 from ..imaging.geometry.move import Move
 from ..imaging.pixels import Size
@@ -31,6 +32,7 @@ class Sample:
         self.fuses, self.as_tensors = True, False
         self._opened: Opened | None = None
         self._earlier: Instances | None = None  # The objects that the last callable got.
+        self._holds_callers_values = True
         self.history = History()
         self.open_if_possible()
 
@@ -78,10 +80,15 @@ class Sample:
             self.image.flush()
 
     def hand_over(self) -> tuple[Any, ...]:
-        """The values for a plain callable, with boxes as corners in pixels."""
+        """The values for a plain callable, which may change them. Boxes are corners in pixels."""
         if self._settings.box_format != "xyxy" and self._has_boxes():
             self.open_if_possible()
-        return self._write("xyxy")
+        values = self._write("xyxy")
+        if self._holds_callers_values:
+            self._holds_callers_values = False
+            image, *target = values
+            return (image if self._opened else private_copy(image)), *private_copy(target)
+        return values
 
     def take_back(self, values: tuple[Any, ...]) -> None:
         # Boxes that a callable adds to a target without any are still in `box_format`.

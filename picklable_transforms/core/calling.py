@@ -1,5 +1,6 @@
-"""Calling a step that may be anyone's: the one place that decides whether it gets `rng`."""
+"""Calling a step that may be anyone's: whether it gets `rng`, and inputs that it may change."""
 
+import copy
 import inspect
 import sys
 from collections.abc import Callable
@@ -9,7 +10,7 @@ import numpy as np
 
 from .randomness import GlobalSource, Rng
 from .transform import Transform
-from .values import describe
+from .values import describe, is_pil_image, is_tensor
 
 
 class Caller:
@@ -34,6 +35,35 @@ class Caller:
             return self._step(*inputs, rng=rng)
         return self._step(*inputs)
 
+    def has_room_for(self, count: int) -> bool:
+        """False if the step's signature refuses so many inputs."""
+        try:
+            if signature := _signature_of(self._step):
+                signature.bind_partial(*range(count))
+        except TypeError:
+            return False
+        return True
+
+
+def private_copy(value: Any) -> Any:
+    """`value` for a step that may work in place. Objects of unknown kinds pass as they are."""
+    if isinstance(value, np.ndarray):  # A file that cannot be written may be too large to copy.
+        is_safe = isinstance(value, np.memmap) and not value.flags.writeable
+        return value if is_safe else value.copy(order="K")
+    if is_tensor(value):
+        return value.clone()
+    if is_pil_image(value) and not getattr(value, "is_animated", False):  # A copy has one frame.
+        image = value.copy()
+        vars(image).update(format=value.format, filename=getattr(value, "filename", ""))
+        return image
+    if isinstance(value, dict | list):
+        container = copy.copy(value)
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if type(item) not in (int, float, str):  # Polygons are long lists of these.
+                container[key] = private_copy(item)
+        return container
+    return tuple(map(private_copy, value)) if type(value) is tuple else value
+
 
 def check_step(name: str, step: Any) -> None:
     if isinstance(step, type) and issubclass(step, Transform):
@@ -42,7 +72,9 @@ def check_step(name: str, step: Any) -> None:
         raise TypeError(f"expected {name} to be callable, got {describe(step)}")
 
 
-def signature_of(step: Callable[..., Any], follow_wrapped: bool = True) -> inspect.Signature | None:
+def _signature_of(
+    step: Callable[..., Any], follow_wrapped: bool = True
+) -> inspect.Signature | None:
     """None for the builtins that do not tell."""
     torch = sys.modules.get("torch")
     function = step.forward if torch and isinstance(step, torch.nn.Module) else step
@@ -60,7 +92,7 @@ def signature_of(step: Callable[..., Any], follow_wrapped: bool = True) -> inspe
 def _rng_parameter(step: Callable[..., Any]) -> inspect.Parameter | None:
     """A decorated function's counts only if the decorator passes keywords on."""
     for follow_wrapped in (False, True):
-        signature = signature_of(step, follow_wrapped)
+        signature = _signature_of(step, follow_wrapped)
         parameters = signature.parameters.values() if signature else ()
         for each in parameters:
             if each.name == "rng" and each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):

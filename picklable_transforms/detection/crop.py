@@ -34,6 +34,7 @@ class RandomSampleCrop(Step):
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
         canvas = sample.pixels().canvas
+        sample.check_corners_in_pixels()
         boxes = [] if sample.boxes is None else sample.boxes.tolist()
         window = self._draw_window(canvas.width, canvas.height, boxes, rng)
         if window is None:

@@ -19,8 +19,10 @@ class ToAbsoluteCoords(Step):
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
         canvas = sample.pixels().canvas
+        sample.check_corners()
         if sample.boxes is not None:
             sample.boxes *= as_corners(canvas.width, canvas.height)
+        sample.in_fractions = False
 
 
 class ToPercentCoords(Step):
@@ -28,8 +30,10 @@ class ToPercentCoords(Step):
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
         canvas = sample.pixels().canvas
+        sample.check_corners_in_pixels()
         if sample.boxes is not None:
             sample.boxes /= as_corners(canvas.width, canvas.height)
+        sample.in_fractions = True
 
 
 class Resize(Step):
@@ -63,6 +67,7 @@ class Expand(Step):
                 f"expected a mean that fits in {dtype}, got {self.mean!r}; "
                 "put ConvertFromInts() first"
             )
+        sample.check_corners_in_pixels()
         if not coin(rng):
             return
         ratio = between(rng, 1, 4)
@@ -78,6 +83,7 @@ class RandomMirror(Step):
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
         canvas = sample.pixels().canvas
+        sample.check_corners_in_pixels()
         if coin(rng):
             canvas.mirror()
             if sample.boxes is not None:

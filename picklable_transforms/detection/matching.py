@@ -10,7 +10,7 @@ from ..core.checks import blame, check_number
 from ..core.randomness import Rng
 from ..core.transform import Transform
 from ..core.values import Array, describe, is_tensor
-from .sample import as_annotations
+from .sample import as_annotations, check_corners
 
 
 class _Priors(NamedTuple):
@@ -94,6 +94,7 @@ def _as_targets(boxes: Any, labels: Any) -> tuple[Array, Array]:
     if labels.ndim != 1 or labels.dtype.kind not in "iuf" or (labels % 1).any():
         raise TypeError(f"expected one integer label per box, got {describe(labels)}")
     boxes = boxes.astype(np.float32)
+    check_corners(boxes)
     is_flat = (boxes[:, 2:] <= boxes[:, :2]).any(axis=1)
     if is_flat.any():  # The log of its size would make the loss infinite.
         raise ValueError(f"expected boxes with x1 < x2 and y1 < y2, got {boxes[is_flat][0]}")

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.calling import private_copy
 from ..core.values import NUMERIC_KINDS, Array, describe, is_pil_image, is_tensor
 from ..imaging.lazy_image import LazyImage
 from ..imaging.pixels import checked_image
@@ -13,16 +14,38 @@ class Sample:
     """Parts are checked when a step of ours needs them: other steps may pass anything along."""
 
     def __init__(self, image: Any, boxes: Any, labels: Any) -> None:
+        self._callers_parts = image, boxes, labels
         self.load(image, boxes, labels)
 
     def load(self, image: Any, boxes: Any, labels: Any) -> None:
         self.image, self.boxes, self.labels = image, boxes, labels
-        self._is_checked = False
+        self._is_checked = self._are_corners = False
+        self.in_fractions: bool | None = None  # Known once a step has used or converted the boxes.
 
     def check_annotations(self) -> None:
         if not self._is_checked and self.boxes is not None:
             self.boxes, self.labels = as_annotations(self.boxes, self.labels)
         self._is_checked = True
+
+    def check_corners(self) -> None:
+        """For a step that moves the boxes. One that only passes them on takes any format."""
+        if self.boxes is not None and not self._are_corners:
+            check_corners(self.boxes)
+            self._are_corners = True
+
+    def check_corners_in_pixels(self) -> None:
+        self.check_corners()
+        if self.boxes is None or not len(self.boxes):
+            return
+        if self.in_fractions is None:
+            canvas = self.pixels().canvas
+            self.in_fractions = min(canvas.height, canvas.width) > 2 and _are_fractions(self.boxes)
+        if self.in_fractions:
+            raise ValueError(
+                f"expected boxes in pixels, got fractions of the image such as {self.boxes[0]}; "
+                "put this step after ToAbsoluteCoords() and before ToPercentCoords(). For YOLO's "
+                'boxes, use picklable_transforms.augment, with Compose(..., box_format="yolo")'
+            )
 
     def pixels(self, channels: int | None = None) -> LazyImage:
         """The image, for editing. Give `channels` if the step needs just so many."""
@@ -40,6 +63,11 @@ class Sample:
         image = self.image.render() if isinstance(self.image, LazyImage) else self.image
         return image, self.boxes, self.labels
 
+    def hand_over(self) -> list[Any]:
+        """The parts for someone else's step, which may change them in place."""
+        pairs = zip(self.unload(), self._callers_parts, strict=True)
+        return [private_copy(part) if part is callers else part for part, callers in pairs]
+
 
 def as_annotations(boxes: Any, labels: Any) -> tuple[Array, Array | None]:
     """Checked copies: boxes as N x 4 floats, and one label for each."""
@@ -47,7 +75,10 @@ def as_annotations(boxes: Any, labels: Any) -> tuple[Array, Array | None]:
     try:
         array = np.asarray(boxes).astype(np.float64 if keeps_dtype else np.float32)
     except (TypeError, ValueError):
-        raise TypeError(f"expected boxes to be N x 4 numbers, got {describe(boxes)}") from None
+        hint = "; picklable_transforms.augment takes a target" if hasattr(boxes, "keys") else ""
+        raise TypeError(
+            f"expected boxes to be N x 4 numbers, got {describe(boxes)}{hint}"
+        ) from None
     if array.shape == (0,):
         array = array.reshape(0, 4)
     if array.ndim != 2 or array.shape[1] != 4:
@@ -65,6 +96,22 @@ def as_annotations(boxes: Any, labels: Any) -> tuple[Array, Array | None]:
     return array, labels
 
 
+def check_corners(boxes: Array) -> None:
+    is_inverted = boxes[:, 2:] < boxes[:, :2]
+    if np.count_nonzero(is_inverted):
+        row = is_inverted.any(axis=1).argmax()
+        raise ValueError(
+            f"expected boxes with x1 < x2 and y1 < y2, got the inverted box {row}: {boxes[row]}. "
+            "For other formats use picklable_transforms.augment, with "
+            'Compose(..., box_format="xywh") for COCO or "yolo" for YOLO'
+        )
+
+
+def _are_fractions(boxes: Array) -> bool:
+    """Fractions may stick out a little. Whole numbers are taken for a box around one pixel."""
+    return bool(boxes.max() <= 1.1 and boxes.min() >= -1 and (boxes % 1).any())
+
+
 def _as_image(image: Any) -> Array:
     if not isinstance(image, np.ndarray) or image.dtype.kind not in NUMERIC_KINDS:
         raise TypeError(f"expected an H x W x C array, got {describe(image)}{_hint(image)}")
@@ -76,4 +123,4 @@ def _hint(image: Any) -> str:
         return "; cv2.imread returns None when it cannot read the file"
     if is_tensor(image):
         return "; put ToCV2Image() first for a channels-first tensor, and ToTensor() last"
-    return "; use np.asarray(image)" if is_pil_image(image) else ""
+    return "; use np.asarray(image), or picklable_transforms.augment" if is_pil_image(image) else ""

@@ -12,6 +12,11 @@ from ..core.transform import Transform
 from ..core.values import describe
 from .sample import Sample
 
+_ADVICE = (
+    ". For steps of (image) or (image, target), such as torchvision's, use "
+    "picklable_transforms.augment.Compose"
+)
+
 
 class Step(Transform):
     """Draws its parameters and moves the boxes at once, but only queues its work on pixels."""
@@ -68,7 +73,7 @@ class Compose(Pipeline, Step):
                 if run:
                     run(sample, rng)
                 else:
-                    sample.load(*_as_triple(self._callers[index](*sample.unload(), rng=rng)))
+                    _call(self._callers[index], sample, rng)
             except Exception as error:
                 blame(error, self._step_name(index))
                 raise
@@ -89,10 +94,18 @@ class Lambda(Step):
         return Caller(self.lambd)
 
     def _run(self, sample: Sample, rng: Rng) -> None:
-        sample.load(*_as_triple(self._caller(*sample.unload(), rng=rng)))
+        _call(self._caller, sample, rng)
 
 
-def _as_triple(result: Any) -> Any:
+def _call(step: Caller, sample: Sample, rng: Rng) -> None:
+    try:
+        result = step(*sample.hand_over(), rng=rng)
+    except TypeError as error:
+        if step.has_room_for(3):
+            raise
+        raise TypeError(f"expected it to take (image, boxes, labels): {error}{_ADVICE}") from None
     if not isinstance(result, tuple | list) or len(result) != 3:
-        raise TypeError(f"expected it to return (image, boxes, labels), got {describe(result)}")
-    return result
+        raise TypeError(
+            f"expected it to return (image, boxes, labels), got {describe(result)}{_ADVICE}"
+        )
+    sample.load(*result)

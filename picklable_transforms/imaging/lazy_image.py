@@ -86,7 +86,7 @@ class LazyImage:
                 pixels[canvas.occupied()] = colors.run_functions(canvas.oriented())
         else:
             pixels = colors.run_functions(canvas.oriented())
-        is_borrowed = self._is_borrowed and pixels is canvas.pixels
+        is_borrowed = self._is_borrowed and _is_view_of(canvas.pixels, pixels)
         self._start_from(pixels)
         self._is_borrowed = is_borrowed
         return pixels
@@ -128,3 +128,7 @@ class LazyImage:
             mean = pixels.mean(axis=(0, 1), dtype=np.float64)
         share = pixels.shape[0] * pixels.shape[1] / (canvas.height * canvas.width)
         return mean if share == 1 else share * mean + (1 - share) * np.array(colors.fill)
+
+
+def _is_view_of(source: Array | Deferred, pixels: Array) -> bool:
+    return isinstance(source, np.ndarray) and np.may_share_memory(source, pixels)

@@ -139,3 +139,16 @@ def test_a_subclass_with_its_own_call_is_called():
             return image, boxes, "called"
 
     assert pt.Compose([Loud()])(noise())[2] == "called"
+
+
+def test_after_normalising_only_pixels_whose_largest_channel_is_zero_may_differ():
+    normalise = [pt.SubtractMeans((123, 117, 104)), pt.NormalizeStd(58)]
+    image = noise(200, 200)
+    at_zero = pt.Compose(normalise, fuse=False)(image)[0].max(axis=2) == 0
+    assert at_zero.mean() < 0.003
+    for seed in range(20):
+        fused, unfused = (
+            pt.Compose([*normalise, pt.PhotometricDistort()], fuse)(image, rng=seeded(seed))[0]
+            for fuse in (True, False)
+        )
+        assert_allclose(fused[~at_zero], unfused[~at_zero], atol=0.1 / 58)
