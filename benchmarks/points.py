@@ -1,5 +1,7 @@
 """Point-cloud transforms against the loops that they replace."""
 
+from functools import partial
+
 import fpsample
 import numpy as np
 from timing import peak_megabytes, race, report
@@ -54,7 +56,41 @@ def batched(count):
     print(f"Peak memory: {peak_megabytes(lambda: ours(batch)):.1f} MB")
 
 
+def pointnets_block(room, labels):
+    """The mask of its S3DIS loader, for a block of 1 m, and the rows that it selects."""
+    x, y = room[np.random.choice(len(room)), :2]
+    xs, ys = room[:, 0], room[:, 1]
+    rows = np.where((xs >= x - 0.5) & (xs <= x + 0.5) & (ys >= y - 0.5) & (ys <= y + 0.5))[0]
+    return room[rows], labels[rows]
+
+
+def unique_voxels(room, labels):
+    rows = np.unique(np.floor(room[:, :3] / 0.04).astype(int), axis=0, return_index=True)[1]
+    return room[rows], labels[rows]
+
+
+def scene(count, dtype):
+    """A room of 8 x 6 x 3 m, held as that loader holds it: as views of one N x 7 array."""
+    data = (np.random.random((count, 7)) * [8, 6, 3, 255, 255, 255, 13]).astype(dtype)
+    sample, title = (data[:, :6], data[:, 6]), f"{count:,} {dtype} points"
+    block, voxels = points.RandomBlockCrop(), points.VoxelSample(0.04)
+    crops = {
+        "RandomBlockCrop": block,
+        "PointNet's mask": pointnets_block,
+        "with append_position": points.RandomBlockCrop(recenter=True, append_position=True),
+        "RandomSphereCrop(1.0)": points.RandomSphereCrop(1.0),
+    }
+    samplers = {"VoxelSample": voxels, "np.unique(axis=0)": unique_voxels}
+    assert len(voxels(*sample)[0]) == len(unique_voxels(*sample)[0])
+    for steps, calls, rounds in [(crops, 5, 15), (samplers, 1, 3)]:
+        contenders = {name: partial(step, *sample) for name, step in steps.items()}
+        report(title, race(contenders, calls, rounds))
+        print(f"Peak memory: {peak_megabytes(next(iter(contenders.values()))):.1f} MB")
+
+
 if __name__ == "__main__":
     for factor in (1, 10):
         farthest(10_000 * factor)
         batched(1024 * factor)
+    for dtype in ("float64", "float32"):
+        scene(1_000_000, dtype)

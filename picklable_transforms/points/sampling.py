@@ -1,19 +1,27 @@
 """Steps that choose points, and take their labels along."""
 
+from typing import Literal, TypeAlias, get_args
+
 import numpy as np
 
 from ..core.checks import check_choice, check_integer, check_number
 from ..core.randomness import Rng
 from ..core.values import Array
-from .geometry import check_finite
-from .step import Clouds, Step
+from .clouds import Clouds, check_finite
+from .step import Step
+
+_Method: TypeAlias = Literal["exact", "bucket"]
 
 # Clouds are sampled together for as long as their working arrays stay in the CPU's cache.
 _POINTS_AT_ONCE = 20_000
 
 
 class RandomPointDropout(Step):
-    """Drop a share U(0, max_dropout_ratio) of the points. They become copies of the first point."""
+    """Drop a uniformly drawn share of the points. They become copies of the first point.
+
+    Args:
+        max_dropout_ratio: The largest share, from 0 to 1.
+    """
 
     max_dropout_ratio: float = 0.875
 
@@ -50,7 +58,11 @@ class _Sample(Step):
 
 
 class RandomSample(_Sample):
-    """Keep `n` random points. A smaller cloud is used whole, and repeated evenly to reach `n`."""
+    """Keep random points, in a random order.
+
+    Args:
+        n: How many; at least 1. A smaller cloud is used whole, and repeated evenly to reach it.
+    """
 
     def _choose(self, points: Array, rng: Rng) -> Array:
         count = points.shape[1]
@@ -63,26 +75,34 @@ class RandomSample(_Sample):
 
 
 class FarthestPointSample(_Sample):
-    """Keep `n` points: one at random, then always the farthest from those kept.
+    """Keep one point, and then always the one farthest from those kept.
 
-    `method="exact"` picks what PointNet's loop picks; a cloud of fewer than `n` distinct points
-    is filled up with its first point. `method="bucket"` needs the `fpsample` extra and is faster,
-    but measures in float32, so near-ties may fall otherwise.
+    Args:
+        n: How many; at least 1. A cloud of fewer distinct points is filled up with its first.
+        method: "exact" picks what PointNet's loop picks. "bucket" needs the `fpsample` extra and
+            is faster, but measures in float32, so near-ties may fall otherwise.
+        start: The row to begin with, such as 0 for evaluation, or None for a random one. With a
+            row the method is always "exact", as "bucket" cannot be told where to begin.
     """
 
-    method: str = "exact"
+    method: _Method = "exact"
+    start: int | None = None
 
     def validate(self) -> None:
         super().validate()
-        check_choice("method", self.method, ("exact", "bucket"))
+        check_choice("method", self.method, get_args(_Method))
+        if self.start is not None:
+            check_integer("start", self.start, 0)
 
     def _choose(self, points: Array, rng: Rng) -> Array:
         batch, count = points.shape[:2]
         xyz = points[..., :3].astype(np.result_type(points.dtype, np.float32), copy=False)
         check_finite(xyz)
         chosen = np.zeros((batch, self.n), np.intp)
-        chosen[:, 0] = rng.choice(count, batch)
-        if self.method == "bucket" and count > self.n:
+        if self.start is not None and self.start >= count:
+            raise ValueError(f"expected a row for start={self.start}, got only {count} points")
+        chosen[:, 0] = rng.choice(count, batch) if self.start is None else self.start
+        if self.method == "bucket" and self.start is None and count > self.n:
             for cloud, row in zip(xyz, chosen, strict=True):
                 row[:] = _bucket_sample(cloud, self.n, int(row[0]))
         else:

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -17,6 +19,10 @@ MOVES = [
     points.RandomJitter(),
     points.RandomScale(),
     points.RandomShift(),
+    points.Center(),
+    points.RandomFlip(normals=True),
+    points.RandomScale(per_axis=True, normals=True),
+    points.NormalizeColor(),
 ]
 SAMPLERS = [points.RandomSample(20), points.FarthestPointSample(20)]
 CHOICES = [*SAMPLERS, points.RandomPointDropout(), points.ShufflePoints()]
@@ -169,3 +175,143 @@ def test_tensors_give_what_arrays_give(step):
     arrays, to_tensor = (cloud(2, 50, 7), np.ones((2, 50), np.int32)), points.ToTensor()
     assert_same(to_tensor(*arrays), tuple(map(torch.from_numpy, arrays)))
     assert_same(step(*to_tensor(*arrays), rng=seeded(0)), to_tensor(*step(*arrays, rng=seeded(0))))
+
+
+@every_step
+def test_one_class_for_each_cloud_passes_through(step):
+    for label in (3, np.int32(3), np.array([3]), "chair"):
+        assert step(cloud(), label)[1] is label
+    for labels in ([1, 2], np.array([1, 2]), np.array([[1], [2]])):
+        after, passed = points.Compose([step])(cloud(2, 50, 7), labels, rng=seeded(0))
+        assert passed is labels
+        assert_same(after, step(cloud(2, 50, 7), rng=seeded(0)))
+    for labels in (3, [1, 2, 3], {"class": 1}):
+        with pytest.raises(ValueError, match="one class for each cloud"):
+            step(cloud(2, 50, 7), labels)
+
+
+def test_channels_first():
+    torch = pytest.importorskip("torch")
+    for before, label in [(cloud(), 3), (cloud(2, 50, 7), [1, 2]), (cloud(), np.arange(50))]:
+        after, passed = points.ToTensor(channels_first=True)(before, label)
+        assert_same(after, torch.from_numpy(before).transpose(-1, -2))
+        assert after.is_contiguous()
+        assert passed.tolist() == np.asarray(label).tolist()
+
+
+def test_a_step_that_works_in_place_cannot_reach_the_input():
+    def erase(cloud, labels):
+        cloud[:] = labels[:] = 0
+        return cloud, labels
+
+    inputs = cloud(), np.arange(50)
+    for before in ([], [points.RandomFlip(p=0)], [points.Compose([])], [lambda *pair: pair]):
+        assert not points.Compose([*before, erase])(*inputs)[0].any()
+        assert_same(inputs, (cloud(), np.arange(50)))
+
+
+def test_a_fixed_start_needs_no_draw():
+    for method in ("exact", "bucket"):
+        rng = seeded(0)
+        chosen = points.FarthestPointSample(9, method, 7)(cloud(), np.arange(50), rng=rng)[1]
+        assert_array_equal(chosen, textbook_farthest(cloud()[:, :3], 9, 7))
+        assert rng.random() == seeded(0).random()
+    with pytest.raises(ValueError, match="start=50, got only 50 points"):
+        points.FarthestPointSample(9, start=50)(cloud())
+
+
+def test_ranges_for_angles_and_for_each_axis():
+    ones, rng = np.ones((3000, 1, 3)), seeded(0)
+    for given, bounds in [((0.2, 0.5), (0.2, 0.5)), (0.3, (-0.3, 0.3))]:
+        x, y, _ = points.RandomRotate("z", given)(ones * [1, 0, 0], rng=rng)[:, 0].T
+        assert_allclose([np.arctan2(y, x).min(), np.arctan2(y, x).max()], bounds, atol=0.01)
+    for step, low, high in [
+        (points.RandomScale((1, 2, 1), (2, 4, 1)), (1, 2, 1), (2, 4, 1)),
+        (points.RandomScale(1, 2, per_axis=True), 1, 2),
+        (points.RandomShift((1, 2, 0)), (0, -1, 1), (2, 3, 1)),
+    ]:
+        values = step(ones, rng=rng)[:, 0]
+        assert_allclose(values.min(axis=0), low, atol=0.01)
+        assert_allclose(values.max(axis=0), high, atol=0.01)
+        assert abs(np.corrcoef(values[:, :2].T)[0, 1]) < 0.1
+
+
+def test_a_flip_negates_one_axis_of_some_clouds():
+    after = points.RandomFlip("y", 0.25)(np.ones((2000, 2, 4)), rng=seeded(0))
+    assert {*map(tuple, after.reshape(2000, 8))} == {(1,) * 8, (1, -1, 1, 1) * 2}
+    assert (after[:, 0, 1] < 0).mean() == pytest.approx(0.25, abs=0.03)
+
+
+@pytest.mark.parametrize("columns", [(6, 7, 8), (-3, -2, -1), range(6, 9), np.arange(6, 9)])
+@pytest.mark.parametrize(
+    "build",
+    [
+        partial(points.Rotate, 1),
+        points.RandomRotate,
+        points.RandomRotatePerturbation,
+        partial(points.RandomFlip, "z", 1),
+        partial(points.RandomScale, 0.2, 3, per_axis=True),
+        points.RandomScale,
+    ],
+)
+def test_normals_stay_upright_in_any_columns_and_colours_stay(build, columns):
+    def normal_of(triangles):
+        upright = np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0])
+        return (upright / np.linalg.norm(upright, axis=1, keepdims=True))[:, None].repeat(3, 1)
+
+    before, step = cloud(20, 3, 9), build(normals=columns)
+    before[..., 6:] = normal_of(before[..., :3])
+    after = step(before, rng=seeded(0))
+    winding = -1 if isinstance(step, points.RandomFlip) else 1
+    assert_allclose(after[..., 6:], winding * normal_of(after[..., :3]), atol=1e-9)
+    assert_array_equal(after[..., 3:6], before[..., 3:6])
+
+
+def test_colours_taken_for_normals_are_warned_of(recwarn):
+    scan = np.hstack([cloud(50, 6), np.eye(3)[np.arange(50) % 3]])
+    points.RandomRotate(normals=(3, 4, 5))(scan)
+    points.RandomRotate(normals=True)(scan[:, [0, 1, 2, 6, 7, 8, 3, 4, 5]])
+    assert not recwarn
+    with pytest.warns(UserWarning, match=r"normals=\(6, 7, 8\)"):
+        points.RandomRotate(normals=True)(scan)
+
+
+def test_center():
+    batch = cloud(2, 50, 7) + 9
+    xyz = batch[..., :3]
+    for method, middle in [
+        ("mean", xyz.mean(1)),
+        ("bounds", (xyz.min(1) + xyz.max(1)) / 2),
+        ("min", xyz.min(1)),
+    ]:
+        assert_allclose(points.Center(method)(batch)[..., :3], xyz - middle[:, None])
+        assert_allclose(points.Center(method, "xz")(xyz), xyz - middle[:, None] * [1, 0, 1])
+
+
+def test_normalize_color():
+    before = cloud(50, 9)
+    expected = np.hstack([before[:, :6], (before[:, 6:] - [1, 2, 3]) / 4])
+    assert_same(points.NormalizeColor((1, 2, 3), 4, (6, 7, 8))(before), expected)
+    with pytest.raises(ValueError, match="colours in columns 3 to 5, got 4 columns"):
+        points.NormalizeColor()(cloud(50, 4))
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: points.RandomRotate("z", (-15, 15)), "in radians"),
+        (lambda: points.RandomRotate("z", (1, 0)), "to rise"),
+        (lambda: points.RandomRotate("z", (0, 1, 2)), r"\(low, high\)"),
+        (lambda: points.RandomRotate(normals=6), r"such as \(6, 7, 8\)"),
+        (lambda: points.RandomRotate(normals=(2, 3, 4)), "other than x, y, z"),
+        (lambda: points.RandomRotate(normals=(-3, -2, -1))(cloud(9, 5)), "got 5 columns"),
+        (lambda: points.RandomScale((1, 1), 2), "one number or three"),
+        (lambda: points.RandomScale((1, 1, 3), 2), "scale_high to be at least 3"),
+        (lambda: points.RandomShift((1, 1, -1)), "at least 0"),
+        (lambda: points.Center(axes="xw"), "axes"),
+        (lambda: points.NormalizeColor(std=0), "above 0"),
+    ],
+)
+def test_bad_arguments(build, message):
+    with pytest.raises(ValueError, match=message):
+        build()

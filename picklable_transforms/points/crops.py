@@ -1,0 +1,174 @@
+"""Steps that cut a piece out of a scene, around one of its points."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..core.checks import check_choice, check_flag, check_integer, check_number
+from ..core.randomness import Rng, below
+from ..core.values import Array
+from .arguments import AXES, Axis, check_above_zero
+from .clouds import Clouds, check_finite
+from .step import Step
+
+_TRIES = 1000
+_BYTES_AT_ONCE = 1 << 19
+
+
+class RandomBlockCrop(Step):
+    """Keep a square column of the scene, of any height, around a random point.
+
+    Args:
+        size: The side of the square, in the cloud's units; above 0.
+        min_points: A block with fewer points is drawn again, up to 1,000 times.
+        axis: The axis that points up: "x", "y" or "z".
+        recenter: Whether to move the middle of the square to 0. Heights stay as they are.
+        append_position: Whether to add three columns that tell where in the scene each point was:
+            its x, y and z, each divided by the scene's largest. PointNet's S3DIS models take them.
+    """
+
+    size: float = 1.0
+    min_points: int = 1
+    axis: Axis = "z"
+    recenter: bool = False
+    append_position: bool = False
+
+    def validate(self) -> None:
+        check_number("size", self.size)
+        check_above_zero("size", self.size)
+        check_integer("min_points", self.min_points, 1)
+        check_choice("axis", self.axis, AXES)
+        check_flag("recenter", self.recenter)
+        check_flag("append_position", self.append_position)
+
+    def _apply(self, clouds: Clouds, rng: Rng) -> None:
+        scene = clouds.only_cloud()
+        ground = [index for index, axis in enumerate(AXES) if axis != self.axis]
+        for center in _centers(scene, self.min_points, rng):
+            rows = _rows_near(scene, center, ground, float(self.size) / 2)
+            if len(rows) >= self.min_points:
+                break
+        clouds.select(rows[None])
+        if self.append_position:
+            position = clouds.xyz / _largest_xyz(scene)
+            clouds.points = np.concatenate([clouds.points, position], axis=2)
+        if self.recenter:
+            _move_to_origin(clouds, center, ground)
+
+
+class RandomSphereCrop(Step):
+    """Keep the points near a random one, in their order. Give `radius`, `max_points` or both.
+
+    Args:
+        radius: The largest distance, in the cloud's units; above 0.
+        max_points: How many of the nearest to keep at most; at least 1.
+        min_points: A sphere with fewer points is drawn again, up to 1,000 times.
+        recenter: Whether to move the middle of the sphere to the origin.
+    """
+
+    radius: float | None = None
+    max_points: int | None = None
+    min_points: int = 1
+    recenter: bool = False
+
+    def validate(self) -> None:
+        check_integer("min_points", self.min_points, 1)
+        if self.radius is None and self.max_points is None:
+            raise TypeError("expected radius, max_points or both")
+        if self.radius is not None:
+            check_number("radius", self.radius)
+            check_above_zero("radius", self.radius)
+        if self.max_points is not None:
+            check_integer("max_points", self.max_points, self.min_points)
+        check_flag("recenter", self.recenter)
+
+    def _apply(self, clouds: Clouds, rng: Rng) -> None:
+        scene = clouds.only_cloud()
+        for center in _centers(scene, self.min_points, rng):
+            rows = self._rows_around(center, scene)
+            if len(rows) >= self.min_points:
+                break
+        clouds.select(rows[None])
+        if self.recenter:
+            _move_to_origin(clouds, center, [0, 1, 2])
+
+    def _rows_around(self, center: list[float], scene: Array) -> Array:
+        if self.radius is None:
+            squares = _squared_distances(scene, center)
+            rows = np.flatnonzero(np.isfinite(squares))
+            squares = squares[rows]
+        else:
+            radius = float(self.radius)
+            rows = _rows_near(scene, center, [0, 1], radius)
+            squares = _squared_distances(scene[rows], center)
+            is_inside = squares <= radius**2
+            rows, squares = rows[is_inside], squares[is_inside]
+        if self.max_points is None or len(rows) <= self.max_points:
+            return rows
+        return rows[_are_smallest(squares, self.max_points)]
+
+
+def _centers(scene: Array, min_points: int, rng: Rng) -> Iterator[list[float]]:
+    """Random points of the scene. It raises an error when too many have been tried."""
+    if len(scene) < min_points:
+        found = f"only {len(scene)}" if len(scene) else "an empty cloud"
+        raise ValueError(f"expected at least min_points={min_points} points, got {found}")
+    for _ in range(_TRIES):
+        center = scene[below(rng, len(scene)), :3]
+        if np.isfinite(center).all():
+            yield center.tolist()
+    raise ValueError(
+        f"found no crop of min_points={min_points} finite points in {_TRIES} tries; lower "
+        "min_points, or make the crop larger, in the cloud's units"
+    )
+
+
+def _rows_near(scene: Array, center: list[float], axes: list[int], reach: float) -> Array:
+    """The rows within `reach` of `center` along two axes. Only a strip is tested for the second."""
+    first, second = axes
+    rows = []
+    for start, piece in _pieces_of(scene):
+        strip = _within(piece[:, first].copy(), center[first], reach)
+        rows.append(start + strip[_within(piece[:, second][strip], center[second], reach)])
+    return np.concatenate(rows)
+
+
+def _pieces_of(scene: Array) -> Iterator[tuple[int, Array]]:
+    """Runs of rows that stay in the CPU's cache while each column is read, and their starts."""
+    count = _BYTES_AT_ONCE // scene[0].nbytes + 1
+    return ((start, scene[start : start + count]) for start in range(0, len(scene), count))
+
+
+def _within(values: Array, middle: float, reach: float) -> Array:
+    return ((values >= middle - reach) & (values <= middle + reach)).nonzero()[0]
+
+
+def _squared_distances(points: Array, center: list[float]) -> Array:
+    squares = np.zeros(len(points))
+    for axis, middle in enumerate(center):
+        offsets = np.subtract(points[:, axis], middle, dtype=np.float64)
+        squares += np.square(offsets, out=offsets)
+    return squares
+
+
+def _are_smallest(values: Array, count: int) -> Array:
+    """Ties go to the first. argpartition would break them differently on each processor."""
+    limit = np.partition(values, count - 1)[count - 1]
+    is_kept = values < limit
+    is_kept[np.flatnonzero(values == limit)[: count - np.count_nonzero(is_kept)]] = True
+    return is_kept
+
+
+def _largest_xyz(scene: Array) -> Array:
+    pieces = (piece[:, :3].T.copy() for _, piece in _pieces_of(scene))
+    largest = np.fmax.reduce([np.fmax.reduce(piece, axis=1) for piece in pieces])
+    check_finite(largest)
+    largest[largest == 0] = 1  # A flat scene.
+    return largest
+
+
+def _move_to_origin(clouds: Clouds, center: list[float], axes: list[int]) -> None:
+    """In place, since the crop has just made these points."""
+    xyz = clouds.xyz
+    for axis in axes:
+        xyz[..., axis] -= center[axis]

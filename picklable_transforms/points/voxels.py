@@ -1,0 +1,69 @@
+"""Thinning a scene to an even density."""
+
+import math
+from typing import Literal, TypeAlias, get_args
+
+import numpy as np
+
+from ..core.checks import check_choice
+from ..core.randomness import Rng
+from ..core.values import Array
+from .arguments import Triple, as_triple, check_above_zero, check_triple
+from .clouds import Clouds, check_finite
+from .step import Step
+
+_Pick: TypeAlias = Literal["random", "first"]
+
+
+class VoxelSample(Step):
+    """Keep one point of each cell of a grid, unchanged and in their order.
+
+    Args:
+        size: The side of a cell, in the cloud's units; above 0. One number, or one each for x, y
+            and z. A point's cell is `floor(xyz / size)`.
+        pick: A "random" point of each cell, or the "first", for evaluation.
+    """
+
+    size: Triple
+    pick: _Pick = "random"
+
+    def validate(self) -> None:
+        check_triple("size", self.size)
+        check_above_zero("size", self.size)
+        check_choice("pick", self.pick, get_args(_Pick))
+
+    def _apply(self, clouds: Clouds, rng: Rng) -> None:
+        scene = clouds.only_cloud()
+        if not len(scene):
+            return
+        cells = scene[:, :3].T.astype(np.result_type(scene.dtype, np.float32), order="C")
+        cells /= as_triple(self.size).astype(cells.dtype)[:, None]
+        order, is_new_cell = _sort_by_cell(np.floor(cells, out=cells))
+        picks = np.flatnonzero(np.concatenate([[True], is_new_cell]))
+        if self.pick == "random":
+            picks += (rng.random(len(picks)) * np.diff(picks, append=len(scene))).astype(np.intp)
+        is_kept = np.zeros(len(scene), bool)
+        is_kept[order[picks]] = True
+        clouds.select(np.flatnonzero(is_kept)[None])
+
+
+def _sort_by_cell(cells: Array) -> tuple[Array, Array]:
+    """A stable order of the 3 x N `cells`, and whether each but the first differs from the last."""
+    bounds = np.array([cells.min(axis=1), cells.max(axis=1)])
+    check_finite(bounds)
+    lows, highs = ([*map(int, each)] for each in bounds.tolist())
+    spans = [high - low + 1 for low, high in zip(lows, highs, strict=True)]
+    count = cells.shape[1]
+    row_bits = count.bit_length()
+    if max(math.prod(spans) << row_bits, -min(lows), max(highs)) >= 2**63:
+        order = np.lexsort(cells[::-1])
+        return order, np.count_nonzero(np.diff(cells[:, order]), axis=0) > 0
+    # The cell and the row fit in one integer, and sorting those is many times faster.
+    keys = np.zeros(count, np.int64)
+    for values, low, span in zip(cells, lows, spans, strict=True):
+        keys *= span
+        keys += values.astype(np.int64) - low
+    keys <<= row_bits
+    keys |= np.arange(count)
+    keys.sort()
+    return keys & ((1 << row_bits) - 1), np.diff(keys >> row_bits) != 0
