@@ -4,9 +4,6 @@ The image is a PIL image, an H x W x C array or a C x H x W tensor, and keeps it
 `ToTensor`. The target is a mapping, a segmentation mask, or a class label, which passes through.
 The keys that follow the image are `boxes`, `labels`, `masks`, `keypoints`, `semantic_mask`, `area`
 and `iscrowd`. Sizes are in pixels, as (height, width), and angles are in degrees.
-
-`fill` is a number or one per channel, in the image's own units. `interpolation` is "nearest",
-"bilinear" or "bicubic", or torchvision's `InterpolationMode` for one of them.
 """
 
 from ..core.publishing import publish

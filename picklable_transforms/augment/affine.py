@@ -10,7 +10,7 @@ from ..core.randomness import Rng, between
 from ..core.values import Array
 from ..imaging.geometry.move import scaling
 from ..imaging.pixels import Size
-from .arguments import Fill, Range, as_angles, as_positive_range, as_sequence
+from .arguments import Fill, Interpolation, Range, as_angles, as_positive_range, as_sequence
 from .step import GeometricStep, Params
 
 
@@ -18,13 +18,15 @@ class RandomRotation(GeometricStep):
     """Turn the image anticlockwise by a random angle. A box becomes the box around its corners.
 
     Args:
-        degrees: The least and the greatest angle, or a number for that far either way.
+        degrees: The least and the greatest angle in degrees, or a number for that far either way.
+        interpolation: "nearest", "bilinear" or "bicubic", or torchvision's `InterpolationMode`.
         expand: Whether the result grows to hold the whole image. `center` then has no effect.
         center: The (x, y) to turn about, in pixels. By default, the middle.
+        fill: The colour outside the image: a number or one per channel, in the image's own units.
     """
 
     degrees: float | Range
-    interpolation: str = "nearest"
+    interpolation: Interpolation = "nearest"
     expand: bool = False
     center: Sequence[float] | None = None
     fill: Fill = 0
@@ -53,10 +55,12 @@ class RandomAffine(GeometricStep):
     """Shear, turn clockwise, scale and shift. A box becomes the box around its corners.
 
     Args:
-        degrees: The least and the greatest angle, or a number for that far either way.
+        degrees: The least and the greatest angle in degrees, or a number for that far either way.
         translate: The greatest shift either way, as shares of the (width, height).
         scale: The least and the greatest factor.
         shear: Angles along x, given as `degrees` are, or four numbers for x and then y.
+        interpolation: "nearest", "bilinear" or "bicubic", or torchvision's `InterpolationMode`.
+        fill: The colour outside the image: a number or one per channel, in the image's own units.
         center: The (x, y) that stays in place until the shift. By default, the middle.
     """
 
@@ -64,7 +68,7 @@ class RandomAffine(GeometricStep):
     translate: Sequence[float] | None = None
     scale: Range | None = None
     shear: float | Sequence[float] | None = None
-    interpolation: str = "nearest"
+    interpolation: Interpolation = "nearest"
     fill: Fill = 0
     center: Sequence[float] | None = None
 

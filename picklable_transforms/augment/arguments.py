@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeAlias
+from enum import Enum
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -12,6 +13,10 @@ from ..imaging.geometry.move import INTERPOLATIONS
 from ..imaging.pixels import Color, Size, fits
 
 Fill: TypeAlias = float | Sequence[float] | None
+# The enums are torchvision's and PIL's, and the numbers PIL's older constants.
+Interpolation: TypeAlias = (
+    Literal["nearest", "nearest-exact", "bilinear", "bicubic", 0, 2, 3] | Enum
+)
 Range: TypeAlias = Sequence[float]
 
 # PIL's constants, and the name that torchvision has for a nearest pixel without drift.

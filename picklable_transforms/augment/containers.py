@@ -105,7 +105,12 @@ class Compose(_Container):
 
 
 class RandomApply(_Container):
-    """Run all of `transforms` with probability `p`, and otherwise none."""
+    """Run all of the steps, or none.
+
+    Args:
+        transforms: The steps, as in `Compose`.
+        p: The probability that they run, from 0 to 1.
+    """
 
     p: float = 0.5
 
@@ -121,7 +126,12 @@ class RandomApply(_Container):
 
 
 class RandomChoice(_Container):
-    """Run one of `transforms`. `p` has a weight for each, and by default they are equal."""
+    """Run one of the steps.
+
+    Args:
+        transforms: The steps, as in `Compose`.
+        p: A weight of at least 0 for each. By default they are equal.
+    """
 
     p: Sequence[float] | None = None
 

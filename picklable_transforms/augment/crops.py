@@ -25,7 +25,11 @@ def crop_params(top: int, left: int, height: int, width: int) -> Params:
 
 
 class CenterCrop(Crop):
-    """Cut out the middle. `size` is (height, width) or a number. What is missing is 0."""
+    """Cut out the middle. What is missing is 0.
+
+    Args:
+        size: (height, width) in pixels, or a number for a square.
+    """
 
     size: int | Sequence[int]
 
@@ -47,6 +51,7 @@ class Pad(Crop):
     Args:
         padding: Pixels for all sides, for (left and right, top and bottom), or for (left, top,
             right, bottom). A negative number cuts.
+        fill: The colour outside the image: a number or one per channel, in the image's own units.
         padding_mode: Only "constant" is supported.
     """
 
@@ -68,10 +73,11 @@ class RandomCrop(Crop):
     """Cut out a part of a given size, at a random place.
 
     Args:
-        size: (height, width), or a number for a square.
+        size: (height, width) in pixels, or a number for a square.
         padding: Margins to add first, as in `Pad`.
-        pad_if_needed: Whether a smaller image is put at a random place on the result. Otherwise
-            it is an error.
+        pad_if_needed: Whether a smaller image is put at a random place on the result. Otherwise it
+            is an error.
+        fill: The colour outside the image: a number or one per channel, in the image's own units.
         padding_mode: Only "constant" is supported.
     """
 
@@ -104,10 +110,12 @@ class RandomCrop(Crop):
 
 
 class RandomZoomOut(Crop):
-    """With probability `p`, put the image at a random place on a larger canvas, as SSD does.
+    """Put the image at a random place on a larger canvas, as SSD does.
 
     Args:
+        fill: The colour outside the image: a number or one per channel, in the image's own units.
         side_range: The least and the greatest factor for the sides of the canvas, from 1 up.
+        p: The probability, from 0 to 1.
     """
 
     fill: Fill = 0

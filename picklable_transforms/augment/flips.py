@@ -36,9 +36,10 @@ class _Flip(GeometricStep):
 
 
 class RandomHorizontalFlip(_Flip):
-    """Swap left and right, with probability `p`.
+    """Swap left and right.
 
     Args:
+        p: The probability, from 0 to 1.
         keypoint_pairs: The indices of keypoints that change names in a mirror, such as (1, 2) for
             COCO's left and right eye.
     """
@@ -48,7 +49,13 @@ class RandomHorizontalFlip(_Flip):
 
 
 class RandomVerticalFlip(_Flip):
-    """Swap top and bottom, with probability `p`. It too is a mirror, with `keypoint_pairs`."""
+    """Swap top and bottom.
+
+    Args:
+        p: The probability, from 0 to 1.
+        keypoint_pairs: The indices of keypoints that change names in a mirror, such as (1, 2) for
+            COCO's left and right eye.
+    """
 
     def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
         return scaling(y=-1, top=height) if params["flipped"] else scaling(), (height, width)

@@ -112,7 +112,7 @@ class Normalize(Step):
     """Give `(image - mean) / std`, for an image of floats.
 
     Args:
-        mean, std: A number, or one for each channel.
+        mean, std: A number, or one for each channel, in the image's units: 0 to 1 after `ToTensor`.
         inplace: Has no effect. The input is never changed, and no copy is made for this step.
     """
 

@@ -9,7 +9,7 @@ from ..core.randomness import Rng, below, between
 from ..core.values import Array
 from ..imaging.geometry.move import TINY, scaling
 from ..imaging.pixels import Size
-from .arguments import Fill, Range, as_integers, as_positive_range, as_range, as_size
+from .arguments import Fill, Interpolation, Range, as_integers, as_positive_range, as_range, as_size
 from .crops import crop_params
 from .sample import Sample
 from .step import GeometricStep, Params
@@ -27,14 +27,15 @@ class Resize(GeometricStep):
     """Scale the image to a size.
 
     Args:
-        size: (height, width), or a number for the shorter side, which keeps the aspect ratio.
-            With None, `max_size` is the longer side.
+        size: (height, width) in pixels, or a number for the shorter side, which keeps the aspect
+            ratio. With None, `max_size` is the longer side.
+        interpolation: "nearest", "bilinear" or "bicubic", or torchvision's `InterpolationMode`.
         max_size: A limit for the longer side, when `size` is a number.
         antialias: Whether to smooth what shrinking would skip, as pretrained models expect.
     """
 
     size: int | Sequence[int] | None
-    interpolation: str = "bilinear"
+    interpolation: Interpolation = "bilinear"
     max_size: int | None = None
     antialias: bool | None = True
 
@@ -65,13 +66,15 @@ class ScaleJitter(GeometricStep):
     """Scale the image to fit a size, and then by a random factor: large-scale jitter.
 
     Args:
-        target_size: The size to fit. As in torchvision, this one is (width, height).
+        target_size: The size to fit, in pixels. As in torchvision, this one is (width, height).
         scale_range: The least and the greatest factor.
+        interpolation: "nearest", "bilinear" or "bicubic", or torchvision's `InterpolationMode`.
+        antialias: Whether to smooth what shrinking would skip, as pretrained models expect.
     """
 
     target_size: Sequence[int]
     scale_range: Range = (0.1, 2.0)
-    interpolation: str = "bilinear"
+    interpolation: Interpolation = "bilinear"
     antialias: bool | None = True
 
     def validate(self) -> None:
@@ -92,15 +95,17 @@ class RandomResizedCrop(GeometricStep):
     """Cut out a random part, and scale it to a size.
 
     Args:
-        size: (height, width), or a number for a square.
+        size: The result's (height, width) in pixels, or a number for a square.
         scale: The least and the greatest share of the image's area.
         ratio: The least and the greatest width / height of the part.
+        interpolation: "nearest", "bilinear" or "bicubic", or torchvision's `InterpolationMode`.
+        antialias: Whether to smooth what shrinking would skip, as pretrained models expect.
     """
 
     size: int | Sequence[int]
     scale: Range = (0.08, 1.0)
     ratio: Range = (3 / 4, 4 / 3)
-    interpolation: str = "bilinear"
+    interpolation: Interpolation = "bilinear"
     antialias: bool | None = True
 
     def validate(self) -> None:
@@ -133,7 +138,7 @@ class Letterbox(GeometricStep):
     """Scale the image to fit a size, and centre it there, as YOLO does: bilinear, no antialiasing.
 
     Args:
-        size: (height, width), or a number for a square.
+        size: The result's (height, width) in pixels, or a number for a square.
         fill: The colour of the bars. The default is YOLO's grey, for an image of bytes.
     """
 

@@ -19,12 +19,25 @@ def publish(module: str, namespace: Mapping[str, Any]) -> None:
     members = [getattr(cls, name, None) for cls in classes for name in dir(cls)]
     for function in filter(inspect.isfunction, {*filter(callable, members), *exported}):
         if not hasattr(function, "__signature__") and _is_shown_by_help(function):
-            function.__signature__ = _ShortSignature.from_callable(function)  # type: ignore[attr-defined]
+            function.__signature__ = _short_signature(function)  # type: ignore[attr-defined]
+
+
+def _short_signature(function: Any) -> inspect.Signature:
+    """Prints without its annotations, but keeps them for the tools that build configs from them."""
+    full = inspect.signature(function)
+    parameters = [
+        _ShortParameter(each.name, each.kind, default=each.default, annotation=each.annotation)
+        for each in full.parameters.values()
+    ]
+    return _ShortSignature(parameters, return_annotation=full.return_annotation)
+
+
+class _ShortParameter(inspect.Parameter):
+    def __str__(self) -> str:  # IPython's `?` prints the parameters one by one.
+        return str(inspect.Parameter(self.name, self.kind, default=self.default))
 
 
 class _ShortSignature(inspect.Signature):
-    """Prints without its annotations, but keeps them for the tools that build configs from them."""
-
     def __str__(self) -> str:
         return str(self._bare())
 

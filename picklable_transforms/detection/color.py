@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Literal, TypeAlias, get_args
 
 import cv2
 import numpy as np
@@ -11,6 +12,8 @@ from ..core.randomness import Rng, below, between, coin
 from ..core.values import Array
 from .sample import Sample
 from .step import Step
+
+_Space: TypeAlias = Literal["RGB", "BGR", "HSV"]
 
 # Each order of the channels, as a turn of the hue and a way back from HSV.
 _ORDERS_IN_HSV = {
@@ -25,7 +28,11 @@ _ORDERS = list(_ORDERS_IN_HSV)
 
 
 class RandomBrightness(Step):
-    """Half of the time, add U(-delta, delta) to the image."""
+    """Half of the time, add one uniformly drawn amount to the whole image.
+
+    Args:
+        delta: The most either way, in grey levels from 0 to 255.
+    """
 
     delta: float = 32
 
@@ -49,7 +56,12 @@ class _RandomFactor(Step):
 
 
 class RandomContrast(_RandomFactor):
-    """Half of the time, multiply the image by U(lower, upper)."""
+    """Half of the time, multiply the image by a uniformly drawn factor.
+
+    Args:
+        lower: The smallest factor; at least 0.
+        upper: The largest factor; at least `lower`.
+    """
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
         colors = sample.pixels().colors
@@ -59,7 +71,12 @@ class RandomContrast(_RandomFactor):
 
 
 class RandomSaturation(_RandomFactor):
-    """Half of the time, multiply the S channel of an HSV image by U(lower, upper)."""
+    """Half of the time, multiply the S channel of an HSV image by a uniformly drawn factor.
+
+    Args:
+        lower: The smallest factor; at least 0.
+        upper: The largest factor; at least `lower`.
+    """
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
         colors = sample.pixels(channels=3).colors
@@ -69,7 +86,11 @@ class RandomSaturation(_RandomFactor):
 
 
 class RandomHue(Step):
-    """Half of the time, add U(-delta, delta) degrees to the H channel, wrapped to [0, 360]."""
+    """Half of the time, turn the H channel of an HSV image by a uniformly drawn angle.
+
+    Args:
+        delta: The most either way, in degrees from 0 to 360.
+    """
 
     delta: float = 18.0
 
@@ -84,14 +105,19 @@ class RandomHue(Step):
 
 
 class ConvertColor(Step):
-    """Convert between "RGB", "BGR" and "HSV". HSV comes out as float32, with H in degrees."""
+    """Convert between colour spaces. HSV comes out as float32, with H in degrees.
 
-    current: str
-    transform: str
+    Args:
+        current: What the image is: "RGB", "BGR" or "HSV".
+        transform: What it becomes, of the same three.
+    """
+
+    current: _Space
+    transform: _Space
 
     def validate(self) -> None:
-        check_choice("current", self.current, ("RGB", "BGR", "HSV"))
-        check_choice("transform", self.transform, ("RGB", "BGR", "HSV"))
+        check_choice("current", self.current, get_args(_Space))
+        check_choice("transform", self.transform, get_args(_Space))
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
         colors = sample.pixels(channels=3).colors
@@ -107,7 +133,11 @@ class ConvertColor(Step):
 
 
 class SwapChannels(Step):
-    """Put the channels in the order `swaps`, such as (2, 1, 0)."""
+    """Put the channels in another order.
+
+    Args:
+        swaps: For each new channel, the old one's index, such as (2, 1, 0). Each comes once.
+    """
 
     swaps: Sequence[int]
 

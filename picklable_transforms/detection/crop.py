@@ -22,9 +22,11 @@ _TRIES = 50
 class RandomSampleCrop(Step):
     """Crop to a random window around some box centre, and drop boxes whose centres are outside.
 
-    One time in six the whole image is kept. By default no IoU is required, as in pytorch-ssd.
-    With `enforce_iou`, the SSD paper's rule holds: a minimum of 0.1, 0.3, 0.5, 0.7, 0.9 or none
-    is drawn, and some box must reach it. Without boxes, any window will do.
+    One time in six the whole image is kept. Without boxes, any window will do. Boxes are in pixels.
+
+    Args:
+        enforce_iou: Whether the SSD paper's rule holds: a minimum IoU of 0.1, 0.3, 0.5, 0.7, 0.9 or
+            none is drawn, and some box must reach it. pytorch-ssd requires none.
     """
 
     enforce_iou: bool = False

@@ -37,7 +37,11 @@ class ToPercentCoords(Step):
 
 
 class Resize(Step):
-    """Resize bilinearly to an int or (height, width). Boxes pass through: make them fractions."""
+    """Resize bilinearly. Boxes pass through, so make them fractions first.
+
+    Args:
+        size: The result's (height, width) in pixels, or a number for a square.
+    """
 
     size: int | Sequence[int] = 300
 
@@ -51,7 +55,13 @@ class Resize(Step):
 
 
 class Expand(Step):
-    """Half of the time, place the image on a canvas of `mean`, U(1, 4) times as wide and high."""
+    """Half of the time, place the image on a canvas 1 to 4 times as wide and high.
+
+    Boxes are in pixels.
+
+    Args:
+        mean: The canvas's colour: a number or one per channel, in the image's own units.
+    """
 
     mean: ChannelValues
 

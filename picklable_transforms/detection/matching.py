@@ -23,8 +23,15 @@ class _Priors(NamedTuple):
 class MatchPrior(Transform):
     """Turn `(boxes, labels)` into a location and a label for each prior, as tensors.
 
-    Each prior takes its best box by IoU, with label 0 under `iou_threshold`, and each box also
-    claims its best prior. Without boxes, all is 0. Priors are P x 4: centre x, y, width, height.
+    Each prior takes its best box by IoU, and each box also claims its best prior. Without boxes,
+    all is 0.
+
+    Args:
+        center_form_priors: P x 4: centre x, y, width and height, in the units of the boxes, which
+            usually are fractions of the image.
+        center_variance: The divisor of a centre's offset; above 0, and 0.1 in SSD.
+        size_variance: The divisor of the log of a size's ratio; above 0, and 0.2 in SSD.
+        iou_threshold: From 0 to 1. A prior whose best IoU is lower gets label 0, the background.
     """
 
     center_form_priors: ArrayLike

@@ -26,7 +26,11 @@ class ConvertFromInts(Step):
 
 
 class SubtractMeans(Step):
-    """Subtract `mean`, a number or one per channel. The result is float32."""
+    """Subtract a mean. The result is float32.
+
+    Args:
+        mean: A number or one per channel, in the image's own units, such as 0 to 255.
+    """
 
     mean: ChannelValues
 
@@ -39,7 +43,11 @@ class SubtractMeans(Step):
 
 
 class NormalizeStd(Step):
-    """Cast to float32 and divide by `std`, a number or one per channel."""
+    """Cast to float32 and divide by a standard deviation.
+
+    Args:
+        std: A number or one per channel, in the image's own units; not 0.
+    """
 
     std: ChannelValues
 
@@ -55,6 +63,9 @@ class ScaleStd(Step):
     """Exactly `image / std`, for whatever can be divided. Boxes and labels pass through.
 
     It checks nothing, so that the codemod can put it in place of pytorch-ssd's lambda.
+
+    Args:
+        std: The divisor, usually a number or one per channel, in the image's own units.
     """
 
     std: Any

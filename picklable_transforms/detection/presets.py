@@ -39,7 +39,14 @@ class _Preset(Step):
 
 
 class TrainAugmentation(_Preset):
-    """SSD's training pipeline: distort, expand, crop and mirror, then `TestTransform`."""
+    """SSD's training pipeline: distort, expand, crop and mirror, then `TestTransform`.
+
+    Args:
+        size: The result's (height, width) in pixels, or a number for a square.
+        mean: What is subtracted, and the colour of `Expand`: a number or one per channel, in the
+            image's own units, such as 0 to 255.
+        std: The divisor that follows, in the same form; not 0.
+    """
 
     mean: ChannelValues = 0
 
@@ -54,7 +61,14 @@ class TrainAugmentation(_Preset):
 
 
 class TestTransform(_Preset):
-    """Make boxes fractions, resize, subtract `mean`, divide by `std` and give a tensor."""
+    """Make boxes fractions, resize, subtract `mean`, divide by `std` and give a tensor.
+
+    Args:
+        size: The result's (height, width) in pixels, or a number for a square.
+        mean: What is subtracted: a number or one per channel, in the image's own units, such as 0
+            to 255.
+        std: The divisor that follows, in the same form; not 0.
+    """
 
     __test__ = False  # Or pytest collects it from every test module that imports it.
 
@@ -63,7 +77,14 @@ class TestTransform(_Preset):
 
 
 class PredictionTransform(_Preset):
-    """`TestTransform` for an image alone: it takes the image and returns the tensor."""
+    """`TestTransform` for an image alone: it takes the image and returns the tensor.
+
+    Args:
+        size: The result's (height, width) in pixels, or a number for a square.
+        mean: What is subtracted: a number or one per channel, in the image's own units, such as 0
+            to 255.
+        std: The divisor that follows, in the same form; not 0.
+    """
 
     def __call__(self, image: Any, *, rng: Rng | None = None) -> Any:  # type: ignore[override]
         return super().__call__(image, rng=rng)[0]

@@ -49,10 +49,14 @@ class Step(Transform):
 
 
 class Compose(Pipeline, Step):
-    """Run steps in order. Any `(image, boxes, labels)` callable is a step, lambdas included.
+    """Run steps in order.
 
-    With `fuse`, neighbouring catalogue steps share their passes over the pixels. The result is
-    the same, to within float32 rounding.
+    Args:
+        transforms: The steps. Any `(image, boxes, labels)` callable is one, lambdas included, and
+            may change them in place.
+        fuse: Whether neighbouring catalogue steps share their passes over the pixels. The result is
+            the same to within float32 rounding, which HSV can magnify: keep hue and saturation
+            steps before normalising.
     """
 
     fuse: bool = True
@@ -82,7 +86,11 @@ class Compose(Pipeline, Step):
 
 
 class Lambda(Step):
-    """Call `lambd(image, boxes, labels)`. It pickles even if `lambd` is a lambda."""
+    """Make a function a step. It pickles even if the function is a lambda.
+
+    Args:
+        lambd: It takes and returns `(image, boxes, labels)`.
+    """
 
     lambd: Callable[..., Any]
 

@@ -6,16 +6,17 @@ imported. So it imports only the standard library until a loader needs its conte
 
 import functools
 import sys
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from .patches import Patches
 from .replacements import targets
 from .subprocesses import INSTALL_VARIABLE, pass_on
 
-METHODS = ("spawn",) if sys.platform == "win32" else ("spawn", "forkserver")
+Method: TypeAlias = Literal["spawn", "forkserver"]
+METHODS: tuple[Method, ...] = ("spawn",) if sys.platform == "win32" else ("spawn", "forkserver")
 
 
-def install(method: str | None = None) -> "Installation":
+def install(method: Method | None = None) -> "Installation":
     """Give every DataLoader that has workers `worker_context(method)`, whoever builds it.
 
     A context object that was passed to a loader is respected, and so is "fork" where it exists.
@@ -28,7 +29,7 @@ def install(method: str | None = None) -> "Installation":
 
 
 class Installation:
-    def __init__(self, method: str | None) -> None:
+    def __init__(self, method: Method | None) -> None:
         self.method = method
         _active.append(self)
         _update()
@@ -51,7 +52,7 @@ def _context(named_method: str | None) -> Any:
 
 
 @functools.cache
-def _context_for(method: str | None) -> Any:
+def _context_for(method: Method | None) -> Any:
     from ..workers.context import installed_context
 
     return installed_context(method)

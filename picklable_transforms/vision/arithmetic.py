@@ -2,13 +2,21 @@
 
 from functools import cached_property
 from operator import methodcaller
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from numpy import ndarray
+import numpy as np
 
 from ..core.checks import check_choice, check_number
 from .step import Step
 
+if TYPE_CHECKING:
+    from torch import dtype as _TorchDtype
+else:
+    _TorchDtype = object  # Importing torch would cost every worker a second.
+
+_DtypeName: TypeAlias = Literal[
+    "bool", "uint8", "int8", "int16", "int32", "int64", "float16", "float32", "float64"
+]
 _TENSOR_METHODS = {
     "bool": "bool",
     "uint8": "byte",
@@ -31,7 +39,11 @@ class _Arithmetic(Step):
 
 
 class Multiply(_Arithmetic):
-    """`x * factor`."""
+    """`x * factor`.
+
+    Args:
+        factor: A finite number.
+    """
 
     factor: float
 
@@ -40,7 +52,11 @@ class Multiply(_Arithmetic):
 
 
 class Divide(_Arithmetic):
-    """`x / divisor`."""
+    """`x / divisor`.
+
+    Args:
+        divisor: A finite number other than 0, such as 255.
+    """
 
     divisor: float
 
@@ -54,7 +70,11 @@ class Divide(_Arithmetic):
 
 
 class Add(_Arithmetic):
-    """`x + offset`, or a subtraction if `offset` is negative."""
+    """`x + offset`, or a subtraction if `offset` is negative.
+
+    Args:
+        offset: A finite number, in the units of `x`.
+    """
 
     offset: float
 
@@ -63,7 +83,12 @@ class Add(_Arithmetic):
 
 
 class MultiplyAdd(_Arithmetic):
-    """`x * factor + offset`, or a subtraction if `offset` is negative."""
+    """`x * factor + offset`, or a subtraction if `offset` is negative.
+
+    Args:
+        factor: A finite number.
+        offset: A finite number, in the units of the result.
+    """
 
     factor: float
     offset: float
@@ -75,7 +100,11 @@ class MultiplyAdd(_Arithmetic):
 
 
 class Binarize(_Arithmetic):
-    """`(x > threshold).float()`."""
+    """`(x > threshold).float()`.
+
+    Args:
+        threshold: In the units of `x`. A value equal to it gives 0.
+    """
 
     _takes = "a tensor"
     threshold: float
@@ -85,10 +114,15 @@ class Binarize(_Arithmetic):
 
 
 class Cast(Step):
-    """Cast a tensor or an array to the `dtype` named, such as "float32", without scaling it."""
+    """Cast a tensor or an array, without scaling it.
+
+    Args:
+        dtype: "bool", "uint8", "int8" to "int64" or "float16" to "float64", or the same as a dtype
+            of torch or NumPy.
+    """
 
     _takes = "a tensor or an array"
-    dtype: str
+    dtype: _DtypeName | _TorchDtype | np.dtype[Any] | type[np.generic]
 
     def validate(self) -> None:
         vars(self)["dtype"] = str(getattr(self.dtype, "__name__", self.dtype)).removeprefix(
@@ -97,8 +131,8 @@ class Cast(Step):
         check_choice("dtype", self.dtype, _TENSOR_METHODS)
 
     def _apply(self, x: Any) -> Any:
-        return x.astype(self.dtype) if isinstance(x, ndarray) else self._cast_tensor(x)
+        return x.astype(str(self.dtype)) if isinstance(x, np.ndarray) else self._cast_tensor(x)
 
     @cached_property
     def _cast_tensor(self) -> methodcaller:
-        return methodcaller(_TENSOR_METHODS[self.dtype])
+        return methodcaller(_TENSOR_METHODS[str(self.dtype)])

@@ -1,19 +1,27 @@
 """Steps for PIL images."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal, TypeAlias, get_args
 
 from ..core.checks import check_choice, check_flag
 from .step import Step
 
-MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "CMYK", "YCbCr", "LAB", "HSV", "I", "I;16", "F")
+_Mode: TypeAlias = Literal[
+    "1", "L", "LA", "P", "RGB", "RGBA", "CMYK", "YCbCr", "LAB", "HSV", "I", "I;16", "F"
+]
+MODES = get_args(_Mode)
 
 
 class ConvertMode(Step):
-    """`image.convert(mode)`. With `copy=False`, an image already in that mode passes as it is."""
+    """`image.convert(mode)`.
+
+    Args:
+        mode: One of PIL's modes, such as "RGB" or "L".
+        copy: If False, an image already in that mode passes as it is.
+    """
 
     _takes = "a PIL image"
-    mode: str = "RGB"
+    mode: _Mode = "RGB"
     copy: bool = True
 
     def validate(self) -> None:
@@ -25,10 +33,14 @@ class ConvertMode(Step):
 
 
 class OpenImage(Step):
-    """`Image.open(path).convert(mode)`."""
+    """`Image.open(path).convert(mode)`.
+
+    Args:
+        mode: One of PIL's modes, such as "RGB" or "L".
+    """
 
     _takes = "a path or a binary file"
-    mode: str = "RGB"
+    mode: _Mode = "RGB"
 
     def validate(self) -> None:
         check_choice("mode", self.mode, MODES)

@@ -20,21 +20,33 @@ class _Sized(Step):
 
 
 class View(_Sized):
-    """`x.view(*sizes)`. Unlike `torch.flatten`, it never copies."""
+    """`x.view(*sizes)`. Unlike `torch.flatten`, it never copies.
+
+    Args:
+        sizes: The new shape. One length may be -1, for what is left.
+    """
 
     def _apply(self, x: Any) -> Any:
         return x.view(*self.sizes)
 
 
 class Repeat(_Sized):
-    """`x.repeat(*sizes)`, which copies."""
+    """`x.repeat(*sizes)`, which copies.
+
+    Args:
+        sizes: How many times along each axis, such as (3, 1, 1).
+    """
 
     def _apply(self, x: Any) -> Any:
         return x.repeat(*self.sizes)
 
 
 class Expand(_Sized):
-    """`x.expand(*sizes)`, which shares memory."""
+    """`x.expand(*sizes)`, which shares memory.
+
+    Args:
+        sizes: The new shape, with -1 for an axis that stays, such as (3, -1, -1).
+    """
 
     def _apply(self, x: Any) -> Any:
         return x.expand(*self.sizes)
@@ -48,7 +60,11 @@ class RepeatIfGray(Step):
 
 
 class Unsqueeze(Step):
-    """`x.unsqueeze(dim)`."""
+    """`x.unsqueeze(dim)`.
+
+    Args:
+        dim: Where the new axis goes. A negative number counts from the end.
+    """
 
     dim: int = 0
 
@@ -60,7 +76,13 @@ class Unsqueeze(Step):
 
 
 class Slice(Step):
-    """`x[start:stop]` along the axis `dim`, of a tensor or an array."""
+    """`x[start:stop]` along one axis of a tensor or an array.
+
+    Args:
+        start: The first index, or None for the beginning.
+        stop: The index after the last, or None for the end.
+        dim: The axis. Like the indices, it counts from the end if negative.
+    """
 
     _takes = "a tensor or an array"
     start: int | None = None
@@ -81,7 +103,11 @@ class Slice(Step):
 
 
 class StackCrops(Transform):
-    """`torch.stack([transform(crop) for crop in crops])`, to follow FiveCrop or TenCrop."""
+    """`torch.stack([transform(crop) for crop in crops])`, to follow FiveCrop or TenCrop.
+
+    Args:
+        transform: What turns one crop into a tensor. It may be a lambda.
+    """
 
     transform: Callable[..., Any]
 

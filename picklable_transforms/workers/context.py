@@ -5,7 +5,7 @@ import multiprocessing
 import multiprocessing.context
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, Literal
 
 from ..core.checks import check_choice
 from . import process
@@ -15,15 +15,17 @@ _SERVER_PRELOAD = "picklable_transforms.transport.server_preload"
 
 
 def worker_context(
-    method: str | None = None, preload: Sequence[str] = ("torch",)
+    method: Literal["spawn", "forkserver"] | None = None, preload: Sequence[str] = ("torch",)
 ) -> multiprocessing.context.BaseContext:
     """A `multiprocessing_context` for DataLoader, whose workers give the batches that fork gives.
 
     It sends code by value, reopens files, and carries the globals and settings that are in use.
 
-    `method` is "forkserver", the default on Linux, or "spawn", the default elsewhere. The fork
-    server imports the modules in `preload` once, so that workers need not. There is one server and
-    one such list for the whole process, and the list counts only until the server has started.
+    Args:
+        method: "forkserver", the default on Linux, or "spawn", the default elsewhere.
+        preload: The modules that the fork server imports once, so that workers need not. There is
+            one server and one such list for the whole process, and the list counts only until the
+            server has started.
     """
     method = method or ("forkserver" if sys.platform == "linux" else "spawn")
     check_choice("method", method, _CONTEXTS)
@@ -34,7 +36,7 @@ def worker_context(
     return _CONTEXTS[method]()
 
 
-def installed_context(method: str | None) -> Any:
+def installed_context(method: Literal["spawn", "forkserver"] | None) -> Any:
     """The context of `install`, which keeps closer to fork than `worker_context` has promised to.
 
     A worker's write to an ordinary tensor is its own, a notebook's workers have its imports, and

@@ -14,7 +14,7 @@ except ImportError:  # The Python of another environment.
 else:
     _method = os.environ.get("PICKLABLE_TRANSFORMS_INSTALL")
     if _method:
-        install(None if _method == "default" else _method)
+        install(None if _method == "default" else _method)  # type: ignore[arg-type]
     _invitation = os.environ.get("PICKLABLE_TRANSFORMS_CHECK")
     if _invitation:
         importlib.import_module("picklable_transforms.cli.stopping").join_check(_invitation)
