@@ -65,7 +65,9 @@ def pointnets_block(room, labels):
 
 
 def unique_voxels(room, labels):
-    rows = np.unique(np.floor(room[:, :3] / 0.04).astype(int), axis=0, return_index=True)[1]
+    rows = np.unique(
+        np.floor(room[:, :3] / np.full(3, 0.04)).astype(int), axis=0, return_index=True
+    )[1]
     return room[rows], labels[rows]
 
 

@@ -25,7 +25,7 @@ def signature(obj):
 def entry(name, obj):
     """Markdown would run the lines of `Args:` together, so they become a list."""
     text = re.sub(r"^(Args|Attributes):$", r"\1:\n", inspect.getdoc(obj), flags=re.MULTILINE)
-    text = re.sub(r"^    ([\w, ]+): ", r"- `\1`: ", text, flags=re.MULTILINE)
+    text = re.sub(r"^    (\w[\w, ]*): ", r"- `\1`: ", text, flags=re.MULTILINE)
     return [f"`{name}{signature(obj)}`", re.sub(r"\n {8}", "\n  ", text)]
 
 

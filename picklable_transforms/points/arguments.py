@@ -16,7 +16,7 @@ AXES = get_args(Axis)
 
 def check_triple(name: str, values: Any, low: float = -np.inf) -> None:
     """One number, or three."""
-    if isinstance(values, str) or not hasattr(values, "__len__"):
+    if not np.ndim(values):
         values = [values]
     elif len(values) != 3:
         raise ValueError(f"expected {name} to be one number or three, got {values!r}")

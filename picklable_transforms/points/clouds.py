@@ -1,11 +1,10 @@
 """Points and labels, as the steps see them."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from ..core.values import NUMERIC_KINDS, Array, describe, is_tensor
+from ..core.values import Array
 
 
 @dataclass
@@ -19,7 +18,10 @@ class Clouds:
     def xyz(self) -> Array:
         """For a step that computes new coordinates."""
         if self.points.dtype.kind != "f":
-            raise TypeError(f"expected floating-point coordinates, got {self.points.dtype}")
+            raise TypeError(
+                f"expected floating-point coordinates, got {self.points.dtype}; convert the cloud "
+                "to float32 first"
+            )
         self.points = np.ascontiguousarray(self.points)  # Or products would round by the layout.
         return self.points[..., :3]
 
@@ -54,51 +56,6 @@ class Clouds:
         self.labels = None if self.labels is None else pick(self.labels)
 
 
-def as_points(points: Any) -> Array:
-    array = as_array(points) if is_tensor(points) else points
-    if not isinstance(array, np.ndarray) or array.dtype.kind not in NUMERIC_KINDS:
-        raise TypeError(f"expected an array or tensor of numbers, got {describe(points)}")
-    if array.ndim not in (2, 3) or array.shape[-1] < 3:
-        raise ValueError(f"expected N x C or B x N x C points with C >= 3, got {array.shape}")
-    if array.shape[-2] in (3, 4, 6, 9) and array.shape[-1] > 16:
-        raise ValueError(
-            f"expected one point per row, got the channels-first shape {array.shape}; "
-            "use points.swapaxes(-1, -2)"
-        )
-    return np.asarray(array)
-
-
-def labels_per_point(points: Array, labels: Any) -> Array | None:
-    """None if there are no labels, or if each cloud has one class."""
-    if labels is None:
-        return None
-    array, clouds = as_array(labels), points.shape[:-2]
-    if array.shape[: points.ndim - 1] == points.shape[:-1]:
-        return array
-    if array.shape in (clouds, (*clouds, 1)) and array.dtype != object:
-        return None
-    raise ValueError(
-        f"expected labels for {points.shape[:-1]} points, got {array.shape}; give one for each "
-        "point, or one class for each cloud"
-    )
-
-
 def check_finite(xyz: Array) -> None:
     if not np.isfinite(xyz).all():
         raise ValueError("expected finite coordinates, got NaN or inf")
-
-
-def as_array(value: Any) -> Array:
-    if not is_tensor(value):
-        return np.asarray(value)
-    if value.requires_grad:
-        raise ValueError("expected a tensor that needs no gradient; use points.detach()")
-    return value.cpu().numpy()
-
-
-def like(original: Any, array: Array) -> Any:
-    if not is_tensor(original):
-        return array
-    import torch
-
-    return torch.from_numpy(array).to(original.device)

@@ -24,7 +24,8 @@ class RandomBlockCrop(Step):
         axis: The axis that points up: "x", "y" or "z".
         recenter: Whether to move the middle of the square to 0. Heights stay as they are.
         append_position: Whether to add three columns that tell where in the scene each point was:
-            its x, y and z, each divided by the scene's largest. PointNet's S3DIS models take them.
+            its x, y and z, from 0 at the scene's smallest to 1 at its largest. PointNet's S3DIS
+            models take them.
     """
 
     size: float = 1.0
@@ -50,8 +51,7 @@ class RandomBlockCrop(Step):
                 break
         clouds.select(rows[None])
         if self.append_position:
-            position = clouds.xyz / _largest_xyz(scene)
-            clouds.points = np.concatenate([clouds.points, position], axis=2)
+            _append_position(clouds, scene)
         if self.recenter:
             _move_to_origin(clouds, center, ground)
 
@@ -159,12 +159,22 @@ def _are_smallest(values: Array, count: int) -> Array:
     return is_kept
 
 
-def _largest_xyz(scene: Array) -> Array:
+def _append_position(clouds: Clouds, scene: Array) -> None:
+    xyz, count = clouds.xyz, scene.shape[1]
+    wider = np.empty((*xyz.shape[:2], count + 3), xyz.dtype)
+    wider[..., :count] = clouds.points
+    for axis, (low, high) in enumerate(_bounds_of(scene)):
+        wider[..., count + axis] = (xyz[..., axis] - low) / (high - low or 1)
+    clouds.points = wider
+
+
+def _bounds_of(scene: Array) -> list[list[float]]:
+    """The smallest and the largest of x, y and z, leaving NaN aside."""
     pieces = (piece[:, :3].T.copy() for _, piece in _pieces_of(scene))
-    largest = np.fmax.reduce([np.fmax.reduce(piece, axis=1) for piece in pieces])
-    check_finite(largest)
-    largest[largest == 0] = 1  # A flat scene.
-    return largest
+    ends = np.array([(np.fmin.reduce(xyz, 1), np.fmax.reduce(xyz, 1)) for xyz in pieces])
+    bounds = np.stack([np.fmin.reduce(ends[:, 0]), np.fmax.reduce(ends[:, 1])], axis=1)
+    check_finite(bounds)
+    return bounds.tolist()
 
 
 def _move_to_origin(clouds: Clouds, center: list[float], axes: list[int]) -> None:

@@ -22,7 +22,7 @@ class _WithNormals(Step):
     normals: bool | Sequence[int] = field(default=False, kw_only=True)
 
     def validate(self) -> None:
-        if hasattr(self.normals, "__len__"):
+        if np.ndim(self.normals):
             check_columns("normals", self.normals)
         elif self.normals not in (False, True):
             raise ValueError(
@@ -31,7 +31,7 @@ class _WithNormals(Step):
             )
 
     def _normal_columns(self, points: Array) -> list[int]:
-        if hasattr(self.normals, "__len__"):
+        if np.ndim(self.normals):
             return columns_in(points, "normals", self.normals)  # type: ignore[arg-type]
         if not self.normals:
             return []
@@ -39,15 +39,15 @@ class _WithNormals(Step):
             warnings.warn(
                 f"{type(self).__name__}: normals=True means columns 3 to 5, but only columns 6 to "
                 "8 hold vectors of length 1. Give normals=(6, 7, 8), or (3, 4, 5) if you mean it",
-                stacklevel=4,
+                stacklevel=5,
             )
         return columns_in(points, "normals", (3, 4, 5))
 
 
 def _are_unit(vectors: Array) -> bool:
-    """Judged by the first few points."""
+    """Judged by most of the first few points, since scans have some normals of length 0."""
     lengths = np.linalg.norm(vectors[:1, :16].astype(np.float64), axis=2)
-    return bool((abs(lengths - 1) < 0.01).all())
+    return np.count_nonzero(abs(lengths - 1) < 0.01) > lengths.size / 2
 
 
 class _Rotation(_WithNormals):
@@ -89,13 +89,13 @@ class RandomRotate(_Rotation):
 
     Args:
         axis: "x", "y" or "z". Up is y in ModelNet and ShapeNet, and z in most scans.
+        normals: The three columns that hold normals, such as (6, 7, 8); True means (3, 4, 5).
         angle_range: (low, high) in radians, each within a full turn either way. A number stands
             for that far either way.
-        normals: The three columns that hold normals, such as (6, 7, 8); True means (3, 4, 5).
     """
 
     axis: Axis = "y"
-    angle_range: float | Sequence[float] = (0, math.tau)
+    angle_range: float | Sequence[float] = field(default=(0, math.tau), kw_only=True)
 
     def validate(self) -> None:
         super().validate()
@@ -106,7 +106,9 @@ class RandomRotate(_Rotation):
             check_number("angle_range, in radians,", angle, -_MOST_RADIANS, _MOST_RADIANS)
         low, high = self._bounds
         if low > high:
-            raise ValueError(f"expected angle_range to rise, got {low} to {high}")
+            raise ValueError(
+                f"expected angle_range to rise, or to be at least 0, got {self.angle_range!r}"
+            )
 
     @cached_property
     def _bounds(self) -> list[float]:
@@ -173,14 +175,14 @@ class RandomScale(_WithNormals):
     Args:
         scale_low: The smallest factor, at least 0. One number, or one each for x, y and z.
         scale_high: The largest factor, in the same form.
-        per_axis: Whether each axis gets its own draw, as it always does with three numbers.
         normals: The three columns that hold normals, such as (6, 7, 8); True means (3, 4, 5).
             They keep their length, and stay upright on a surface that is stretched unevenly.
+        per_axis: Whether each axis gets its own draw, as it always does with three numbers.
     """
 
     scale_low: Triple = 0.8
     scale_high: Triple = 1.25
-    per_axis: bool = False
+    per_axis: bool = field(default=False, kw_only=True)
 
     def validate(self) -> None:
         super().validate()

@@ -1,5 +1,6 @@
 """Steps that choose points, and take their labels along."""
 
+from dataclasses import field
 from typing import Literal, TypeAlias, get_args
 
 import numpy as np
@@ -86,7 +87,7 @@ class FarthestPointSample(_Sample):
     """
 
     method: _Method = "exact"
-    start: int | None = None
+    start: int | None = field(default=None, kw_only=True)
 
     def validate(self) -> None:
         super().validate()

@@ -1,39 +1,38 @@
 """The base of the point-cloud transforms, their Compose, and the way out to tensors."""
 
-from functools import cached_property
+from dataclasses import field
 from typing import Any
 
-from ..core.calling import private_copy
+from ..core.calling import Caller
 from ..core.checks import blame, check_flag
 from ..core.pipeline import Pipeline
 from ..core.randomness import Rng, random_source
 from ..core.transform import Transform
 from ..core.values import describe
-from .clouds import Clouds, as_array, as_points, labels_per_point, like
+from .clouds import Clouds
+from .sample import Sample
 
 
 class Step(Transform):
     def __call__(self, points: Any, labels: Any = None, *, rng: Rng | None = None) -> Any:
+        sample = Sample(points, labels)
         try:
-            array = as_points(points)
-            clouds = Clouds(array, labels_per_point(array, labels))
-            if array.ndim == 2:
-                clouds = Clouds(array[None], None if clouds.labels is None else clouds.labels[None])
-            self._apply(clouds, random_source(rng))
-        except (TypeError, ValueError) as error:
+            self._run(sample, rng)
+        except Exception as error:
             blame(error, type(self).__name__)
             raise
-        which = 0 if array.ndim == 2 else slice(None)
-        result = like(points, clouds.points[which])
-        if labels is None:
-            return result
-        return result, labels if clouds.labels is None else like(labels, clouds.labels[which])
+        return sample.points if labels is None else (sample.points, sample.labels)
+
+    def _run(self, sample: Sample, rng: Rng | None) -> None:
+        clouds = sample.read()
+        self._apply(clouds, random_source(rng))
+        sample.write(clouds)
 
     def _apply(self, clouds: Clouds, rng: Rng) -> None:
         raise NotImplementedError
 
 
-class Compose(Pipeline):
+class Compose(Pipeline, Step):
     """Run steps in order.
 
     Args:
@@ -41,55 +40,47 @@ class Compose(Pipeline):
             was, with `(points)` or `(points, labels)`, and may change them in place.
     """
 
-    def __call__(self, points: Any, labels: Any = None, *, rng: Rng | None = None) -> Any:
-        inputs = (points,) if labels is None else (points, labels)
-        for index, call in enumerate(self._callers):
+    def _run(self, sample: Sample, rng: Rng | None) -> None:
+        for index, step in enumerate(self.transforms):
             try:
-                if index == self._first_foreign_step:
-                    inputs = private_copy(inputs)
-                result = call(*inputs, rng=random_source(rng))
-                if labels is not None and not (isinstance(result, tuple) and len(result) == 2):
-                    raise TypeError(
-                        f"expected it to return (points, labels), got {describe(result)}"
-                    )
+                if isinstance(step, Step) and type(step).__call__ is Step.__call__:
+                    step._run(sample, rng)
+                else:
+                    _call(self._callers[index], sample, random_source(rng))
             except Exception as error:
-                blame(error, f"Compose: {self._step_name(index)}")
+                blame(error, self._step_name(index))
                 raise
-            inputs = (result,) if labels is None else result
-        return inputs[0] if labels is None else inputs
-
-    @cached_property
-    def _first_foreign_step(self) -> int | None:
-        """The first that may work in place. Ours never do, but may pass their input on."""
-        ours = (Step.__call__, Compose.__call__, ToTensor.__call__)
-        steps = enumerate(self.transforms)
-        return next((index for index, step in steps if type(step).__call__ not in ours), None)
 
 
-class ToTensor(Transform):
-    """Copy points and labels into tensors of the same dtype. A class's name stays a string.
+def _call(step: Caller, sample: Sample, rng: Rng) -> None:
+    inputs = sample.hand_over()
+    result = step(*inputs, rng=rng)
+    if len(inputs) == 1:
+        sample.load(result)
+    elif isinstance(result, tuple) and len(result) == 2:
+        sample.load(*result)
+    else:
+        raise TypeError(f"expected it to return (points, labels), got {describe(result)}")
+
+
+class ToTensor(Step):
+    """Copy points and labels into tensors of the same dtype. Names of classes stay strings.
 
     Args:
         channels_first: Whether to give C x N or B x C x N points, as PointNet and Conv1d take
-            them. No other step can follow then.
+            them. No other step of ours can follow then.
     """
 
-    channels_first: bool = False
+    channels_first: bool = field(default=False, kw_only=True)
 
     def validate(self) -> None:
         check_flag("channels_first", self.channels_first)
 
-    def __call__(self, points: Any, labels: Any = None, *, rng: Rng | None = None) -> Any:
+    def _run(self, sample: Sample, rng: Rng | None) -> None:
         import torch
 
-        try:
-            array = as_points(points)
-            labels_per_point(array, labels)
-            array = array.swapaxes(-1, -2) if self.channels_first else array
-            tensor = torch.from_numpy(array.copy())
-            if labels is not None and not isinstance(labels, str):
-                labels = torch.from_numpy(as_array(labels).copy())
-        except (TypeError, ValueError) as error:
-            blame(error, type(self).__name__)
-            raise
-        return tensor if labels is None else (tensor, labels)
+        points, labels = sample.arrays()
+        points = points.swapaxes(-1, -2) if self.channels_first else points
+        if labels is not None and labels.dtype.kind not in "US":
+            sample.labels = torch.from_numpy(labels.copy())
+        sample.load(torch.from_numpy(points.copy()), sample.labels, self.channels_first)

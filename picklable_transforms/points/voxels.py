@@ -20,7 +20,7 @@ class VoxelSample(Step):
 
     Args:
         size: The side of a cell, in the cloud's units; above 0. One number, or one each for x, y
-            and z. A point's cell is `floor(xyz / size)`.
+            and z. A point's cell is `floor(xyz / size)`, computed in float64.
         pick: A "random" point of each cell, or the "first", for evaluation.
     """
 
@@ -36,8 +36,8 @@ class VoxelSample(Step):
         scene = clouds.only_cloud()
         if not len(scene):
             return
-        cells = scene[:, :3].T.astype(np.result_type(scene.dtype, np.float32), order="C")
-        cells /= as_triple(self.size).astype(cells.dtype)[:, None]
+        cells = scene[:, :3].T.astype(np.float64, order="C")  # float32 would merge far-off cells.
+        cells /= as_triple(self.size)[:, None]
         order, is_new_cell = _sort_by_cell(np.floor(cells, out=cells))
         picks = np.flatnonzero(np.concatenate([[True], is_new_cell]))
         if self.pick == "random":

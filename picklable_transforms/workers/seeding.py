@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import random
 import sys
+from dataclasses import field
 from multiprocessing.context import get_spawning_popen
 from typing import Any
 
@@ -32,7 +33,7 @@ class SeedWorker(Transform):
 
     rank: int | None = None
     opencv_threads: int | None = 1
-    stored_generators: bool = False
+    stored_generators: bool = field(default=False, kw_only=True)
 
     def validate(self) -> None:
         if self.rank is not None:

@@ -28,7 +28,7 @@ PROGRAM = """
     mixed = [augment.Resize((4, 4), InterpolationMode.BICUBIC), augment.RandomHorizontalFlip()]
     augment.Compose([*mixed, lambda image, target: (image, target)])
     pt.TrainAugmentation(300, np.array([1, 2, 3]), 128)
-    points.RandomRotate("z", (-1, 1), normals=(6, 7, 8))
+    points.RandomRotate("z", angle_range=(-1, 1), normals=(6, 7, 8))
     casts = vision.Cast("float32"), vision.Cast(torch.float32), vision.Cast(np.float32)
 
     augment.Compose(steps, box_format="coco")  # Wrong.

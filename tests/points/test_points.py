@@ -199,6 +199,36 @@ def test_channels_first():
         assert passed.tolist() == np.asarray(label).tolist()
 
 
+def test_no_step_of_ours_can_follow_channels_first():
+    pytest.importorskip("torch")
+    last = points.Compose([points.ToTensor(channels_first=True)])
+    assert points.Compose([last, lambda it: it[:3]])(cloud(50, 12)).shape == (3, 50)
+    with pytest.raises(ValueError, match=r"step 1 \(RandomRotate\).*channels_first=True\) last"):
+        points.Compose([last, points.RandomRotate()])(cloud(50, 12))
+
+
+def test_names_of_classes_stay_strings():
+    pytest.importorskip("torch")
+    for before, names in [(cloud(), "chair"), (cloud(), ["chair"]), (cloud(2, 50, 3), ("a", "b"))]:
+        assert points.ToTensor()(before, names)[1] is names
+
+
+@pytest.mark.parametrize(
+    ("cls", "released_arguments"),
+    [
+        (points.RandomRotate, ["z"]),
+        (points.RandomScale, [1, 2]),
+        (points.FarthestPointSample, [5, "exact"]),
+        (points.ToTensor, []),
+    ],
+)
+def test_a_subclasss_arguments_keep_their_places(cls, released_arguments):
+    class Sometimes(cls):
+        p: float = 0.5
+
+    assert Sometimes(*released_arguments, 0.3).p == 0.3
+
+
 def test_a_step_that_works_in_place_cannot_reach_the_input():
     def erase(cloud, labels):
         cloud[:] = labels[:] = 0
@@ -213,7 +243,7 @@ def test_a_step_that_works_in_place_cannot_reach_the_input():
 def test_a_fixed_start_needs_no_draw():
     for method in ("exact", "bucket"):
         rng = seeded(0)
-        chosen = points.FarthestPointSample(9, method, 7)(cloud(), np.arange(50), rng=rng)[1]
+        chosen = points.FarthestPointSample(9, method, start=7)(cloud(), np.arange(50), rng=rng)[1]
         assert_array_equal(chosen, textbook_farthest(cloud()[:, :3], 9, 7))
         assert rng.random() == seeded(0).random()
     with pytest.raises(ValueError, match="start=50, got only 50 points"):
@@ -223,7 +253,7 @@ def test_a_fixed_start_needs_no_draw():
 def test_ranges_for_angles_and_for_each_axis():
     ones, rng = np.ones((3000, 1, 3)), seeded(0)
     for given, bounds in [((0.2, 0.5), (0.2, 0.5)), (0.3, (-0.3, 0.3))]:
-        x, y, _ = points.RandomRotate("z", given)(ones * [1, 0, 0], rng=rng)[:, 0].T
+        x, y, _ = points.RandomRotate("z", angle_range=given)(ones * [1, 0, 0], rng=rng)[:, 0].T
         assert_allclose([np.arctan2(y, x).min(), np.arctan2(y, x).max()], bounds, atol=0.01)
     for step, low, high in [
         (points.RandomScale((1, 2, 1), (2, 4, 1)), (1, 2, 1), (2, 4, 1)),
@@ -269,6 +299,7 @@ def test_normals_stay_upright_in_any_columns_and_colours_stay(build, columns):
 
 def test_colours_taken_for_normals_are_warned_of(recwarn):
     scan = np.hstack([cloud(50, 6), np.eye(3)[np.arange(50) % 3]])
+    scan[3, 6:] = 0  # A normal that could not be estimated.
     points.RandomRotate(normals=(3, 4, 5))(scan)
     points.RandomRotate(normals=True)(scan[:, [0, 1, 2, 6, 7, 8, 3, 4, 5]])
     assert not recwarn
@@ -299,9 +330,9 @@ def test_normalize_color():
 @pytest.mark.parametrize(
     ("build", "message"),
     [
-        (lambda: points.RandomRotate("z", (-15, 15)), "in radians"),
-        (lambda: points.RandomRotate("z", (1, 0)), "to rise"),
-        (lambda: points.RandomRotate("z", (0, 1, 2)), r"\(low, high\)"),
+        (lambda: points.RandomRotate("z", angle_range=(-15, 15)), "in radians"),
+        (lambda: points.RandomRotate("z", angle_range=(1, 0)), "to rise"),
+        (lambda: points.RandomRotate("z", angle_range=(0, 1, 2)), r"\(low, high\)"),
         (lambda: points.RandomRotate(normals=6), r"such as \(6, 7, 8\)"),
         (lambda: points.RandomRotate(normals=(2, 3, 4)), "other than x, y, z"),
         (lambda: points.RandomRotate(normals=(-3, -2, -1))(cloud(9, 5)), "got 5 columns"),

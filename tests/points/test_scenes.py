@@ -36,6 +36,7 @@ def test_the_steps_give_the_nine_columns_of_pointnets_s3dis_loader():
     crop = points.RandomBlockCrop(1.0, 1025, recenter=True, append_position=True)
     pipeline = points.Compose([crop, points.RandomSample(4096), points.NormalizeColor()])
     scene, rows = room()
+    scene[:, :3] -= scene[:, :3].min(axis=0)  # As PointNet prepares its rooms.
     sample, kept = pipeline(scene, rows, rng=seeded(0))
     assert sample.shape == (4096, 9) and len(set(kept)) > 1024
     assert abs(sample[:, :2]).max() <= 0.5
@@ -43,6 +44,27 @@ def test_the_steps_give_the_nine_columns_of_pointnets_s3dis_loader():
     assert_array_equal(sample[:, 2], scene[kept, 2])
     assert_array_equal(sample[:, 3:6], scene[kept, 3:] / 255)
     assert_array_equal(sample[:, 6:], scene[kept, :3] / scene[:, :3].max(axis=0))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize(("scale", "shift"), [(-1, 0), (1, -100), (1, 500)])
+def test_positions_run_from_0_to_1_wherever_the_scene_lies(scale, shift, dtype):
+    scene, rows = room()
+    scene = (scene * scale + shift).astype(dtype)
+    block, kept = points.RandomBlockCrop(append_position=True)(scene, rows, rng=seeded(0))
+    xyz = scene[:, :3].astype(np.float64)
+    expected = (xyz - xyz.min(axis=0)) / np.ptp(xyz, axis=0)
+    assert block.dtype == dtype
+    assert_allclose(block[:, 6:], expected[kept], atol=2 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("between", [[], [lambda cloud, label: (cloud * 2, label)]])
+@pytest.mark.parametrize("count", [1, 3, 9])
+def test_a_tiny_crop_is_read_as_its_scene_was(count, between):
+    crop = points.Compose([points.RandomSphereCrop(max_points=count)])
+    pipeline = points.Compose([crop, *between, points.RandomSample(8)])
+    cloud, label = pipeline(seeded(0).random((100, 32)), np.array([7]))
+    assert cloud.shape == (8, 32) and label.tolist() == [7]
 
 
 @pytest.mark.parametrize(("radius", "most"), [(0.8, None), (None, 500), (0.5, 350), (None, 10**6)])
@@ -93,6 +115,7 @@ def test_a_block_crop_does_not_copy_the_scene():
         lambda xyz: xyz - 2,
         lambda xyz: (xyz - 2).astype(np.float32),
         lambda xyz: xyz + 5e6,
+        lambda xyz: (xyz + 7e6).astype(np.float32),
         lambda xyz: (xyz * 2).astype(np.uint8),
         lambda xyz: np.vstack([xyz[1:], [[1e12, -1e12, 1e12]]]),  # Too many cells to number.
         lambda xyz: xyz + np.array([1e30, 0, 0]),
@@ -101,7 +124,7 @@ def test_a_block_crop_does_not_copy_the_scene():
 def test_voxels_are_those_of_np_unique(place, size):
     scene, rows = room(5000)
     xyz = place(scene[:, :3])
-    cells = np.floor(xyz / np.array(size, np.result_type(xyz, np.float32)))
+    cells = np.floor(xyz.astype(np.float64) / size)
     unique, first = np.unique(cells, axis=0, return_index=True)
     assert_same(points.VoxelSample(size, "first")(xyz), xyz[np.sort(first)])
     thinned, kept = points.VoxelSample(size)(xyz, rows, rng=seeded(0))
