@@ -56,12 +56,12 @@ class RandomAffine(GeometricStep):
 
     Args:
         degrees: The least and the greatest angle in degrees, or a number for that far either way.
-        translate: The greatest shift either way, as shares of the (width, height).
-        scale: The least and the greatest factor.
+        translate: The greatest shift either way, as shares of the (width, height), from 0 to 1.
+        scale: The least and the greatest factor; above 0.
         shear: Angles along x, given as `degrees` are, or four numbers for x and then y.
         interpolation: "nearest", "bilinear" or "bicubic", or torchvision's `InterpolationMode`.
         fill: The colour outside the image: a number or one per channel, in the image's own units.
-        center: The (x, y) that stays in place until the shift. By default, the middle.
+        center: The (x, y), in pixels, that stays in place until the shift. By default, the middle.
     """
 
     degrees: float | Range

@@ -3,6 +3,7 @@
 import copy
 import inspect
 import sys
+from collections import UserDict
 from collections.abc import Callable
 from typing import Any
 
@@ -52,16 +53,16 @@ def private_copy(value: Any) -> Any:
         return value if is_safe else value.copy(order="K")
     if is_tensor(value):
         return value.clone()
-    if is_pil_image(value) and not getattr(value, "is_animated", False):  # A copy has one frame.
-        image = value.copy()
-        vars(image).update(format=value.format, filename=getattr(value, "filename", ""))
-        return image
-    if isinstance(value, dict | list):
+    if is_pil_image(value):  # A copy of an opened file would lose its frames and tags.
+        return value.copy() if type(value) is sys.modules["PIL.Image"].Image else value
+    if isinstance(value, dict | UserDict | list):
         container = copy.copy(value)
-        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        for key, item in enumerate(value) if isinstance(value, list) else value.items():
             if type(item) not in (int, float, str):  # Polygons are long lists of these.
                 container[key] = private_copy(item)
         return container
+    if isinstance(value, tuple) and hasattr(value, "_make"):  # A namedtuple.
+        return value._make(map(private_copy, value))
     return tuple(map(private_copy, value)) if type(value) is tuple else value
 
 
@@ -97,6 +98,6 @@ def _rng_parameter(step: Callable[..., Any]) -> inspect.Parameter | None:
         for each in parameters:
             if each.name == "rng" and each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
                 return each
-        if not any(each.kind is each.VAR_KEYWORD for each in parameters):
+        if signature and not any(each.kind is each.VAR_KEYWORD for each in parameters):
             break
     return None

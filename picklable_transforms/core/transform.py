@@ -109,7 +109,8 @@ class _ValidatedAfter:
 
     def _run(self, transform: Transform, *init_vars: Any) -> None:
         self._post_init.__get__(transform, type(transform))(*init_vars)
-        if "_is_validated" not in vars(transform):
+        is_outermost = vars(type(transform)).get("__post_init__") is self  # Not reached by super().
+        if is_outermost and "_is_validated" not in vars(transform):
             Transform.__post_init__(transform)
 
 

@@ -86,5 +86,7 @@ class PredictionTransform(_Preset):
         std: The divisor that follows, in the same form; not 0.
     """
 
-    def __call__(self, image: Any, *, rng: Rng | None = None) -> Any:  # type: ignore[override]
-        return super().__call__(image, rng=rng)[0]
+    def __call__(  # type: ignore[override]
+        self, image: Any = None, *, rng: Rng | None = None, img: Any = None
+    ) -> Any:
+        return super().__call__(image, rng=rng, img=img)[0]

@@ -15,6 +15,7 @@ class Sample:
 
     def __init__(self, image: Any, boxes: Any, labels: Any) -> None:
         self._callers_parts = image, boxes, labels
+        self._handed_boxes: tuple[Array, bool] | None = None  # And whether they were fractions.
         self.load(image, boxes, labels)
 
     def load(self, image: Any, boxes: Any, labels: Any) -> None:
@@ -37,6 +38,9 @@ class Sample:
         self.check_corners()
         if self.boxes is None or not len(self.boxes):
             return
+        if self.in_fractions is None and self._handed_boxes:
+            boxes, were_fractions = self._handed_boxes
+            self.in_fractions = were_fractions if np.array_equal(boxes, self.boxes) else None
         if self.in_fractions is None:
             canvas = self.pixels().canvas
             self.in_fractions = min(canvas.height, canvas.width) > 2 and _are_fractions(self.boxes)
@@ -65,6 +69,8 @@ class Sample:
 
     def hand_over(self) -> list[Any]:
         """The parts for someone else's step, which may change them in place."""
+        if self.in_fractions is not None and self.boxes is not None:
+            self._handed_boxes = self.boxes.copy(), self.in_fractions
         pairs = zip(self.unload(), self._callers_parts, strict=True)
         return [private_copy(part) if part is callers else part for part, callers in pairs]
 

@@ -51,6 +51,8 @@ def decorated(function):
         Records(),
         Records().__call__,
         functools.partial(record),
+        functools.partial(lambda *inputs, unused, rng: record(*inputs, rng=rng), unused=1),
+        pt.from_lambda(Records()),
         decorated(record),
     ],
 )
@@ -188,6 +190,17 @@ def test_post_init_cannot_skip_validate(cls):
     assert transform.total == copy.deepcopy(transform).total == 3
     with pytest.raises(ValueError, match=f"{cls.__name__}: expected positive values"):
         cls([0])
+
+
+def test_validate_follows_the_last_of_several_post_inits():
+    class Negates(SkipsOurs):
+        def __post_init__(self):
+            super().__post_init__()
+            object.__setattr__(self, "values", [-value for value in self.values])
+
+    assert Negates([-1]).values == (1,)
+    with pytest.raises(ValueError, match="expected positive values"):
+        Negates([1])
 
 
 def test_a_local_subclass_travels_by_value():

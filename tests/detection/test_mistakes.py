@@ -1,6 +1,7 @@
 """Input that would give a wrong result in silence."""
 
 import copy
+from collections import UserDict, namedtuple
 
 import numpy as np
 import pytest
@@ -60,6 +61,17 @@ def test_fractions_are_refused_whatever_the_coin_says(step):
 def test_small_boxes_in_pixels_are_not_taken_for_fractions(image, boxes):
     mirrored = pt.RandomMirror()(image, boxes, rng=seeded(2))[1]
     assert mirrored[0, 0] == pytest.approx(image.shape[1] - boxes[0][2])
+
+
+def test_fractions_stay_fractions_until_a_step_changes_them():
+    def to_pixels(image, boxes, labels):
+        boxes *= [40, 30, 40, 30]
+        return image, boxes, labels
+
+    whole, before = [[0, 0, 40, 30]], [pt.ToPercentCoords(), lambda *triple: triple]
+    with pytest.raises(ValueError, match="got fractions"):
+        pt.Compose([*before, pt.RandomMirror()])(noise(), whole)
+    assert pt.Compose([*before, to_pixels, pt.RandomMirror()])(noise(), whole)[1].tolist() == whole
 
 
 def test_boxes_made_absolute_are_pixels_however_small():
@@ -126,8 +138,22 @@ def test_no_chain_lets_a_step_change_the_callers_inputs(dtype, kind):
         assert_same(inputs, expected)
 
 
-def test_a_copy_of_a_pil_image_still_tells_its_file(tmp_path):
-    Image.fromarray(noise()).save(path := tmp_path / "a.png")
+def test_an_opened_file_keeps_its_tags(tmp_path):
+    Image.fromarray(noise()).save(path := tmp_path / "a.tif", description="a road")
     with Image.open(path) as image:
-        seen = pt.Lambda(lambda it, *_: (it is image, it.format, str(it.filename)))(image)
-    assert seen == (False, "PNG", str(path))
+        seen = pt.Lambda(lambda it, *_: (it.getexif()[270], it.format, str(it.filename)))(image)
+    assert seen == ("a road", "TIFF", str(path))
+
+
+@pytest.mark.parametrize(
+    ("pack", "key"), [(lambda it: UserDict(ids=it), "ids"), (namedtuple("Labels", "ids"), 0)]
+)
+def test_arrays_in_other_containers_are_out_of_reach(pack, key):
+    def erase_ids(image, boxes, labels):
+        labels[key][...] = 0
+        return image, boxes, labels
+
+    labels = pack(np.ones(2))
+    erased = pt.Lambda(erase_ids)(noise(), None, labels)[2]
+    assert type(erased) is type(labels)
+    assert (erased[key].sum(), labels[key].sum()) == (0, 2)
