@@ -4,8 +4,8 @@ from bisect import bisect
 from collections.abc import Iterable, Sequence
 from functools import cached_property, reduce
 from itertools import accumulate
-from typing import Any
 
+from ..core.calling import keeps_call_of
 from ..core.checks import blame, check_choice, check_flag, check_number
 from ..core.pipeline import Pipeline
 from ..core.randomness import Rng
@@ -14,7 +14,7 @@ from .arguments import as_sequence
 from .boxes import BOX_FORMATS, BoxFormat
 from .sample import Sample
 from .settings import Settings
-from .step import Step, is_fusable
+from .step import Step
 from .torchvision_steps import call_v2_step, is_v2_step
 
 
@@ -35,8 +35,7 @@ class _Container(Pipeline, Step):
 
     @cached_property
     def _fusable(self) -> list[Step | None]:
-        steps: Any = self.transforms
-        return [step if is_fusable(step) else None for step in steps]
+        return [step if keeps_call_of(step, Step) else None for step in self.transforms]
 
     def _run(self, indices: Iterable[int], sample: Sample, rng: Rng) -> None:
         for index in indices:

@@ -40,11 +40,6 @@ class Step(Transform):
         return params
 
 
-def is_fusable(step: object) -> bool:
-    """A subclass with its own `__call__` must be called, like any other callable."""
-    return type(step).__call__ is Step.__call__
-
-
 def run(step: Step, values: tuple[Any, ...], rng: Rng | None) -> tuple[tuple[Any, ...], Sample]:
     try:
         sample = Sample(values, step._settings)

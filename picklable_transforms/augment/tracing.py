@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.calling import keeps_call_of
 from ..core.checks import blame
 from ..core.randomness import Rng
 from ..core.values import Array, describe
@@ -13,7 +14,7 @@ from .history import History
 from .keypoints import swapped_order
 from .kinds import as_array, like
 from .settings import Settings
-from .step import Step, is_fusable, run
+from .step import Step, run
 from .target import Target, is_label
 
 
@@ -88,7 +89,7 @@ def trace(
     transform: Step, image: Any, target: Any = None, *, rng: Rng | None = None
 ) -> tuple[Any, Any, Trace]:
     """Run `transform`, and return the image, the target and a `Trace` of what happened."""
-    if not is_fusable(transform):
+    if not keeps_call_of(transform, Step):
         raise TypeError(
             f"trace: expected a transform from augment, with no __call__ of its own, got "
             f"{describe(transform)}"

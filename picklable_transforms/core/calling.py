@@ -5,13 +5,15 @@ import inspect
 import sys
 from collections import UserDict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
 from .randomness import GlobalSource, Rng
 from .transform import Transform
 from .values import describe, is_pil_image, is_tensor
+
+_Base = TypeVar("_Base", bound=Transform)
 
 
 class Caller:
@@ -64,6 +66,11 @@ def private_copy(value: Any) -> Any:
     if isinstance(value, tuple) and hasattr(value, "_make"):  # A namedtuple.
         return value._make(map(private_copy, value))
     return tuple(map(private_copy, value)) if type(value) is tuple else value
+
+
+def keeps_call_of(step: object, base: type[_Base]) -> TypeGuard[_Base]:
+    """False for a subclass with its own `__call__`, which a container calls like anyone's step."""
+    return type(step).__call__ is base.__call__
 
 
 def check_step(name: str, step: Any) -> None:

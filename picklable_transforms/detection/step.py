@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import Any
 
-from ..core.calling import Caller, check_step
+from ..core.calling import Caller, check_step, keeps_call_of
 from ..core.checks import blame, check_flag
 from ..core.pipeline import Pipeline
 from ..core.randomness import Rng, random_source
@@ -68,8 +68,7 @@ class Compose(Pipeline, Step):
     @cached_property
     def _runs(self) -> list[Callable[[Sample, Rng], None] | None]:
         """None for what must be called, such as a subclass with its own `__call__`."""
-        steps: Any = self.transforms
-        return [step._run if type(step).__call__ is Step.__call__ else None for step in steps]
+        return [step._run if keeps_call_of(step, Step) else None for step in self.transforms]
 
     def _run(self, sample: Sample, rng: Rng) -> None:
         for index, run in enumerate(self._runs):

@@ -1,6 +1,7 @@
 """Steps that cut a piece out of a scene, around one of its points."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -45,10 +46,8 @@ class RandomBlockCrop(Step):
     def _apply(self, clouds: Clouds, rng: Rng) -> None:
         scene = clouds.only_cloud()
         ground = [index for index, axis in enumerate(AXES) if axis != self.axis]
-        for center in _centers(scene, self.min_points, rng):
-            rows = _rows_near(scene, center, ground, float(self.size) / 2)
-            if len(rows) >= self.min_points:
-                break
+        rows_around = partial(_rows_near, axes=ground, reach=float(self.size) / 2)
+        center, rows = _draw_crop(scene, rows_around, self.min_points, rng)
         clouds.select(rows[None])
         if self.append_position:
             _append_position(clouds, scene)
@@ -83,16 +82,12 @@ class RandomSphereCrop(Step):
         check_flag("recenter", self.recenter)
 
     def _apply(self, clouds: Clouds, rng: Rng) -> None:
-        scene = clouds.only_cloud()
-        for center in _centers(scene, self.min_points, rng):
-            rows = self._rows_around(center, scene)
-            if len(rows) >= self.min_points:
-                break
+        center, rows = _draw_crop(clouds.only_cloud(), self._rows_around, self.min_points, rng)
         clouds.select(rows[None])
         if self.recenter:
             _move_to_origin(clouds, center, [0, 1, 2])
 
-    def _rows_around(self, center: list[float], scene: Array) -> Array:
+    def _rows_around(self, scene: Array, center: list[float]) -> Array:
         if self.radius is None:
             squares = _squared_distances(scene, center)
             rows = np.flatnonzero(np.isfinite(squares))
@@ -108,15 +103,17 @@ class RandomSphereCrop(Step):
         return rows[_are_smallest(squares, self.max_points)]
 
 
-def _centers(scene: Array, min_points: int, rng: Rng) -> Iterator[list[float]]:
-    """Random points of the scene. It raises an error when too many have been tried."""
+def _draw_crop(
+    scene: Array, rows_around: Callable[[Array, list[float]], Array], min_points: int, rng: Rng
+) -> tuple[list[float], Array]:
+    """A random point of the scene that has enough rows around it, and those rows."""
     if len(scene) < min_points:
         found = f"only {len(scene)}" if len(scene) else "an empty cloud"
         raise ValueError(f"expected at least min_points={min_points} points, got {found}")
     for _ in range(_TRIES):
-        center = scene[below(rng, len(scene)), :3]
-        if np.isfinite(center).all():
-            yield center.tolist()
+        center = scene[below(rng, len(scene)), :3].tolist()
+        if np.isfinite(center).all() and len(rows := rows_around(scene, center)) >= min_points:
+            return center, rows
     raise ValueError(
         f"found no crop of min_points={min_points} finite points in {_TRIES} tries; lower "
         "min_points, or make the crop larger, in the cloud's units"

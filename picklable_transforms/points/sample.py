@@ -37,10 +37,10 @@ class Sample:
             raise ValueError("expected one point per row; put ToTensor(channels_first=True) last")
         points = _as_points(self.points)
         labels = None if self.labels is None else _as_array(self.labels)
-        if _shapes_of(points, labels) != self._known_shapes:
+        if (shapes := _shapes_of(points, labels)) != self._known_shapes:
             _check_rows_are_points(points)
             self._has_point_labels = labels is not None and _are_per_point(points, labels)
-        self._known_shapes = _shapes_of(points, labels)
+            self._known_shapes = shapes
         return points, labels
 
     def read(self) -> Clouds:

@@ -3,7 +3,7 @@
 from dataclasses import field
 from typing import Any
 
-from ..core.calling import Caller
+from ..core.calling import Caller, keeps_call_of
 from ..core.checks import blame, check_flag
 from ..core.pipeline import Pipeline
 from ..core.randomness import Rng, random_source
@@ -43,7 +43,7 @@ class Compose(Pipeline, Step):
     def _run(self, sample: Sample, rng: Rng | None) -> None:
         for index, step in enumerate(self.transforms):
             try:
-                if isinstance(step, Step) and type(step).__call__ is Step.__call__:
+                if keeps_call_of(step, Step):
                     step._run(sample, rng)
                 else:
                     _call(self._callers[index], sample, random_source(rng))

@@ -5,17 +5,18 @@ import multiprocessing
 import multiprocessing.context
 import sys
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from ..core.checks import check_choice
 from . import process
 from .queue import WorkerQueue, warner
 
+_Method: TypeAlias = Literal["spawn", "forkserver"]
 _SERVER_PRELOAD = "picklable_transforms.transport.server_preload"
 
 
 def worker_context(
-    method: Literal["spawn", "forkserver"] | None = None, preload: Sequence[str] = ("torch",)
+    method: _Method | None = None, preload: Sequence[str] = ("torch",)
 ) -> multiprocessing.context.BaseContext:
     """A `multiprocessing_context` for DataLoader, whose workers give the batches that fork gives.
 
@@ -36,7 +37,7 @@ def worker_context(
     return _CONTEXTS[method]()
 
 
-def installed_context(method: Literal["spawn", "forkserver"] | None) -> Any:
+def installed_context(method: _Method | None) -> Any:
     """The context of `install`, which keeps closer to fork than `worker_context` has promised to.
 
     A worker's write to an ordinary tensor is its own, a notebook's workers have its imports, and
