@@ -38,7 +38,7 @@ else:
         """,
         "previewing": "preview",
         "workers": "CollateDetection CollateFirst CollateZip PerProcess SeedWorker",
-        "transport.from_lambda": "from_lambda",
+        "transport.pickling.from_lambda": "from_lambda",
         "workers.context": "worker_context",
         "installation": "install",
         "handles.table": "register_handle",

@@ -9,10 +9,11 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ..core.values import NUMERIC_KINDS, Array, describe, is_instance, is_pil_image, is_tensor
+from ..core.values import NUMERIC_KINDS, Array, describe, is_pil_image, is_tensor
 from ..imaging.fused_image import FusedImage
 from ..imaging.geometry.move import Move
 from ..imaging.pixels import Deferred, Window, checked_image, in_native_order, whole
+from ..upstream import is_instance
 
 # In the other modes, such as a palette or CMYK, a pixel's numbers are not its colour.
 _PIL_DTYPES: dict[str, np.dtype[Any]] = {

@@ -12,14 +12,13 @@ from typing import Any
 import numpy as np
 
 from ..core.values import is_pil_image, is_tensor
+from ..upstream.pytorch import V2_PIXEL_MODULES
 from .instances import MOVED_KEYS
 from .kinds import as_array, is_tv_tensor
 from .target import is_label
 
 _V2 = "torchvision.transforms.v2."
 _READERS_OF_ARRAYS = ("ToImage", "ToPILImage", "ToTensor")
-# The modules whose steps move nothing. If torchvision renames one, its steps are refused.
-_PIXEL_MODULES = ("_augment", "_color", "_deprecated", "_misc", "_type_conversion")
 
 
 def is_v2_step(step: object) -> bool:
@@ -74,4 +73,4 @@ def _moving_parts(target: Any) -> list[Any]:
 
 def _changes_only_pixels(step: Any) -> bool:
     module, name = type(step).__module__.removeprefix(_V2), type(step).__name__
-    return module in _PIXEL_MODULES and not name.startswith("Sanitize")
+    return module in V2_PIXEL_MODULES and not name.startswith("Sanitize")

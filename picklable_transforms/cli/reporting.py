@@ -101,11 +101,13 @@ def _exit_at_once(status: int) -> NoReturn:
 
     Only multiprocessing's own clean-up runs, so that no process or semaphore is left.
     """
-    import multiprocessing.util
+    import multiprocessing
+
+    from ..upstream.processes import run_finalizers
 
     with contextlib.suppress(Exception):
         sys.stderr.flush()
-        multiprocessing.util._run_finalizers()  # type: ignore[attr-defined]
+        run_finalizers()
         for child in multiprocessing.active_children():
             child.kill()
     os._exit(status)

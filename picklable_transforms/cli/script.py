@@ -5,12 +5,13 @@ import builtins
 import functools
 import os
 import pkgutil
-import runpy
 import sys
 from collections.abc import Callable
 from importlib.machinery import SourceFileLoader, SourcelessFileLoader
 from types import ModuleType, TracebackType
 from typing import Any, NamedTuple
+
+from ..upstream.cpython import run_module_as_main
 
 
 class Script(NamedTuple):
@@ -48,14 +49,12 @@ class Script(NamedTuple):
         vars(main)["__builtins__"] = builtins
         sys.argv = ["-m" if self.is_module else self.name, *self.arguments]
         path = os.path.abspath(self.name)
-        # runpy's public functions put the old `__main__` back, while threads may still need ours.
-        run_module = runpy._run_module_as_main  # type: ignore[attr-defined]
         if self.is_module:
             _set_first_on_path(os.getcwd())
-            return functools.partial(run_module, self.name)
+            return functools.partial(run_module_as_main, self.name)
         if pkgutil.get_importer(path):  # A folder or a zip file, with a __main__.py.
             _set_first_on_path(path, always=True)
-            return functools.partial(run_module, "__main__", alter_argv=False)
+            return functools.partial(run_module_as_main, "__main__", alter_argv=False)
         loader, code = _load(path)
         vars(main).update(__file__=path, __cached__=None, __loader__=loader)
         _set_first_on_path(os.path.dirname(os.path.realpath(path)))

@@ -14,10 +14,11 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from ..installation.patches import Patches, Targets
 from ..installation.subprocesses import CHECK_VARIABLE, pass_on
+from ..upstream.pytorch import LOADER_ITERATOR
 from .reporting import Relay, Reporter
 
 if TYPE_CHECKING:
-    from ..diagnosis.report import Location
+    from ..culprits.report import Location
 
 
 def join_check(invitation: str) -> None:
@@ -53,7 +54,7 @@ class Stopper:
         loading: dict[str, Any] = {
             # torchdata's loader has a constructor and an `__iter__` of its own, but uses these.
             "DataLoader.__setattr__": self._noting_loaders,
-            "_BaseDataLoaderIter.__init__": self._stopping,
+            f"{LOADER_ITERATOR}.__init__": self._stopping,
         }
         optimising = {"Optimizer.__init__": self._watching_steps}
         targets: Targets = {
@@ -90,7 +91,7 @@ class Stopper:
         def set_and_note(loader: Any, name: str, value: Any) -> None:
             set_attribute(loader, name, value)
             if name == "collate_fn" and id(loader) not in self._loaders:  # It is all but made.
-                from ..diagnosis.locations import of_caller
+                from ..culprits.locations import of_caller
 
                 self._loaders[id(loader)] = loader, of_caller()
                 self._makers.update(frame.f_code for frame, _ in traceback.walk_stack(None))

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
+from ..upstream.cpython import set_source_lines
+
 
 def publish(module: str, namespace: Mapping[str, Any]) -> None:
     """Make what `namespace` exports belong to `module`, for pickle, `help` and `inspect`."""
@@ -64,6 +66,6 @@ def _show_source_under(module: str, classes: list[type]) -> dict[type, int]:
     for home in dict.fromkeys(cls.__module__ for cls in classes):
         offsets[home] = len(lines)
         lines += linecache.getlines(sys.modules[home].__file__ or "")
-    linecache.cache[path] = (0, None, lines, path)  # With no time, it never counts as stale.
+    set_source_lines(path, lines)
     numbered = (cls for cls in classes if "__firstlineno__" in vars(cls))
     return {cls: offsets[cls.__module__] + vars(cls)["__firstlineno__"] for cls in numbered}

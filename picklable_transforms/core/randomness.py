@@ -6,11 +6,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ..upstream.libraries import global_bit_generator
+
 Rng: TypeAlias = np.random.Generator
 
 
 class GlobalSource(np.random.Generator):
     """NumPy's global state, with the methods of a Generator and those of `np.random`."""
+
+    borrows_state = True  # So it is no stored generator, whose draws would repeat in each worker.
 
     def __getattr__(self, name: str) -> Any:
         if name not in np.random.__all__:
@@ -52,8 +56,7 @@ def random_source(rng: object = None) -> Rng:
     DataLoader seeds that state anew for each worker and epoch.
     """
     if rng is None or rng is np.random:
-        # np.random.get_bit_generator() is the same, but came only with NumPy 1.24.
-        return _source_over(np.random.mtrand._rand._bit_generator)
+        return _source_over(global_bit_generator(np.random))
     if not isinstance(rng, np.random.Generator):
         raise TypeError(f"expected rng to be a numpy.random.Generator, got {rng!r}")
     return rng

@@ -2,12 +2,12 @@
 
 import dataclasses
 import inspect
-import sys
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..transport.from_lambda import wrap_function
+from ..transport.pickling.from_lambda import wrap_function
+from ..upstream.cpython import hide_from_is_dataclass
 from .checks import blame
 from .values import freeze, map_leaves, pack, same, show, unpack
 
@@ -40,13 +40,10 @@ class Transform:
             )
         dataclasses.dataclass(cls, eq=False, repr=False, frozen=True)
         del cls.__setattr__  # Ours, below, says what to do instead.
-        changes: dict[str, object] = {
-            "__dataclass_fields__": _FieldsOfNoRecord(vars(cls)["__dataclass_fields__"])
-        }
+        hide_from_is_dataclass(cls)  # Hydra and Lightning would take it apart as a config.
         if cls.__post_init__ is not Transform.__post_init__:
-            changes["__post_init__"] = _ValidatedAfter(inspect.getattr_static(cls, "__post_init__"))
-        for name, value in changes.items():
-            setattr(cls, name, value)
+            own = inspect.getattr_static(cls, "__post_init__")
+            cls.__post_init__ = _ValidatedAfter(own)  # type: ignore[method-assign, assignment]
 
     def __post_init__(self) -> None:
         _replace_arguments(self, freeze)
@@ -112,19 +109,3 @@ class _ValidatedAfter:
         is_outermost = vars(type(transform)).get("__post_init__") is self  # Not reached by super().
         if is_outermost and "_is_validated" not in vars(transform):
             Transform.__post_init__(transform)
-
-
-class _FieldsOfNoRecord:
-    """A dataclass's fields, for every reader but `dataclasses.is_dataclass`.
-
-    Hydra and Lightning take whatever passes that test for a record, and take it apart. The rest of
-    `dataclasses`, such as `fields` and `replace`, reads the same attribute and must keep working.
-    """
-
-    def __init__(self, fields: dict[str, Any]) -> None:
-        self._fields = fields
-
-    def __get__(self, instance: object, owner: type | None = None) -> dict[str, Any]:
-        if sys._getframe(1).f_code is dataclasses.is_dataclass.__code__:
-            raise AttributeError("__dataclass_fields__")
-        return self._fields

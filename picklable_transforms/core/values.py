@@ -8,14 +8,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ..upstream import is_instance
+
 Array: TypeAlias = NDArray[Any]
 
 NUMERIC_KINDS = "biuf"
-
-
-def is_instance(value: object, module: str, name: str) -> bool:
-    """Whether `value` is of the class `name` in `module`, without importing it to find out."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def is_tensor(value: object) -> bool:

@@ -1,6 +1,6 @@
 """Why an object does not reach a worker."""
 
-from .report import Finding, Report
-from .stages import assert_picklable, diagnose
+from ..culprits.report import Finding, Report
+from .verdict import assert_picklable, diagnose
 
 __all__ = ["Finding", "Report", "assert_picklable", "diagnose"]

@@ -7,19 +7,21 @@ from dataclasses import replace
 from typing import Any
 
 from ..core.values import is_tensor
-from ..handles.row import Call, is_instance
+from ..culprits import locations
+from ..culprits.advice import RETURN_PLAIN_DATA, findings_for, or_run
+from ..culprits.blame import blame
+from ..culprits.graph import Node, walk
+from ..culprits.report import Finding
+from ..culprits.rules import Problem, Rules
+from ..culprits.search import searching
+from ..handles.row import Call
 from ..handles.table import advice_on
-from ..transport.by_name import is_definition
-from ..transport.modules import UNGUARDED
-from . import locations
-from .advice import RETURN_PLAIN_DATA, findings_for, or_run
-from .blame import blame
-from .graph import Node, walk
+from ..transport.program.by_name import is_definition
+from ..transport.program.modules import UNGUARDED
+from ..upstream import is_instance
+from ..workers.context import worker_context
 from .loaders import Subject, layers_of
 from .observer import Observer
-from .report import Finding
-from .rules import Problem, Rules
-from .search import searching
 from .trial import STARTING, Outcome, run_trial
 from .trial_worker import COLLATING, FETCHING, LOADING, Failure, note_progress
 
@@ -70,8 +72,6 @@ def _raised_in_worker(failure: Failure, subject: Subject, timeout: float) -> Fin
 
 def _works_under_run(subject: Subject, timeout: float) -> bool:
     """Another trial tells a fault of plain spawn from one that any worker would meet."""
-    from ..workers.context import worker_context  # It imports the search, for its own errors.
-
     if subject.by_value or subject.forks:
         return False
     as_under_run = subject._replace(context=worker_context("spawn"))

@@ -10,10 +10,11 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import Any
 
-from ..transport.unguarded import parse
-from . import locations
+from ..culprits import locations
+from ..culprits.report import Location
+from ..transport.program.unguarded import parse
+from ..upstream.libraries import lightning_training_source
 from .loaders import is_dataset, loaders_in, looks_like_dataset
-from .report import Location
 
 _LIGHTNING_HOOKS = ("lightning.pytorch.core.hooks", "pytorch_lightning.core.hooks")
 _STAGES = ("train", "val", "test", "predict")
@@ -43,7 +44,7 @@ def call_lightning_hooks(already_run: Collection[CodeType]) -> Iterator[str]:
 def _gives_training_data(owner: Any) -> bool:
     try:
         trainer = owner.trainer
-        return trainer.state.fn == "fit" and trainer.fit_loop._data_source.instance is owner
+        return trainer.state.fn == "fit" and lightning_training_source(trainer) is owner
     except (AttributeError, RuntimeError):  # It has no trainer.
         return False
 

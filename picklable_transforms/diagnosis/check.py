@@ -6,12 +6,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from types import CodeType
 from typing import Any, NamedTuple
 
-from . import census, locations
+from ..culprits import locations
+from ..culprits.report import Finding, Location, Report, identity_of
+from ..culprits.search import find_culprits
+from . import census
 from .guard import unguarded_code
 from .loaders import layers_of
-from .report import Finding, Location, Report, identity_of
-from .search import find_culprits
-from .stages import examine
+from .verdict import examine
 
 # A script may hold a dataset for each of a thousand scenes, and a trial takes seconds.
 _TRIALS_PER_CLASS = 3

@@ -9,15 +9,15 @@ from collections.abc import Iterator, Mapping
 from types import CodeType, FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
-from ..transport.by_name import goes_by_name, is_definition
-from ..transport.definitions import is_reserved
-from ..transport.library_objects import is_generator
-from ..transport.modules import is_library
-from ..transport.namespaces import CACHED_RESULT, Place
-from ..transport.pickled import Pickled
-from ..transport.reach import Reach
-from ..transport.spawning import as_if_spawning
-from ..transport.state_pickler import SetSortingPickler, pickle_state
+from ..transport.memory.spawning import as_if_spawning
+from ..transport.pickling.library_objects import is_generator
+from ..transport.pickling.pickled import Pickled
+from ..transport.program.by_name import goes_by_name, is_definition
+from ..transport.program.modules import is_library
+from ..transport.program.namespaces import CACHED_RESULT, Place
+from ..transport.state.definitions import is_reserved
+from ..transport.state.reach import Reach
+from ..transport.state.state_pickler import SetSortingPickler, pickle_state
 
 # A config is compared entry by entry, to this depth and up to this size.
 _DEPTH, _ENTRIES = 4, 500

@@ -2,10 +2,10 @@
 
 import ast
 
-from ..transport.modules import script_file
-from ..transport.unguarded import parse, unguarded_frames
-from .advice import or_run
-from .report import FIXES, Finding, Location
+from ..culprits.advice import or_run
+from ..culprits.report import FIXES, Finding, Location
+from ..transport.program.modules import script_file
+from ..transport.program.unguarded import parse, unguarded_frames
 
 _IN_A_MODULE = (
     "Move the code that builds and iterates loaders into a function, and call that under the "

@@ -10,6 +10,9 @@ import threading
 from collections.abc import Iterator
 from typing import Any, NoReturn
 
+from ..upstream.fork_server import server_pid, stop_server
+from ..upstream.processes import temp_folder_of
+
 
 @contextlib.contextmanager
 def nothing_left_behind() -> Iterator[str]:
@@ -42,8 +45,9 @@ def _sigterm_put_off() -> Iterator[None]:
     try:
         yield
     except _Terminated:
-        with contextlib.suppress(KeyError, OSError):  # The fork server's socket was in it.
-            os.rmdir(multiprocessing.current_process()._config["tempdir"])  # type: ignore[attr-defined]
+        if folder := temp_folder_of(multiprocessing.current_process()):
+            with contextlib.suppress(OSError):  # The fork server's socket was in it.
+                os.rmdir(folder)
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
         signal.raise_signal(signal.SIGTERM)
     finally:
@@ -63,15 +67,10 @@ def _start_method_kept() -> Iterator[None]:
 @contextlib.contextmanager
 def _new_fork_server_stopped() -> Iterator[None]:
     """A server would give the user's later workers the environment that it started with."""
-    was_running = _running_fork_server() is not None
+    was_running = server_pid() is not None
     try:
         yield
     finally:
-        if sys.platform != "win32" and not was_running and (server := _running_fork_server()):
-            os.kill(server._forkserver_pid, signal.SIGKILL)
-            server._stop()
-
-
-def _running_fork_server() -> Any:
-    server = getattr(sys.modules.get("multiprocessing.forkserver"), "_forkserver", None)
-    return server if server and server._forkserver_pid else None
+        if sys.platform != "win32" and not was_running and (pid := server_pid()):
+            os.kill(pid, signal.SIGKILL)
+            stop_server()

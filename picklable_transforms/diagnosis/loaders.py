@@ -7,10 +7,11 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..handles.row import is_instance
-from .blame import is_users
-from .kept import random_state_kept
-from .report import Finding
+from ..culprits.blame import is_users
+from ..culprits.report import Finding
+from ..upstream import is_instance
+from ..upstream.pytorch import iterating_class, wrapped_datapipe
+from .restoring import random_state_kept
 
 # How far inside a wrapper its loaders may be, and how many of its parts are looked at.
 _WRAPPER_DEPTH, _WRAPPER_BREADTH = 4, 200
@@ -57,11 +58,10 @@ def layers_of(dataset: Any) -> list[Any]:
     """The dataset, and those inside it for as long as it is a library's wrapper, such as Subset."""
     layers = [dataset]
     while not is_users(layers[-1]) and len(layers) < _WRAPPER_DEPTH:
-        attributes = getattr(layers[-1], "__dict__", {})
-        if "_datapipe" in attributes:  # DataLoader has added this one.
-            layers[-1] = attributes["_datapipe"]
-        elif attributes.get("dataset") is not None:
-            layers.append(attributes["dataset"])
+        if (pipe := wrapped_datapipe(layers[-1])) is not None:
+            layers[-1] = pipe
+        elif (inner := getattr(layers[-1], "__dict__", {}).get("dataset")) is not None:
+            layers.append(inner)
         else:
             break
     return layers
@@ -137,9 +137,7 @@ def _loader_subject(loader: Any, roots: dict[str, Any]) -> Subject:
     drawn = _first_requests(loader, workers, is_batched)
     requests = [[0] if is_batched else 0] if drawn is None else drawn
     # A subclass's __del__ might stop the user's own workers, so the copy has the plainest class.
-    twin: Any = object.__new__(
-        next(it for it in type(loader).__mro__ if "_get_iterator" in vars(it))
-    )
+    twin: Any = object.__new__(iterating_class(loader))
     vars(twin).update(
         vars(loader),
         **{"batch_sampler" if is_batched else "sampler": requests},

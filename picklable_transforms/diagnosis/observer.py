@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..handles.row import is_instance
-from ..transport.namespaces import Place
-from ..transport.settings import named_settings
-from .blame import Culprit
+from ..culprits.blame import Culprit
+from ..culprits.search import find_culprits
+from ..transport.program.namespaces import Place
+from ..transport.state.settings import named_settings
+from ..upstream import is_instance
 from .differences import Summary, summarise
-from .search import find_culprits
 
 
 class Observation(NamedTuple):

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from . import locations
-from .advice import findings_for, or_run
+from ..culprits import locations
+from ..culprits.advice import findings_for, or_run
+from ..culprits.report import FIXES, Finding
 from .differences import MISSING, History, compare, globals_read
 from .loaders import Subject
 from .observer import Observation, Observer, states_of
-from .report import FIXES, Finding
 
 
 def observer_for(subject: Subject, findings: list[Finding]) -> Observer:

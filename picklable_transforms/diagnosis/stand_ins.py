@@ -1,6 +1,5 @@
 """Sending copies to trial workers, so that nothing that they do can reach the user's objects."""
 
-import contextlib
 import ctypes
 import io
 import mmap
@@ -12,12 +11,12 @@ from typing import Any
 import numpy as np
 
 from ..handles.arrays import remap
-from ..handles.row import is_instance
-from ..transport.shared_file import SharedFile
-from ..transport.spawning import Descriptor
-from ..transport.tensors import bytes_of, is_cpu_storage, storage_of
-
-_C_DATA = (ctypes.Array, ctypes._SimpleCData, ctypes.Structure)
+from ..transport.memory.shared_file import SharedFile
+from ..transport.memory.spawning import Descriptor
+from ..transport.memory.tensors import bytes_of, is_cpu_storage, storage_of
+from ..upstream import is_instance
+from ..upstream.processes import is_shared_value, largest_count_of
+from ..upstream.pytorch import shared_copy, shared_descriptor
 
 
 def stand_in(obj: Any) -> Any:
@@ -29,7 +28,7 @@ def stand_in(obj: Any) -> Any:
     if is_instance(obj, "multiprocessing.synchronize", "SemLock"):
         name = type(obj).__name__
         return _new_lock, (name, (_count_of(obj),) if "Semaphore" in name else ())
-    if issubclass(type(obj), _C_DATA) and hasattr(obj, "_wrapper"):  # In shared memory.
+    if is_shared_value(obj):
         element, length = (
             (obj._type_, len(obj)) if isinstance(obj, ctypes.Array) else (type(obj), 0)
         )
@@ -40,9 +39,9 @@ def stand_in(obj: Any) -> Any:
 def _count_of(semaphore: Any) -> int:
     try:
         is_bounded = type(semaphore).__name__ == "BoundedSemaphore"
-        return semaphore._semlock.maxvalue if is_bounded else semaphore.get_value()
+        return largest_count_of(semaphore) if is_bounded else semaphore.get_value()
     except NotImplementedError:  # macOS does not tell.
-        return semaphore._semlock.maxvalue
+        return largest_count_of(semaphore)
 
 
 def _new_lock(name: str, arguments: tuple[int, ...]) -> Any:
@@ -71,15 +70,13 @@ class StorageCopies:
         from torch.multiprocessing import get_sharing_strategy, reductions
 
         self.count += 1
-        if get_sharing_strategy() == "file_descriptor":
-            with contextlib.suppress(RuntimeError):  # It is not in shared memory yet.
-                if (descriptor := storage._get_shared_fd()) >= 0:
-                    return _private_view, (Descriptor(descriptor), storage.nbytes())
+        has_descriptors = get_sharing_strategy() == "file_descriptor"
+        if has_descriptors and (descriptor := shared_descriptor(storage)) is not None:
+            return _private_view, (Descriptor(descriptor), storage.nbytes())
         original = reductions.StorageWeakRef(storage)
         self.has_failed = True  # Unless this returns.
         if original not in self._copies:
-            blank = storage._new_shared(storage.nbytes()) if storage.nbytes() else storage.clone()
-            self._copies[original] = blank.copy_(storage)
+            self._copies[original] = shared_copy(storage)
         parts = reductions.reduce_storage(self._copies[original])
         self.has_failed = False
         return parts

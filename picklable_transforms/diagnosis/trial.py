@@ -11,12 +11,14 @@ import time
 import traceback
 from typing import Any, NamedTuple, NoReturn
 
+from ..culprits.report import Finding
 from ..transport.worker_loop import loop_arguments, users_part
-from .kept import datapipes_kept, random_state_kept
+from ..upstream.processes import set_temp_folder
+from ..upstream.pytorch import new_iterator
 from .leftovers import nothing_left_behind
 from .loaders import Subject
 from .observer import Observation, Observer
-from .report import Finding
+from .restoring import datapipes_kept, random_state_kept
 from .stand_ins import CopiedArguments, StorageCopies, stand_in
 from .trial_worker import (
     COLLATING,
@@ -117,7 +119,7 @@ class _Trial(multiprocessing.context.BaseContext):
         loader.multiprocessing_context = self
         try:
             with random_state_kept(loader.dataset), datapipes_kept(loader.dataset):
-                for _ in loader._get_iterator():
+                for _ in new_iterator(loader):
                     pass
         except Exception as error:
             traceback.clear_frames(error.__traceback__)  # They hold the queues, in a circle.
@@ -158,7 +160,7 @@ class _Trial(multiprocessing.context.BaseContext):
                 args = tuple((arguments | dict.fromkeys(users_part(arguments))).values())
             process = self._real.Process(target=target, args=args, kwargs=options, daemon=True)
             process.substitute = stand_in
-            process._config["tempdir"] = self._folder  # A killed worker would leave its own behind.
+            set_temp_folder(process, self._folder)  # A killed worker would leave its own behind.
             self._workers.append(_Worker(process, ours, LOADING if subject.by_value else IMPORTING))
             try:
                 process.start()

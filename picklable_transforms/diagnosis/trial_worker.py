@@ -12,12 +12,14 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+from ..culprits import locations
+from ..culprits.advice import batch_findings
+from ..culprits.report import Finding
 from ..transport.worker_loop import FailedLoad, as_the_user_knows, loop_arguments, users_part
-from . import locations
-from .advice import batch_findings
+from ..upstream.processes import on_pickling_error
+from ..upstream.pytorch import error_wrapper_class
 from .forked import stop_sharing
 from .observer import Observer
-from .report import Finding
 
 
 class Stage(NamedTuple):
@@ -109,12 +111,11 @@ class TrialLoop:
     def _instrumented(self, arguments: dict[str, Any], roots: dict[str, Any]) -> dict[str, Any]:
         hooks = {"init_fn": functools.partial(self._initialise, arguments["init_fn"], roots)}
         if "collate_fn" in arguments:
-            from torch._utils import ExceptionWrapper
-
             hooks["collate_fn"] = functools.partial(self._collate, arguments["collate_fn"])
             # The loop keeps only the text of an error, and a queue only prints its own.
-            ExceptionWrapper.__init__ = self._reporting(ExceptionWrapper.__init__)  # type: ignore[method-assign]
-            arguments["data_queue"]._on_queue_feeder_error = self._reporting(lambda *_: None)
+            wrapper = error_wrapper_class()
+            wrapper.__init__ = self._reporting(wrapper.__init__)
+            on_pickling_error(arguments["data_queue"], self._reporting(lambda *_: None))
         return arguments | hooks
 
     def _initialise(self, init_fn: Any, roots: dict[str, Any], worker_id: int) -> None:

@@ -3,10 +3,9 @@
 import mmap
 from typing import Any
 
+from ..upstream.libraries import MEMMAP_ATTRIBUTES
 from .row import Handle, Parts, require
 from .same_file import CheckedPath, is_mapped_at
-
-_MAP_ATTRIBUTES = ("_mmap", "filename", "offset", "mode")
 
 
 def root_of(array: Any) -> Any:
@@ -54,7 +53,7 @@ def make_view(cls: Any, layout: tuple[Any, ...], is_writable: bool) -> Any:
     view = np.ndarray.__new__(cls, *layout)
     view.flags.writeable = is_writable
     if cls is np.memmap:
-        vars(view).update({name: getattr(layout[2], name) for name in _MAP_ATTRIBUTES})
+        vars(view).update({name: getattr(layout[2], name) for name in MEMMAP_ATTRIBUTES})
     return view
 
 

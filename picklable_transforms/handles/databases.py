@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from typing import Any
 
+from ..upstream.libraries import LMDB_DATABASE
 from .row import Handle, Parts, require
 from .same_file import checked_path, forget_open_files, is_open
 
@@ -63,7 +64,7 @@ ROWS = [
         read_only_keyword="readonly",
     ),
     # None of these tells its environment, or its name there.
-    Handle("lmdb", ("lmdb:Transaction", "lmdb:Cursor", "lmdb:_Database", "lmdb:*"), _LMDB_ADVICE),
+    Handle("lmdb", ("lmdb:Transaction", "lmdb:Cursor", LMDB_DATABASE, "lmdb:*"), _LMDB_ADVICE),
     Handle(
         "sqlite",
         ("sqlite3:Connection", "sqlite3:*"),

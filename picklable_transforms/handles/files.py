@@ -10,9 +10,11 @@ import os
 from functools import partial
 from typing import Any
 
-from .row import Handle, Parts, by_attributes, by_constructor, is_instance, require
+from ..upstream import is_instance
+from ..upstream.cpython import compressed_source, newline_of
+from .row import Handle, Parts, by_attributes, by_constructor, require
 from .same_file import checked_path
-from .text_files import newline_of, position_of
+from .text_files import position_of
 
 _TO_WRITE = "To write, open a file for each worker in worker_init_fn."
 
@@ -55,7 +57,7 @@ def _reopen_compressed(file: Any) -> Parts:
     require(not file.writable(), "it is open for writing")
     base = next(cls for cls in type(file).__mro__ if cls.__module__ in ("bz2", "gzip", "lzma"))
     is_gzip = is_instance(file, "gzip", "GzipFile")
-    source = file.fileobj if is_gzip else file._fp
+    source = compressed_source(file)
     require(source.seekable(), "it is a pipe or a terminal")
     options = {"fileobj" if is_gzip else "filename": source, "mode": "rb"}
     then = partial(_decompress_to, source, file.tell(), file.peek(1)[:1024])
@@ -79,7 +81,7 @@ ROWS = [
     Handle(
         "open-file",
         ("io:FileIO", "io:BufferedReader", "io:BufferedWriter", "io:BufferedRandom",
-         "io:TextIOWrapper", "_io:*"),
+         "io:TextIOWrapper", f"{io.FileIO.__module__}:*"),
         f"Store its recipe, as in PerProcess(open, path). {_TO_WRITE}",
         _reopen_layer,
         {"open": "path"},

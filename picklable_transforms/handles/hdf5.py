@@ -4,6 +4,7 @@ import operator
 from functools import partial
 from typing import Any
 
+from ..upstream.libraries import h5py_owner_id
 from .row import Call, Handle, Parts, by_constructor, require
 from .same_file import checked_path, is_open_for_writing
 
@@ -21,8 +22,8 @@ def _reopen_h5py(obj: Any) -> Parts:
     import h5py
 
     if isinstance(obj, h5py.AttributeManager):
-        file, name = h5py.File(h5py.h5i.get_file_id(obj._id)), h5py.h5i.get_name(obj._id)
-        return _h5py_attributes, (file, name)
+        owner = h5py_owner_id(obj)
+        return _h5py_attributes, (h5py.File(h5py.h5i.get_file_id(owner)), h5py.h5i.get_name(owner))
     require(obj, "it is closed")
     require(obj.file.mode == "r", "it is open for writing")
     if isinstance(obj, h5py.File):

@@ -4,6 +4,7 @@ import os
 from functools import partial
 from typing import Any
 
+from ..upstream.libraries import openslide_path
 from .row import Handle, Parts, by_constructor, require
 from .same_file import CheckedPath, checked_path
 
@@ -21,8 +22,9 @@ def _reopen_slide(slide: Any) -> Parts:
     import openslide
 
     # OpenSlide keeps no file open, so the slide is known by its properties, which hold a hash.
-    path = os.path.abspath(slide._filename)
-    require(os.path.isfile(path), f"there is no file {slide._filename!r} to open again")
+    name = openslide_path(slide)
+    path = os.path.abspath(name)
+    require(os.path.isfile(path), f"there is no file {name!r} to open again")
     check = partial(_check_slide, path, dict(slide.properties))
     return by_constructor(slide, openslide.OpenSlide, (CheckedPath(path),), then=check)
 

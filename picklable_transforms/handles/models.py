@@ -6,6 +6,8 @@ import weakref
 from functools import partial
 from typing import Any
 
+from ..upstream.libraries import onnx_model
+from ..upstream.pytorch import TRACED_MODULE
 from .row import Call, CannotReopen, Handle, Parts, by_constructor, require
 from .same_file import CheckedPath
 
@@ -22,11 +24,13 @@ _probes: "weakref.WeakKeyDictionary[Any, tuple[int, list[Any]]]" = weakref.WeakK
 def _reopen_session(session: Any) -> Parts:
     import onnxruntime
 
-    source, check = session._model_bytes, None
-    if source is None:
+    model = onnx_model(session)
+    source: object = model
+    check = None
+    if isinstance(model, str):
         # The session keeps no file open, so it is known by what it computes.
-        path = os.path.abspath(session._model_path)
-        require(os.path.isfile(path), f"there is no file {session._model_path!r} to open again")
+        path = os.path.abspath(model)
+        require(os.path.isfile(path), f"there is no file {model!r} to open again")
         source, check = CheckedPath(path), partial(_check_session, path, *_probe(session))
     given = session.get_session_options()
     names = (name for name, member in vars(type(given)).items() if isinstance(member, property))
@@ -130,11 +134,7 @@ ROWS = [
     ),
     Handle(
         "model",
-        (
-            "torch.jit:RecursiveScriptModule",
-            "torch.jit._trace:TopLevelTracedModule",
-            "torch.jit:ScriptFunction",
-        ),
+        ("torch.jit:RecursiveScriptModule", TRACED_MODULE, "torch.jit:ScriptFunction"),
         "Store PerProcess(torch.jit.load, path), or PerProcess(torch.jit.script, original).",
         _resave_script,
         {"torch.jit.load": "path"},

@@ -3,7 +3,6 @@
 import dis
 import inspect
 import pickle
-import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from types import FunctionType
@@ -46,11 +45,6 @@ class Handle:
     opens_once: bool = False
     # and the keyword without which the class opens for writing.
     read_only_keyword: str | None = None
-
-
-def is_instance(obj: object, module: str, name: str) -> bool:
-    """`isinstance` for a class of an optional package, without importing it."""
-    return issubclass(type(obj), getattr(sys.modules.get(module), name, ()))
 
 
 def package_of(cls: type) -> str:

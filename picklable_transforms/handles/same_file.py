@@ -78,26 +78,16 @@ def _open_files() -> list[_OpenFile]:
 
 
 if sys.platform == "win32":
-    import _winapi
-
-    _SHARING_VIOLATION, _SHARE_NOTHING, _SHARE_READING = 32, 0, 1
+    from ..upstream.cpython import has_sharing_conflict
 
     def _list_open_files() -> Iterator[_OpenFile]:
         return iter(())  # Windows does not list them, but lets nobody replace one either.
 
     def is_open(path: str) -> bool:
-        return _conflicts(path, _SHARE_NOTHING)
+        return has_sharing_conflict(path, allows_readers=False)
 
     def is_open_for_writing(path: str) -> bool:
-        return _conflicts(path, _SHARE_READING)
-
-    def _conflicts(path: str, sharing: int) -> bool:
-        try:
-            access, mode = _winapi.GENERIC_READ, _winapi.OPEN_EXISTING
-            _winapi.CloseHandle(_winapi.CreateFile(path, access, sharing, 0, mode, 0, 0))
-        except OSError as error:
-            return error.winerror == _SHARING_VIOLATION
-        return False
+        return has_sharing_conflict(path, allows_readers=True)
 
 else:
     import fcntl

@@ -1,18 +1,12 @@
-"""What a text file does not tell: its newline mode, and its position once it has been iterated."""
+"""The position of a text file, which Python does not tell once the file has been iterated."""
 
 import codecs
-import gc
 import io
 from typing import Any
 
+from ..upstream.cpython import newline_of
+
 _CHUNK = 1 << 16
-
-
-def newline_of(file: io.TextIOWrapper) -> str | None:
-    """The `newline` that the file was opened with."""
-    # CPython has no attribute for it. The file holds its encoding, then this, if it is not None.
-    held = [part for part in gc.get_referents(file) if isinstance(part, str)]
-    return held[1] if held[1] in ("", "\n", "\r", "\r\n") else None
 
 
 def position_of(file: Any) -> int:

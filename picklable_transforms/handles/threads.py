@@ -3,6 +3,7 @@
 import threading
 from typing import Any
 
+from ..upstream.cpython import is_held_by_this_thread
 from .row import Handle, Parts, require
 
 _Lock, _RLock = type(threading.Lock()), type(threading.RLock())
@@ -10,8 +11,8 @@ _Lock, _RLock = type(threading.Lock()), type(threading.RLock())
 
 def _renew_lock(lock: Any) -> Parts:
     """A fork would give each worker a lock of its own too."""
-    is_free = not (isinstance(lock, _RLock) and lock._is_owned()) and lock.acquire(blocking=False)  # type: ignore[attr-defined]
-    require(is_free, "a thread holds it")
+    is_ours = isinstance(lock, _RLock) and is_held_by_this_thread(lock)
+    require(not is_ours and lock.acquire(blocking=False), "a thread holds it")
     lock.release()
     return _new_lock, (isinstance(lock, _RLock),)
 
@@ -27,7 +28,11 @@ ROWS = [
         'Leave it out in __getstate__, or use multiprocessing.get_context("spawn").Lock().',
         _renew_lock,
     ),
-    Handle("lock", ("_thread:*",), "Leave it out in __getstate__, and renew it in __setstate__."),
+    Handle(
+        "lock",
+        (f"{_Lock.__module__}:*",),
+        "Leave it out in __getstate__, and renew it in __setstate__.",
+    ),
     Handle(
         "generator", ("types:GeneratorType",), "Store a list, or create the generator in __iter__."
     ),

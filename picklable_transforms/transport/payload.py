@@ -6,18 +6,18 @@ import io
 import pickle
 from typing import Any, NamedTuple
 
-from ..handles.row import is_instance
-from . import tensors
-from .library_objects import Address, addresses_in_use
-from .namespaces import Home, Place
-from .pickled import Pickled
-from .settings import apply_settings, apply_warning_filters, current_settings, warning_filters
-from .shared_file import SharedFile
-from .spawning import Descriptor, as_if_spawning
+from ..upstream import is_instance
+from .memory import tensors
+from .memory.shared_file import SharedFile
+from .memory.spawning import Descriptor, as_if_spawning
+from .pickling.library_objects import Address, addresses_in_use
+from .pickling.pickled import Pickled
+from .pickling.worker_pickler import Substitute, is_per_receiver
+from .program.namespaces import Home, Place
+from .program.unguarded import note_unguarded_code
 from .startup import Surroundings
-from .state import ParentState, Update, apply_updates, assignments, not_carried
-from .unguarded import note_unguarded_code
-from .worker_pickler import Substitute, is_per_receiver
+from .state.settings import apply_settings, apply_warning_filters, current_settings, warning_filters
+from .state.updates import ParentState, Update, apply_updates, assignments, not_carried
 
 
 class _Manifest(NamedTuple):
@@ -90,7 +90,7 @@ class _ManifestPickler(pickle.Pickler):
         self._indices: dict[object, int] = {}
 
     def persistent_id(self, obj: Any) -> int | None:
-        is_copied = tensors.is_cpu_storage(obj) and not obj.is_shared()
+        is_copied = tensors.is_private_storage(obj)
         if is_copied or not (is_per_receiver(obj) or is_instance(obj, "torch", "Tensor")):
             return None
         key = (obj.number,) if type(obj) is Descriptor else id(obj)

@@ -7,6 +7,8 @@ import json
 import os
 import sys
 
+from ..upstream.fork_server import server_address
+
 
 def _import_libraries() -> None:
     """Those that workers/fork_server.py asks for."""
@@ -19,7 +21,7 @@ def _import_libraries() -> None:
 
 def _remove_socket(server_pid: int) -> None:
     """The parent does this, unless it was killed."""
-    address = sys.modules["multiprocessing.forkserver"]._forkserver._forkserver_address
+    address = server_address()
     if os.getpid() == server_pid and isinstance(address, str):
         with contextlib.suppress(OSError):
             os.unlink(address)

@@ -19,11 +19,12 @@ from types import ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 from ..handles.row import Call
-from .imports import imported_by
-from .modules import UNGUARDED, is_installed, main_script
-from .namespaces import Home, home_of
-from .ranks import Rank
-from .unguarded import note_unguarded_code
+from ..upstream.processes import attributes_of
+from .program.imports import imported_by
+from .program.modules import UNGUARDED, is_installed, main_script
+from .program.namespaces import Home, home_of
+from .program.unguarded import note_unguarded_code
+from .state.ranks import Rank
 
 
 class Surroundings(NamedTuple):
@@ -131,8 +132,7 @@ class ScriptAwareProcess(multiprocessing.process.BaseProcess):
         return Rank.current()
 
     def attributes(self) -> dict[str, Any]:
-        own = {name: value for name, value in vars(self).items() if name != "_script"}
-        return own | {"_name": str(self.name)}
+        return {name: value for name, value in attributes_of(self).items() if name != "_script"}
 
     def __reduce__(self) -> tuple[Any, ...]:
         data = bytes(ForkingPickler.dumps(self.as_call()))

@@ -15,7 +15,7 @@ USERS_ARGUMENTS = {
 }
 
 
-def loop_arguments(target: Any, args: Sequence[Any]) -> dict[str, Any]:
+def loop_arguments(target: Any, args: Sequence[object]) -> dict[str, Any]:
     """`args` by name if `target` is a worker loop, and else nothing."""
     code = getattr(inspect.unwrap(target), "__code__", None)
     given = dict(zip(inspect.getargs(code).args if code else (), args, strict=False))

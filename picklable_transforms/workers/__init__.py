@@ -1,7 +1,7 @@
 """Seeding and collation for DataLoader workers. Import them from `picklable_transforms`."""
 
 from ..core.publishing import publish
-from ..transport.from_lambda import from_lambda
+from ..transport.pickling.from_lambda import from_lambda
 from .collation import CollateDetection, CollateFirst, CollateZip
 from .per_process import PerProcess
 from .seeding import SeedWorker

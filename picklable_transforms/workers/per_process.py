@@ -13,7 +13,7 @@ from typing import Any
 from ..core.values import describe
 from ..handles.row import Handle
 from ..handles.table import row_of
-from ..transport.from_lambda import from_lambda
+from ..transport.pickling.from_lambda import from_lambda
 
 _MODE_PARAMETERS = ("mode", "mmap_mode", "flag")
 _WRITE_MODE = re.compile(r"([bt+]*[wax][bt+-]*|[rbt]*\+[rbt]*)([:|]\w*)?|n[fsu]*|(read)?write")

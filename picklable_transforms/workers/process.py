@@ -1,26 +1,25 @@
 """The processes of `worker_context`."""
 
 import multiprocessing.context
-import multiprocessing.util
 import pickle
 import sys
 import warnings
 import weakref
+from collections.abc import Callable
 from typing import Any
 
-from ..diagnosis.advice import explain_failure
+from ..culprits.advice import explain_failure
 from ..handles.row import Call
-from ..transport.lifetime import keep_alive
+from ..transport.memory.lifetime import keep_alive
 from ..transport.payload import ReceivedPayload, WorkerPayload
-from ..transport.ranks import Rank
+from ..transport.pickling.worker_pickler import Substitute
 from ..transport.startup import ScriptAwareProcess, blank_process
+from ..transport.state.ranks import Rank
 from ..transport.worker_loop import FailedLoad, as_the_user_knows, loop_arguments, users_part
-from ..transport.worker_pickler import Substitute
+from ..upstream.processes import BOOKKEEPING, call_of, set_call
 from .orphans import end_with_parent
 from .queue import pending_warnings
 
-# multiprocessing's own attributes of a process, which are pickled as usual.
-_BOOKKEEPING = ("_identity", "_config", "_parent_pid", "_parent_name", "_popen", "_closed", "_name")
 # Linux passes at most 253 descriptors to the fork server, and some are multiprocessing's own.
 _MAX_DESCRIPTORS = 240
 
@@ -33,8 +32,7 @@ class WorkerProcess(ScriptAwareProcess):
 
     payload: WorkerPayload
     substitute: Substitute | None = None  # A diagnosis sets this, to send copies.
-    _target: Any
-    _args: tuple[Any, ...]
+    is_stateful = False  # Whether it is a worker of torchdata's StatefulDataLoader.
 
     def start(self) -> None:
         loop = self._loop_arguments()
@@ -74,36 +72,42 @@ class WorkerProcess(ScriptAwareProcess):
 
     def _loop_arguments(self) -> dict[str, Any]:
         """The arguments by name if this is a DataLoader's worker, and else nothing."""
-        return loop_arguments(self._target, self._args)
+        return loop_arguments(*call_of(self))
 
     def _contents(self, loop: dict[str, Any]) -> dict[str, Any]:
         if loop:
             return users_part(loop)
-        return {name: value for name, value in vars(self).items() if name not in _BOOKKEEPING}
+        return {name: value for name, value in vars(self).items() if name not in BOOKKEEPING}
 
     def as_call(self) -> Call:
         loop, own = self._loop_arguments(), self.attributes()
-        attributes = {name: own[name] for name in _BOOKKEEPING}
-        if loop:
-            attributes |= {"_target": self._target, "_kwargs": {}}
-            loop |= dict.fromkeys(self._contents(loop))
-        return Call(_rebuild, type(self), attributes, loop, self.payload)
+        attributes = {name: own[name] for name in BOOKKEEPING}
+        process = Call(blank_process, type(self), attributes)
+        if not loop:
+            return Call(_fill_process, process, self.payload)
+        target, torchs_part = call_of(self)[0], loop | dict.fromkeys(users_part(loop))
+        return Call(_fill_worker, process, target, torchs_part, self.payload)
 
 
-def _rebuild(
-    cls: type, attributes: dict[str, Any], loop: dict[str, Any], payload: ReceivedPayload
-) -> Any:
-    process = blank_process(cls, attributes)
-    if not loop:
-        vars(process).update(payload.unpack(pending_warnings))
-        return process
+def _fill_process(process: WorkerProcess, payload: ReceivedPayload) -> WorkerProcess:
+    vars(process).update(payload.unpack(pending_warnings))
+    return process
+
+
+def _fill_worker(
+    process: WorkerProcess,
+    target: Callable[..., None],
+    loop: dict[str, Any],
+    payload: ReceivedPayload,
+) -> WorkerProcess:
     try:
         loop |= payload.unpack(pending_warnings)
         keep_alive(as_the_user_knows(loop))
     except Exception as error:
         loop |= {"dataset_holder": [None]} if "dataset_holder" in loop else {}
         loop["init_fn"] = FailedLoad(error)
-    process._args, process.is_stateful = tuple(loop.values()), "worker_state" in loop
+    set_call(process, target, loop.values())
+    process.is_stateful = "worker_state" in loop
     return process
 
 
@@ -112,17 +116,11 @@ class SpawnProcess(WorkerProcess, multiprocessing.context.SpawnProcess):
 
 
 if sys.platform != "win32":
-    from . import fork_server
+    from ..upstream import fork_server
+    from .fork_server import ensure_running
 
-    class ForkServerProcess(WorkerProcess, multiprocessing.context.ForkServerProcess):
-        @staticmethod
-        def _after_fork() -> None:
-            """The usual one drops the clean-up of locks and managers that the import made."""
-            multiprocessing.util._run_after_forkers()  # type: ignore[attr-defined]
-
-        @staticmethod
-        def _Popen(process: Any) -> Any:
-            if len(process.payload.per_receiver) > _MAX_DESCRIPTORS:
-                return multiprocessing.context.SpawnProcess._Popen(process)
-            fork_server.ensure_running(with_libraries=process.is_installed)
-            return multiprocessing.context.ForkServerProcess._Popen(process)
+    class ForkServerProcess(WorkerProcess, fork_server.ForkServerProcess):
+        def prepare_server(self) -> bool:
+            if is_small_enough := len(self.payload.per_receiver) <= _MAX_DESCRIPTORS:
+                ensure_running(with_libraries=self.is_installed)
+            return is_small_enough

@@ -2,15 +2,17 @@
 
 import contextlib
 import functools
-import multiprocessing.queues
+import multiprocessing
 import pickle
 import warnings
 from collections.abc import Callable
 from typing import Any
 
-from ..diagnosis.advice import RETURN_PLAIN_DATA, explain_failure
-from ..transport.batches import dump_batch
-from ..transport.tensors import write_warnings
+from ..culprits.advice import RETURN_PLAIN_DATA, explain_failure
+from ..transport.memory.tensors import write_warnings
+from ..transport.pickling.batch_pickler import dump_batch
+from ..upstream.processes import SelfPicklingQueue
+from ..upstream.pytorch import error_wrapper_class
 
 # In a worker: warnings that the parent has not been told yet.
 pending_warnings: list[str] = []
@@ -27,7 +29,7 @@ def _warn_once(said: set[str], text: str) -> None:
         warnings.warn(text, RuntimeWarning, stacklevel=1)
 
 
-class WorkerQueue(multiprocessing.queues.Queue):  # type: ignore[type-arg]
+class WorkerQueue(SelfPicklingQueue):
     def __init__(self, maxsize: int, context: Any) -> None:
         super().__init__(maxsize, ctx=context)
         self._warn = context.warn
@@ -36,16 +38,9 @@ class WorkerQueue(multiprocessing.queues.Queue):  # type: ignore[type-arg]
         super().__setstate__(state)
         self._warn = warner()
 
-    def _reset(self, after_fork: bool = False) -> None:
-        super()._reset(after_fork)  # type: ignore[misc]
-        # The queue's thread pickles a message, which leaves its real bytes here, and sends those.
-        outbox: list[memoryview] = []
-        self._outbox, send = outbox, self._writer.send_bytes  # type: ignore[attr-defined]
-        self._send_bytes = lambda _: send(outbox.pop())
-
     def put(self, obj: Any, block: bool = True, timeout: float | None = None) -> None:
         texts, pending_warnings[:] = pending_warnings + write_warnings(), []
-        super().put(_Message(texts, obj, self._outbox), block, timeout)
+        super().put(_Message(texts, obj, self.outbox), block, timeout)
 
     def get(self, block: bool = True, timeout: float | None = None) -> Any:
         texts, obj = super().get(block, timeout)
@@ -76,8 +71,6 @@ class _Message:
 
 def _as_failure(result: Any, error: Exception) -> Any:
     """What a worker would have sent, had fetching the batch raised. DataLoader raises it again."""
-    from torch._utils import ExceptionWrapper
-
     # torchdata's workers send (batch, worker id, state).
     is_stateful = getattr(multiprocessing.current_process(), "is_stateful", False)
     roots = {"batch": result[0], "state": result[2]} if is_stateful else {"batch": result}
@@ -85,5 +78,5 @@ def _as_failure(result: Any, error: Exception) -> Any:
     with contextlib.suppress(Exception):  # Whatever happens, the parent must hear of the batch.
         text = explain_failure(roots, is_batch=True) or text
     failure = pickle.PicklingError(f"a worker cannot send its batch back:\n\n{text}")
-    wrapper = ExceptionWrapper((type(failure), failure, None), "in a DataLoader worker")
+    wrapper = error_wrapper_class()((type(failure), failure, None), "in a DataLoader worker")
     return (wrapper, result[1], None) if is_stateful else wrapper

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..core.checks import check_flag, check_integer
 from ..core.transform import Transform
+from ..transport.state.ranks import Rank
 
 
 class SeedWorker(Transform):
@@ -60,7 +61,8 @@ class SeedWorker(Transform):
 
     def __getstate__(self) -> dict[str, Any]:
         state = super().__getstate__()
-        # A spawned worker is in no process group, so it cannot ask. A checkpoint must not say.
+        # A spawned worker cannot ask torch.distributed for its rank, so its pickle brings it. Any
+        # other pickle, such as a checkpoint, leaves it out, since another rank may load that.
         if self.rank is None and get_spawning_popen() is not None:
             state["rank"] = _distributed_rank()
         return state
@@ -71,10 +73,8 @@ class SeedWorker(Transform):
 
 
 def _distributed_rank() -> int | None:
-    distributed = sys.modules.get("torch.distributed")
-    if distributed and distributed.is_available() and distributed.is_initialized():
-        return distributed.get_rank()
-    return None
+    rank = Rank.current()
+    return rank.number if rank else None
 
 
 def _limit_opencv(threads: int) -> None:

@@ -8,7 +8,7 @@ import sys
 
 import pytest
 
-from picklable_transforms.diagnosis.report import FIXES
+from picklable_transforms.culprits.report import FIXES
 from picklable_transforms.handles.table import HANDLES
 
 from ..helpers import ROOT, RUN, run_cells, run_python, write

@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from picklable_transforms.transport.pickled import Pickled
+from picklable_transforms.transport.pickling.pickled import Pickled
 
 from ..helpers import can_replace, seeded
 from ..loading import assert_reads_as_parent, assert_refused, in_worker

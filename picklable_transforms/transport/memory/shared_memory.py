@@ -11,8 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..handles.arrays import make_view, root_of
-from ..handles.row import Call, is_instance
+from ...handles.arrays import make_view, root_of
+from ...handles.row import Call
+from ...upstream import is_instance
+from ...upstream.processes import shared_arenas
 from .lifetime import keep_alive
 from .tensors import bytes_of, storage_of
 
@@ -53,9 +55,7 @@ class SharedRegions:
 
     @functools.cached_property
     def _regions(self) -> list[_Region]:
-        owners: list[Any] = []
-        if heap := sys.modules.get("multiprocessing.heap"):  # Value and Array come from its arenas.
-            owners += heap.BufferWrapper._heap._arenas
+        owners = shared_arenas()
         if module := sys.modules.get("multiprocessing.shared_memory"):
             classes = module.SharedMemory, *module.SharedMemory.__subclasses__()
             owners += (it for it in gc.get_referrers(*classes) if type(it) in classes and it.buf)

@@ -11,8 +11,12 @@ from types import (
 )
 from typing import Any, NamedTuple
 
-from .by_name import goes_by_name, is_definition
-from .bytecode import Uses, modules_along, uses_of
+from ..pickling.pickled import Pickled
+from ..program.by_name import goes_by_name, is_definition
+from ..program.bytecode import Uses, modules_along, uses_of
+from ..program.imports import absolute_name, code_of_unimported, with_packages
+from ..program.modules import MAIN_NAMES, is_importable, is_library
+from ..program.namespaces import CACHED_RESULT, Home, Place, home_of
 from .definitions import (
     CONSTRUCTORS,
     INNER_FUNCTIONS,
@@ -23,11 +27,7 @@ from .definitions import (
     is_defined_at,
     is_reserved,
 )
-from .imports import absolute_name, code_of_unimported, with_packages
-from .modules import MAIN_NAMES, is_importable, is_library
 from .monkeypatches import Monkeypatch, monkeypatches
-from .namespaces import CACHED_RESULT, Home, Place, home_of
-from .pickled import Pickled
 
 _ATOMS = (type(None), bool, int, float, complex, str, bytes)
 # Code with one of these looks a global or a module up by a string.

@@ -12,11 +12,12 @@ from collections.abc import Sequence
 from types import CodeType
 from typing import Any, NamedTuple
 
-from ..handles.row import Call, is_instance
-from .by_name import is_definition
+from ...handles.row import Call
+from ...upstream import is_instance
+from ..memory.tensors import bytes_of, is_private_storage
+from ..program.by_name import is_definition
+from ..program.modules import is_library
 from .library_objects import is_kept_by_library, is_plain_value
-from .modules import is_library
-from .tensors import bytes_of, is_cpu_storage
 from .worker_pickler import Substitute, WorkerPickler, set_aside
 
 # Listing the objects of a pickle takes three times as long as making it.
@@ -78,10 +79,10 @@ class Pickled:
 
     def holds_shared_objects(self) -> bool:
         """Pipes or shared memory, which a worker must have the parent's own of."""
-        return not all(map(_is_private_storage, self.pickler.set_aside))
+        return not all(map(is_private_storage, self.pickler.set_aside))
 
     def _chunks(self) -> list[Any]:
-        storages = filter(_is_private_storage, self.pickler.set_aside)
+        storages = filter(is_private_storage, self.pickler.set_aside)
         return [self.data, *(each.raw() for each in self.pickler.buffers), *map(bytes_of, storages)]
 
     def mentions(self, word: str) -> bool:
@@ -117,10 +118,6 @@ class Pickled:
     @functools.cached_property
     def _memo(self) -> dict[int, tuple[int, Any]]:
         return self.pickler.memo.copy() if len(self.data) < _LISTED_BELOW_BYTES else {}
-
-
-def _is_private_storage(obj: Any) -> bool:
-    return is_cpu_storage(obj) and not obj.is_shared()
 
 
 class Loadable(NamedTuple):

@@ -10,19 +10,22 @@ from typing import Any
 
 import numpy as np
 
-from ..handles.arrays import root_of
-from ..handles.row import Call, is_instance
-from ..handles.same_file import forget_open_files
-from ..handles.table import row_of
-from .by_name import goes_by_name, is_definition
+from ...handles.arrays import root_of
+from ...handles.row import Call
+from ...handles.same_file import forget_open_files
+from ...handles.table import row_of
+from ...upstream import is_instance
+from ...upstream.processes import is_connection
+from ...upstream.pytorch import wrapped_datapipe
+from ..memory.shared_memory import SharedRegions
+from ..memory.spawning import Descriptor
+from ..memory.tensors import is_cpu_storage
+from ..program.by_name import goes_by_name, is_definition
+from ..program.modules import MAIN_NAMES
+from ..program.namespaces import Home, Place, home_of
 from .by_value import ByValuePickler, Items, Writer
 from .from_lambda import PicklableFunction
 from .library_objects import library_reference
-from .modules import MAIN_NAMES
-from .namespaces import Home, Place, home_of
-from .shared_memory import SharedRegions
-from .spawning import Descriptor
-from .tensors import is_cpu_storage
 
 # Returns the parts to send for an object, or NotImplemented to leave it to the usual rules.
 Substitute = Callable[[Any], Any]
@@ -30,13 +33,8 @@ Substitute = Callable[[Any], Any]
 # Workers share an array of this size or more, such as a 32x32 colour image.
 _SHARED_BYTES = 2048
 
-# multiprocessing and torch pickle these for one receiver at a time.
-_PER_RECEIVER = [
-    ("multiprocessing.connection", "_ConnectionBase"),
-    ("socket", "socket"),
-    ("torch", "UntypedStorage"),
-    ("torch.cuda", "Event"),
-]
+# multiprocessing and torch pickle these, and pipes, for one receiver at a time.
+_PER_RECEIVER = [("socket", "socket"), ("torch", "UntypedStorage"), ("torch.cuda", "Event")]
 
 
 def process_rules() -> dict[type, Any]:
@@ -103,8 +101,8 @@ class WorkerPickler(ByValuePickler):
         if isinstance(obj, self._tensor) or is_per_receiver(obj):
             self.set_aside.append(obj)
             return set_aside, (len(self.set_aside) - 1,)
-        if is_instance(obj, "torch.utils.data.datapipes.datapipe", "_DataPipeSerializationWrapper"):
-            return cls, (obj._datapipe,)  # It would use plain pickle on its own.
+        if (pipe := wrapped_datapipe(obj)) is not None:
+            return cls, (pipe,)  # It would use plain pickle on its own.
         if (row := row_of(cls)) and row.reopen:
             parts = row.reopen(obj)
             return _strided_array_parts(obj) if parts is NotImplemented else parts
@@ -195,7 +193,8 @@ def _from_script(qualified_name: str) -> Any:
 
 
 def is_per_receiver(obj: Any) -> bool:
-    return type(obj) is Descriptor or any(is_instance(obj, *name) for name in _PER_RECEIVER)
+    is_pipe = type(obj) is Descriptor or is_connection(obj)
+    return is_pipe or any(is_instance(obj, *name) for name in _PER_RECEIVER)
 
 
 def _keeping_large(buffers: list[pickle.PickleBuffer]) -> Callable[[pickle.PickleBuffer], bool]:

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from .by_name import look_up
-from .imports import held_in
-from .modules import UNGUARDED, globals_of, is_library
-from .namespaces import Home, Place
-from .unguarded import parse
+from ..program.by_name import look_up
+from ..program.imports import held_in
+from ..program.modules import UNGUARDED, globals_of, is_library
+from ..program.namespaces import Home, Place
+from ..program.unguarded import parse
 
 Chain = tuple[str, ...]
 

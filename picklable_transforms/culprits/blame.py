@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import Any, NamedTuple
 
-from ..handles.row import is_instance
-from ..transport.by_name import is_definition
-from ..transport.modules import is_library
+from ..transport.program.by_name import is_definition
+from ..transport.program.modules import is_library
+from ..upstream import is_instance
 from . import locations
 from .graph import Node
 from .report import Location
@@ -21,7 +21,13 @@ class Culprit(NamedTuple):
     parts: list[Node]  # What has a problem: `node` itself, or the library's parts inside it.
 
     def location(self) -> Location | None:
-        return self.problem.location or locations.of_assignment(self.node)
+        """The problem's own line, or else that which assigns the nearest attribute on its path."""
+        assignments = (
+            locations.of_attribute(node.parent.obj.__class__, name)
+            for node in reversed(self.node.lineage())
+            if node.parent and (name := node.attribute())
+        )
+        return self.problem.location or next(filter(None, assignments), None)
 
 
 def blame(found: Iterable[tuple[Node, Problem]]) -> list[Culprit]:

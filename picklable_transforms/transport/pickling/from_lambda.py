@@ -14,8 +14,8 @@ from typing import Any, TypeVar, cast
 
 import cloudpickle
 
-from ..handles.row import Call
-from .by_name import goes_by_name, is_definition
+from ...handles.row import Call
+from ..program.by_name import goes_by_name, is_definition
 from .by_value import ByValuePickler, new_cell
 from .library_objects import address_of, is_generator, library_addresses
 

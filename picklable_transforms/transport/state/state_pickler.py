@@ -3,7 +3,6 @@
 import gc
 import inspect
 import marshal
-import os
 import pickle
 import pkgutil
 import sys
@@ -12,12 +11,14 @@ from itertools import compress
 from types import BuiltinFunctionType, GeneratorType, ModuleType
 from typing import IO, Any, NoReturn
 
-from ..handles.row import Call, is_instance, require
-from .by_name import is_definition, look_up
+from ...handles.row import Call, CannotReopen, require
+from ...upstream import is_instance
+from ...upstream.processes import is_fork_only_lock
+from ..pickling.library_objects import or_library_object
+from ..pickling.pickled import Pickled
+from ..pickling.worker_pickler import Substitute, WorkerPickler
+from ..program.by_name import is_definition, look_up
 from .definitions import is_own_wrapper
-from .library_objects import or_library_object
-from .pickled import Pickled
-from .worker_pickler import Substitute, WorkerPickler
 
 _TABLE_ATOMS = {type(None), bool, int, float, str, bytes}
 _TABLE_CONTAINERS = {dict, list, tuple}
@@ -90,7 +91,7 @@ class StatePickler(WorkerPickler):
     def __init__(self, file: IO[bytes], substitute: Substitute | None = None) -> None:
         super().__init__(file, substitute)
         self.gaps: list[str] = []  # Why each one is there.
-        self.has_forks_lock = False
+        self.has_fork_only_lock = False
 
     def goes_by_name(self, definition: Any) -> bool:
         return super().goes_by_name(definition) and not is_own_wrapper(definition)
@@ -115,10 +116,9 @@ class StatePickler(WorkerPickler):
 
     def _refuse_what_is_bound_to_this_process(self, obj: Any) -> None:
         """multiprocessing could pass these on, but a worker is better off with its import's own."""
-        if is_instance(obj, "multiprocessing.synchronize", "SemLock"):
-            is_forks = obj._semlock.name is None and hasattr(os, "fork")
-            self.has_forks_lock |= is_forks
-            require(not is_forks, "it was made for the fork start method")
+        if is_fork_only_lock(obj):
+            self.has_fork_only_lock = True
+            raise CannotReopen("it was made for the fork start method")
         require(not is_instance(obj, "socket", "socket"), "workers would share one connection")
         require(not is_instance(obj, "torch", "Tensor") or obj.is_cpu, "it is not on the CPU")
 

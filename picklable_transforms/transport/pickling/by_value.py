@@ -13,11 +13,12 @@ from typing import Any, Protocol
 
 import cloudpickle
 
-from ..handles.row import Call
-from .by_name import CachedFunction, goes_by_name, is_definition
-from .bytecode import captured_by, modules_along, uses_of
+from ...handles.row import Call
+from ...upstream.libraries import class_by_value
+from ..program.by_name import CachedFunction, goes_by_name, is_definition
+from ..program.bytecode import captured_by, modules_along, uses_of
+from ..program.modules import is_importable, is_library, loaded_modules
 from .library_objects import library_addresses, library_reference, or_library_object
-from .modules import is_importable, is_library, loaded_modules
 
 Items = tuple[tuple[Any, Any], ...]
 
@@ -60,12 +61,11 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
             return self._function_parts(definition)
         if isinstance(definition, CachedFunction):
             return cached_function, (definition.__wrapped__, definition.cache_parameters())
-        if not definition.__flags__ & _HEAP_TYPE and (name := _importable_name(definition)):
+        if definition.__flags__ & _HEAP_TYPE:
+            return class_by_value(definition)
+        if name := _importable_name(definition):
             return pkgutil.resolve_name, (name,)
-        if not definition.__flags__ & _HEAP_TYPE:
-            return super().reducer_override(definition)
-        # No public function of cloudpickle sends by value a class that it finds by name.
-        return cloudpickle.cloudpickle._dynamic_class_reduce(definition)
+        return super().reducer_override(definition)
 
     def globals_of(self, fn: FunctionType) -> tuple[Any, Items]:
         """What loads as the namespace of `fn`, and the items to put in it: here, copies."""

@@ -10,9 +10,9 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from .main_guard import is_main_guard
-from .modules import is_library, loaded_modules, main_script
-from .namespaces import Place
+from ..program.main_guard import is_main_guard
+from ..program.modules import is_library, loaded_modules, main_script
+from ..program.namespaces import Place
 
 
 def may_have_changed(place: Place, worker_code: Collection[str], by_any_call: bool = False) -> bool:

@@ -1,7 +1,6 @@
 """What a worker's pickler would do with one object, worked out without side effects."""
 
 import io
-import os
 import pickle
 from collections import OrderedDict
 from multiprocessing.reduction import ForkingPickler
@@ -13,15 +12,17 @@ import numpy as np
 
 from ..core.values import is_storage, is_tensor
 from ..handles.arrays import mapped_file
-from ..handles.row import is_instance
 from ..handles.same_file import forget_open_files
 from ..handles.table import advice_on, row_of, row_of_unpicklable
-from ..transport.batches import BatchPickler
-from ..transport.by_name import goes_by_name, is_definition, look_up
-from ..transport.library_objects import address_of, is_generator, library_addresses
-from ..transport.modules import MAIN_NAMES, is_library, main_script
-from ..transport.spawning import Descriptor
-from ..transport.worker_pickler import WorkerPickler
+from ..transport.memory.spawning import Descriptor
+from ..transport.pickling.batch_pickler import BatchPickler
+from ..transport.pickling.library_objects import address_of, is_generator, library_addresses
+from ..transport.pickling.worker_pickler import WorkerPickler
+from ..transport.program.by_name import goes_by_name, is_definition, look_up
+from ..transport.program.modules import MAIN_NAMES, is_library, main_script
+from ..upstream import is_instance
+from ..upstream.processes import is_fork_only_lock
+from ..upstream.pytorch import is_compiled, wrapped_datapipe
 from . import locations
 from .report import Location, Severity
 
@@ -29,7 +30,6 @@ _LARGE_ARRAY_BYTES = 256 << 20
 
 _MAPPINGS: list[dict[str, str]] = [{}, OrderedDict()]
 _DICT_VIEWS = {type(view) for it in _MAPPINGS for view in (it.keys(), it.values(), it.items())}
-_DATAPIPE_WRAPPER = "torch.utils.data.datapipes.datapipe", "_DataPipeSerializationWrapper"
 _COMPILED_ADVICE = (
     "Store PerProcess(torch.compile, function), so that each worker compiles for itself, or put "
     "@torch.compile on the def."
@@ -70,8 +70,8 @@ class Rules:
                 return None, _copied(obj) if obj.nbytes >= _LARGE_ARRAY_BYTES else None
             return self._examine_closely(obj)
         except Exception as error:
-            if is_instance(obj, *_DATAPIPE_WRAPPER):  # It pickles the whole pipe at once.
-                return (cls, (obj._datapipe,)), None
+            if (pipe := wrapped_datapipe(obj)) is not None:  # It pickles the whole pipe at once.
+                return (cls, (pipe,)), None
             if problem := self._changed.get(id(obj)):  # So much that it no longer pickles.
                 return None, problem._replace(severity="error")
             return None, _refusal(obj, error, self._reopens)
@@ -85,9 +85,8 @@ class Rules:
         if is_storage(obj) or type(obj) is Descriptor:  # torch would move it to shared memory.
             return None, None
         if is_instance(obj, "multiprocessing.synchronize", "SemLock"):
-            is_forks = obj._semlock.name is None and hasattr(os, "fork")
             message = "a lock that was made for the fork start method"
-            return None, Problem("start-method", message) if is_forks else None
+            return None, Problem("start-method", message) if is_fork_only_lock(obj) else None
         is_stored = is_generator(obj) and not (self._reopens and address_of(obj))
         parts = self._extension.reducer_override(obj) if self._extension else NotImplemented
         if parts is not NotImplemented and not is_stored:
@@ -154,7 +153,7 @@ def _unnamed(definition: Any) -> Problem:
 def _wrapper(fn: Any) -> Problem | None:
     """A decorator's result takes the name of a function, which still leads to the original."""
     name = fn.__qualname__
-    if hasattr(fn, "_torchdynamo_orig_callable"):
+    if is_compiled(fn):
         message = f"the result of torch.compile({name}), which has no name of its own"
         return Problem("wrapper", message, advice=_COMPILED_ADVICE)
     is_wrapper = hasattr(fn, "__wrapped__") and "<" not in name

@@ -6,7 +6,7 @@ from multiprocessing.reduction import ForkingPickler
 from types import FunctionType
 from typing import Any
 
-from .by_name import is_definition
+from ..program.by_name import is_definition
 from .by_value import ByValuePickler
 from .pickled import RECEIVED_DEFINITIONS, SENT_DEFINITIONS
 from .worker_pickler import process_rules

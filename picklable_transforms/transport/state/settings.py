@@ -11,8 +11,9 @@ from collections.abc import Callable, Iterable
 from operator import attrgetter
 from typing import Any, NamedTuple
 
-from .by_value import ByValuePickler
-from .modules import globals_of
+from ...upstream.libraries import accelerate_state, omegaconf_resolvers
+from ..pickling.by_value import ByValuePickler
+from ..program.modules import globals_of
 
 
 class _Setting(NamedTuple):
@@ -78,12 +79,12 @@ def _add_formats(image: Any, pickles: dict[str, bytes]) -> None:
 
 def _added_resolvers(containers: Any) -> dict[str, bytes]:
     """OmegaConf calls these whenever a value such as "${hydra:runtime.cwd}" is read."""
-    resolvers = containers.BaseContainer._resolvers
+    resolvers = omegaconf_resolvers(containers)
     return _pickle_each(item for item in resolvers.items() if not item[0].startswith("oc."))
 
 
 def _add_resolvers(containers: Any, pickles: dict[str, bytes]) -> None:
-    containers.BaseContainer._resolvers.update(_load_each(pickles))
+    omegaconf_resolvers(containers).update(_load_each(pickles))
 
 
 def _hydra_config(hydra: Any) -> dict[str, bytes]:
@@ -95,12 +96,12 @@ def _set_hydra_config(hydra: Any, pickles: dict[str, bytes]) -> None:
     vars(hydra.HydraConfig.instance()).update(_load_each(pickles))
 
 
-def _accelerate_state(state: Any) -> dict[str, bytes]:
-    return _pickle_each(state.PartialState._shared_state.items())
+def _pickled_accelerate_state(state: Any) -> dict[str, bytes]:
+    return _pickle_each(accelerate_state(state).items())
 
 
 def _set_accelerate_state(state: Any, pickles: dict[str, bytes]) -> None:
-    state.PartialState._shared_state.update(_load_each(pickles))
+    accelerate_state(state).update(_load_each(pickles))
 
 
 _SETTINGS = [
@@ -121,7 +122,7 @@ _SETTINGS = [
     _Setting("PIL.Image", _added_formats, _add_formats),
     _Setting("omegaconf.basecontainer", _added_resolvers, _add_resolvers),
     _Setting("hydra.core.hydra_config", _hydra_config, _set_hydra_config),
-    _Setting("accelerate.state", _accelerate_state, _set_accelerate_state),
+    _Setting("accelerate.state", _pickled_accelerate_state, _set_accelerate_state),
 ]
 
 

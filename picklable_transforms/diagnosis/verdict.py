@@ -7,13 +7,15 @@ from dataclasses import replace
 from typing import Any
 
 from ..core.checks import check_number
-from ..transport.unguarded import note_unguarded_code
-from . import locations, silent
-from .advice import search
+from ..culprits import locations
+from ..culprits.advice import search
+from ..culprits.report import Finding, Location, Report
+from ..transport.program.unguarded import note_unguarded_code
+from ..upstream.processes import is_still_starting
+from . import silent
 from .causes import explain
 from .guard import has_a_guard, unguarded_code
 from .loaders import Subject, loaders_in, subject_of
-from .report import Finding, Location, Report
 from .trial import run_trial
 from .trial_worker import LOADING, Stage
 
@@ -61,8 +63,7 @@ def examine(
         if subject.has_threads:  # Nothing is pickled, and a trial could not work on copies.
             return Report(())
         findings = _before_a_trial(subject)
-        process = multiprocessing.current_process()
-        can_start = not process.daemon and not getattr(process, "_inheriting", False)
+        can_start = not multiprocessing.current_process().daemon and not is_still_starting()
         if can_start and all(it.severity == "warning" or it.kind in _SUSPICIONS for it in findings):
             findings = _after_a_trial(subject, findings, timeout)
     placed = (replace(it, location=locations.as_shown(it.location or line)) for it in findings)

@@ -9,16 +9,17 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..handles.row import Call, is_instance
+from ...handles.row import Call
+from ...upstream import is_instance
+from ..memory.lifetime import keep_alive
+from ..memory.spawning import as_if_spawning
+from ..pickling.library_objects import Address, knowing_only, or_library_object, update_in_place
+from ..pickling.pickled import Pickled
+from ..pickling.worker_pickler import Substitute
+from ..program.namespaces import CACHED_RESULT, Place
 from .changes import may_have_changed
-from .library_objects import Address, knowing_only, or_library_object, update_in_place
-from .lifetime import keep_alive
-from .namespaces import CACHED_RESULT, Place
-from .pickled import Pickled
 from .reach import Reach
-from .spawning import as_if_spawning
 from .state_pickler import Gap, PickledState, StatePickler, checksum_of, pickle_state
-from .worker_pickler import Substitute
 
 # A larger value is most likely data that the worker's import loads as well. Unless the source
 # suggests otherwise, it is only compared.
@@ -104,7 +105,7 @@ class ParentState:
         update = self._update([one])._replace(is_in_place=True)
         if not one.pickled.gaps:
             return update
-        is_suspect = is_in_dataset or one.pickled.pickler.has_forks_lock
+        is_suspect = is_in_dataset or one.pickled.pickler.has_fork_only_lock
         is_suspect = is_suspect or may_have_changed(
             one.place, self.reach.functions, by_any_call=True
         )

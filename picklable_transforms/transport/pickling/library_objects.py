@@ -19,9 +19,9 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from ..handles.row import Call
-from .by_name import is_definition
-from .modules import is_library, loaded_modules
+from ...handles.row import Call
+from ..program.by_name import is_definition
+from ..program.modules import is_library, loaded_modules
 
 _GENERATOR_CLASSES = [
     ("numpy.random", "BitGenerator"),
@@ -122,10 +122,8 @@ def address_of(obj: Any) -> Address | None:
 
 def is_generator(obj: object) -> bool:
     """Whether `obj` holds a random state. What `random_source()` gives only refers to NumPy's."""
-    if type(obj).__module__ == "picklable_transforms.core.randomness":
-        return False
     classes = (getattr(sys.modules.get(module), name, ()) for module, name in _GENERATOR_CLASSES)
-    return issubclass(type(obj), (random.Random, *classes))
+    return issubclass(type(obj), (random.Random, *classes)) and not hasattr(obj, "borrows_state")
 
 
 def library_reference(obj: Any) -> tuple[Any, ...] | None:

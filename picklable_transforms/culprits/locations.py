@@ -11,14 +11,11 @@ import traceback
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from types import CodeType, FrameType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..transport.modules import is_library
-from ..transport.namespaces import Home, Place
+from ..transport.program.modules import is_library
+from ..transport.program.namespaces import Home, Place
 from .report import Location
-
-if TYPE_CHECKING:
-    from .graph import Node
 
 
 def of_definition(definition: Any) -> Location | None:
@@ -40,15 +37,6 @@ def of_definition(definition: Any) -> Location | None:
         and (not code or cls.lineno <= code.co_firstlineno <= (cls.end_lineno or 0))
     ]
     return Location(file, min(lines)) if lines else code and Location(file, code.co_firstlineno)
-
-
-def of_assignment(node: "Node") -> Location | None:
-    """Where the user's code assigns the attribute that is `node`, or the nearest that holds it."""
-    for each in reversed(node.lineage()):
-        name = each.attribute()
-        if name and each.parent and (found := _of_attribute(each.parent.obj.__class__, name)):
-            return found
-    return None
 
 
 def of_samples(dataset: Any) -> Location | None:
@@ -136,8 +124,8 @@ def assignments_in(cls: type, name: str) -> Iterator[Location]:
 
 
 @lru_cache(maxsize=256)
-def _of_attribute(cls: type, name: str) -> Location | None:
-    """A line that does not just set None is preferred."""
+def of_attribute(cls: type, name: str) -> Location | None:
+    """Where the user's code assigns this attribute. A line that only sets None comes last."""
     own = (base for base in cls.__mro__ if not is_library(base.__module__))
     found = [location for base in own for location in assignments_in(base, name)]
     return min(found, key=lambda at: linecache.getline(*at).strip().endswith("None"), default=None)

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from types import FunctionType, MappingProxyType
 from typing import Any
 
-from .by_name import CachedFunction, is_definition, is_imported_from_script
-from .bytecode import captured_by
-from .modules import MAIN_NAMES, is_library
-from .namespaces import Place
+from ...upstream.cpython import ABC_CACHE
+from ..program.by_name import CachedFunction, is_definition, is_imported_from_script
+from ..program.bytecode import captured_by
+from ..program.modules import MAIN_NAMES, is_library
+from ..program.namespaces import Place
 
 CONSTRUCTORS = ("__init__", "__post_init__")
 # Where a decorator or descriptor keeps the function that it was given.
@@ -63,7 +64,7 @@ def is_defined_at(place: Place, value: Any) -> bool:
 
 def is_reserved(name: str) -> bool:
     """Under such names Python, abc, enum and dataclasses keep things on a class for themselves."""
-    return name.startswith("_") and name.endswith(("_", "_abc_impl"))
+    return name.startswith("_") and name.endswith(("_", ABC_CACHE))
 
 
 def is_called_from_outside(cls: type, name: str) -> bool:

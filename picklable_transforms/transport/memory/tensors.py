@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from ..handles.row import is_instance
+from ...upstream import is_instance
+from ...upstream.pytorch import write_count
 
 # Each shared storage takes a file descriptor, and Linux passes at most 253 to the fork server.
 _MOST_SHARED = 200
@@ -32,6 +33,10 @@ _WRITE_WARNING = (
 
 def is_cpu_storage(obj: Any) -> bool:
     return is_instance(obj, "torch", "UntypedStorage") and obj.device.type == "cpu"
+
+
+def is_private_storage(obj: Any) -> bool:
+    return is_cpu_storage(obj) and not obj.is_shared()
 
 
 def share_largest(storages: Iterable[Any], viewed: Container[int]) -> None:
@@ -58,11 +63,11 @@ def watch(tensors: Iterable[Any], moved: Iterable[Any]) -> None:
             continue
         with contextlib.suppress(KeyError, RuntimeError):  # Nor have some rarer layouts.
             unwatched.remove(tensor.untyped_storage().data_ptr())
-            _watched.append((tensor, tensor._version))
+            _watched.append((tensor, write_count(tensor)))
 
 
 def write_warnings() -> list[str]:
-    if all(tensor._version == version for tensor, version in _watched):
+    if all(write_count(tensor) == count for tensor, count in _watched):
         return []
     _watched.clear()
     return [_WRITE_WARNING]

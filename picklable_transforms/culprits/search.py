@@ -6,9 +6,9 @@ import pickle
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..transport.by_name import is_definition
-from ..transport.from_lambda import Discard
-from ..transport.spawning import as_if_spawning
+from ..transport.memory.spawning import as_if_spawning
+from ..transport.pickling.from_lambda import Discard
+from ..transport.program.by_name import is_definition
 from .blame import Culprit, blame
 from .graph import Node, walk
 from .rules import Problem, Rules

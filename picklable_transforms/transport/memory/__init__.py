@@ -1,0 +1,1 @@
+"""Memory and descriptors that the parent shares with its workers."""

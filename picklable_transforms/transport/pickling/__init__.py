@@ -1,0 +1,1 @@
+"""The picklers that send code and data to a worker, and batches back."""

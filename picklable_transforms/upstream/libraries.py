@@ -1,0 +1,50 @@
+"""Private names of NumPy, cloudpickle, and the optional libraries that a dataset may use."""
+
+from types import ModuleType
+from typing import Any
+
+# The class of what `Environment.open_db` returns.
+LMDB_DATABASE = "lmdb:_Database"
+# What a view of a np.memmap takes over from it.
+MEMMAP_ATTRIBUTES = ("_mmap", "filename", "offset", "mode")
+
+
+def global_bit_generator(np_random: ModuleType) -> Any:
+    """`np.random.get_bit_generator()`, which came only with NumPy 1.24."""
+    return np_random.mtrand._rand._bit_generator
+
+
+def class_by_value(cls: type) -> tuple[Any, ...]:
+    """cloudpickle's parts for a class. Its public functions send by name any class that has one."""
+    import cloudpickle
+
+    return cloudpickle.cloudpickle._dynamic_class_reduce(cls)
+
+
+def h5py_owner_id(attributes: Any) -> Any:
+    """The id of the group or dataset that has these `attrs`."""
+    return attributes._id
+
+
+def openslide_path(slide: Any) -> str:
+    return slide._filename
+
+
+def onnx_model(session: Any) -> bytes | str:
+    """The bytes that the session was made from, or else the path."""
+    return session._model_path if session._model_bytes is None else session._model_bytes
+
+
+def omegaconf_resolvers(basecontainer: ModuleType) -> dict[str, Any]:
+    """The live table that `OmegaConf.register_new_resolver` adds to."""
+    return basecontainer.BaseContainer._resolvers
+
+
+def accelerate_state(state: ModuleType) -> dict[str, Any]:
+    """The live attributes that every `PartialState` shares."""
+    return state.PartialState._shared_state
+
+
+def lightning_training_source(trainer: Any) -> object:
+    """The model, data module or loader from which `Trainer.fit` takes its training data."""
+    return trainer.fit_loop._data_source.instance
