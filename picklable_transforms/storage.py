@@ -56,7 +56,7 @@ def catalogue() -> list[type[Transform]]:
 
 
 def _config_name(cls: type) -> str:
-    """Your classes go without their module, which changes when a script becomes a library."""
+    """A user's class is named without its module, which changes when its code is moved."""
     ours = cls.__module__.partition(".")[0] == __package__
     return f"{cls.__module__}.{cls.__name__}" if ours else cls.__name__
 

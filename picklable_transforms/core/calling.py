@@ -1,4 +1,4 @@
-"""Calling a step that may be anyone's: whether it gets `rng`, and inputs that it may change."""
+"""Calling a step that the user wrote: whether it gets `rng`, and which inputs it may change."""
 
 import copy
 import inspect
@@ -9,6 +9,7 @@ from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
+from .fallbacks import has_own_fallback
 from .randomness import GlobalSource, Rng
 from .transform import Transform
 from .values import describe, is_pil_image, is_tensor
@@ -19,8 +20,9 @@ _Base = TypeVar("_Base", bound=Transform)
 class Caller:
     """Calls `step`, and gives it the random source if it has a parameter named `rng`.
 
-    A default of the step's own counts for more than the global source, and a generator that the
-    user gave at the call counts for more than a default generator.
+    The global source goes only to a step that has no source of its own, as a default or as a
+    fallback for None. A generator that the user gave at the call replaces either of those, unless
+    the default shows that `rng` means something else, such as a seed or a range.
     """
 
     def __init__(self, step: Callable[..., Any]) -> None:
@@ -28,12 +30,11 @@ class Caller:
         self._gets_global = self._gets_given = False
         if parameter := _rng_parameter(step):
             default = parameter.default
-            self._gets_global = any(default is it for it in (None, parameter.empty, np.random))
-            self._gets_given = (
-                self._gets_global or isinstance(default, Rng) or isinstance(step, Transform)
-            )
+            is_open = any(default is it for it in (None, parameter.empty, np.random))
+            self._gets_global = is_open and not (default is None and has_own_fallback(step))
+            self._gets_given = is_open or isinstance(default, Rng) or isinstance(step, Transform)
 
-    def __call__(self, *inputs: Any, rng: Rng) -> Any:
+    def __call__(self, *inputs: object, rng: Rng) -> Any:
         if self._gets_global if type(rng) is GlobalSource else self._gets_given:
             return self._step(*inputs, rng=rng)
         return self._step(*inputs)
@@ -49,8 +50,9 @@ class Caller:
 
 
 def private_copy(value: Any) -> Any:
-    """`value` for a step that may work in place. Objects of unknown kinds pass as they are."""
-    if isinstance(value, np.ndarray):  # A file that cannot be written may be too large to copy.
+    """A copy that a step may change in place. An object of an unknown kind is not copied."""
+    if isinstance(value, np.ndarray):
+        # No step can change a read-only memory map, which may be too large to copy.
         is_safe = isinstance(value, np.memmap) and not value.flags.writeable
         return value if is_safe else value.copy(order="K")
     if is_tensor(value):
@@ -60,7 +62,7 @@ def private_copy(value: Any) -> Any:
     if isinstance(value, dict | UserDict | list):
         container = copy.copy(value)
         for key, item in enumerate(value) if isinstance(value, list) else value.items():
-            if type(item) not in (int, float, str):  # Polygons are long lists of these.
+            if type(item) not in (int, float, str):  # A shortcut for the long lists of polygons.
                 container[key] = private_copy(item)
         return container
     if isinstance(value, tuple) and hasattr(value, "_make"):  # A namedtuple.
@@ -73,7 +75,7 @@ def keeps_call_of(step: object, base: type[_Base]) -> TypeGuard[_Base]:
     return type(step).__call__ is base.__call__
 
 
-def check_step(name: str, step: Any) -> None:
+def check_step(name: str, step: object) -> None:
     if isinstance(step, type) and issubclass(step, Transform):
         raise TypeError(f"expected {name} to be an instance: write {step.__name__}(...)")
     if not callable(step):
@@ -83,11 +85,11 @@ def check_step(name: str, step: Any) -> None:
 def _signature_of(
     step: Callable[..., Any], follow_wrapped: bool = True
 ) -> inspect.Signature | None:
-    """None for the builtins that do not tell."""
+    """None for a builtin that has no signature."""
     torch = sys.modules.get("torch")
     function = step.forward if torch and isinstance(step, torch.nn.Module) else step
     options: dict[str, Any] = {"follow_wrapped": follow_wrapped}
-    if sys.version_info >= (3, 14):  # It would evaluate annotations, whose names may not exist.
+    if sys.version_info >= (3, 14):  # By default it evaluates annotations, which may fail.
         from annotationlib import Format
 
         options["annotation_format"] = Format.FORWARDREF
@@ -98,7 +100,7 @@ def _signature_of(
 
 
 def _rng_parameter(step: Callable[..., Any]) -> inspect.Parameter | None:
-    """A decorated function's counts only if the decorator passes keywords on."""
+    """The parameter named `rng`. Under a decorator, it counts only if keywords are passed on."""
     for follow_wrapped in (False, True):
         signature = _signature_of(step, follow_wrapped)
         parameters = signature.parameters.values() if signature else ()

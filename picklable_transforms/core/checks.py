@@ -15,7 +15,7 @@ def blame(error: BaseException, place: str) -> None:
         vars(error).setdefault("__notes__", []).append(f"in {place}")
 
 
-def check_number(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> None:
+def check_number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> None:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"expected {name} to be a number, got {value!r}")
     is_too_large = isinstance(value, Integral) and int(value).bit_length() >= sys.float_info.max_exp
@@ -26,7 +26,7 @@ def check_number(name: str, value: Any, low: float = -math.inf, high: float = ma
         raise ValueError(f"expected {name} to be {bounds}, got {value!r}")
 
 
-def check_integer(name: str, value: Any, low: float = -math.inf) -> None:
+def check_integer(name: str, value: object, low: float = -math.inf) -> None:
     if not isinstance(value, Integral):
         raise TypeError(f"expected {name} to be an integer, got {value!r}")
     check_number(name, value, low)
@@ -39,10 +39,10 @@ def check_integers(name: str, values: Any, low: float = -math.inf) -> None:
         check_integer(f"each of {name}", value, low)
 
 
-def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+def check_choice(name: str, value: object, choices: Collection[object]) -> None:
     if value not in tuple(choices):
         raise ValueError(f"expected {name} to be one of {list(choices)}, got {value!r}")
 
 
-def check_flag(name: str, value: Any) -> None:
+def check_flag(name: str, value: object) -> None:
     check_choice(name, value, (False, True))

@@ -4,6 +4,7 @@ import inspect
 import linecache
 import sys
 from collections.abc import Mapping
+from types import FunctionType
 from typing import Any
 
 from ..upstream.cpython import set_source_lines
@@ -24,8 +25,8 @@ def publish(module: str, namespace: Mapping[str, Any]) -> None:
             function.__signature__ = _short_signature(function)  # type: ignore[attr-defined]
 
 
-def _short_signature(function: Any) -> inspect.Signature:
-    """Prints without its annotations, but keeps them for the tools that build configs from them."""
+def _short_signature(function: FunctionType) -> inspect.Signature:
+    """A signature that prints without annotations, but keeps them for tools that read them."""
     full = inspect.signature(function)
     parameters = [
         _ShortParameter(each.name, each.kind, default=each.default, annotation=each.annotation)
@@ -51,7 +52,7 @@ class _ShortSignature(inspect.Signature):
         return inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
 
 
-def _is_shown_by_help(function: Any) -> bool:
+def _is_shown_by_help(function: FunctionType) -> bool:
     return function.__name__ in ("__init__", "__call__") or not function.__name__.startswith("_")
 
 

@@ -25,13 +25,13 @@ class GlobalSource(np.random.Generator):
         return random_source, ()  # A copy of the state would repeat in every worker.
 
     def spawn(self, n_children: int) -> list[Rng]:
-        """NumPy's own needs a seed sequence, which `np.random.seed` does not leave."""
+        """`Generator.spawn` needs a seed sequence, and after `np.random.seed` there is none."""
         seeds = np.random.SeedSequence(self.integers(2**32, size=4).tolist())
         return [*map(np.random.default_rng, seeds.spawn(n_children))]
 
 
 def _as_in_np_random(name: str) -> Callable[..., Any]:
-    """A Generator has other algorithms, which would change what `np.random.seed` gives."""
+    """A method that calls `np.random`'s function. A Generator's own would give other numbers."""
 
     def draw(self: GlobalSource, *args: Any, **options: Any) -> Any:
         try:

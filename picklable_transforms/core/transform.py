@@ -25,7 +25,7 @@ class Transform:
 
     Declare the arguments as annotated class attributes, as in a dataclass, check them in
     `validate`, and write `__call__`. Lists are stored as tuples, arrays as read-only copies, and
-    lambdas in a form that pickles. Make what follows from them a `functools.cached_property`.
+    lambdas in a form that pickles. Make a derived value a `functools.cached_property`.
     """
 
     if TYPE_CHECKING:  # So that a list of transforms is a list of callables.
@@ -39,7 +39,7 @@ class Transform:
                 "annotated class attributes (`factor: float = 1.0`) and checks them in validate()"
             )
         dataclasses.dataclass(cls, eq=False, repr=False, frozen=True)
-        del cls.__setattr__  # Ours, below, says what to do instead.
+        del cls.__setattr__  # Our own, below, has a more helpful error.
         hide_from_is_dataclass(cls)  # Hydra and Lightning would take it apart as a config.
         if cls.__post_init__ is not Transform.__post_init__:
             own = inspect.getattr_static(cls, "__post_init__")
@@ -59,7 +59,7 @@ class Transform:
     def validate(self) -> None:
         """Raise TypeError or ValueError if the arguments are wrong."""
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         raise dataclasses.FrozenInstanceError(
             f"cannot assign to field {name!r}: a {type(self).__name__} is immutable. Make a "
             "derived attribute a functools.cached_property, and a variant with dataclasses.replace"
@@ -75,7 +75,8 @@ class Transform:
         return same(arguments(self), arguments(other))
 
     def __hash__(self) -> int:
-        return hash(type(self))  # An array equals a tuple of its values, but has no hash.
+        # Equal arguments need not hash alike, as an array and a tuple show, so none is used.
+        return hash(type(self))
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: pack(value) for name, value in arguments(self).items()}
@@ -104,8 +105,9 @@ class _ValidatedAfter:
     def __get__(self, instance: Transform | None, owner: type | None = None) -> Callable[..., None]:
         return self._run if instance is None else partial(self._run, instance)
 
-    def _run(self, transform: Transform, *init_vars: Any) -> None:
+    def _run(self, transform: Transform, *init_vars: object) -> None:
         self._post_init.__get__(transform, type(transform))(*init_vars)
-        is_outermost = vars(type(transform)).get("__post_init__") is self  # Not reached by super().
+        # If a subclass has reached this by super(), its own hook will validate afterwards.
+        is_outermost = vars(type(transform)).get("__post_init__") is self
         if is_outermost and "_is_validated" not in vars(transform):
             Transform.__post_init__(transform)

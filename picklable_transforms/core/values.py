@@ -28,12 +28,12 @@ def is_pil_image(value: object) -> bool:
     return is_instance(value, "PIL.Image", "Image")
 
 
-def is_numeric_array(value: Any) -> bool:
+def is_numeric_array(value: object) -> bool:
     return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in NUMERIC_KINDS
 
 
 def is_list(value: object) -> bool:
-    """The lists that configuration libraries give count too."""
+    """Whether `value` is a list, or what a configuration library gives in place of one."""
     return isinstance(value, list | UserList) or is_instance(value, "omegaconf", "ListConfig")
 
 
@@ -41,7 +41,7 @@ def freeze(value: Any) -> Any:
     """A copy that later changes to `value` cannot reach. Other objects are kept as they are."""
     if type(value) in (tuple, range) or is_list(value):
         return tuple(map(freeze, value))
-    if is_instance(value, "omegaconf", "DictConfig"):  # It stays one, for `options.name` to work.
+    if is_instance(value, "omegaconf", "DictConfig"):  # Not a dict: `value.name` must work.
         omega = sys.modules["omegaconf"].OmegaConf
         flags = {"allow_objects": True, "readonly": True}
         return omega.create(omega.to_container(value, resolve=True), flags=flags)
@@ -65,6 +65,7 @@ def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
 
 
 def same(left: Any, right: Any) -> bool:
+    """`==` for frozen values, by which an array equals a tuple of the same numbers."""
     if isinstance(left, tuple) and isinstance(right, tuple):
         return len(left) == len(right) and all(map(same, left, right))
     if isinstance(left, dict) and isinstance(right, dict):
@@ -75,7 +76,7 @@ def same(left: Any, right: Any) -> bool:
 
 
 def show(value: Any) -> str:
-    """Source for an equal value. Large arrays are abbreviated, as they are not plain arguments."""
+    """Python source that gives an equal value. A large array is only described."""
     if is_numeric_array(value) or is_tensor(value):
         if np.prod(value.shape) > 64:
             return f"<{describe(value)}>"

@@ -4,6 +4,7 @@ import copy
 import dataclasses
 import functools
 import pickle
+import random
 
 import cloudpickle
 import numpy as np
@@ -80,6 +81,50 @@ def test_a_default_generator_yields_only_to_a_given_one(run):
     run(functools.partial(record, rng=own))
     run(functools.partial(record, rng=own), rng=given)
     assert received[-2:] == [own, given]
+
+
+def falls_back_with_or(*inputs, rng=None):
+    return record(*inputs, rng=rng or random)
+
+
+def falls_back_by_assignment(*inputs, rng=None):
+    if rng is None:
+        rng = random
+    return (lambda: record(*inputs, rng=rng))()
+
+
+class FallsBackOnAttribute(pt.Transform):
+    def __call__(self, *inputs, rng=None):
+        first, rng = inputs[0], rng or self.source
+        return record(first, *inputs[1:], rng=rng)
+
+    source = random
+
+
+@in_each_container
+@pytest.mark.parametrize(
+    "step",
+    [
+        falls_back_with_or,
+        falls_back_by_assignment,
+        lambda *inputs, other=1, rng=None: record(*inputs, rng=(other, rng or random)[1]),
+        FallsBackOnAttribute(),
+        FallsBackOnAttribute().__call__,
+        functools.partial(decorated(falls_back_with_or)),
+    ],
+)
+def test_a_step_keeps_its_own_fallback_unless_a_generator_is_given(run, step):
+    given = seeded(0)
+    run(step)
+    run(step, rng=given)
+    assert received[-2:] == [random, given]
+
+
+@in_each_container
+def test_np_random_as_a_fallback_gets_the_methods_of_a_generator(run):
+    run(lambda *inputs, rng=None: record(*inputs, rng=rng or np.random))
+    run(lambda *inputs, rng=None: record(*inputs, rng=rng and rng))
+    assert received[-2:] == [pt.random_source()] * 2
 
 
 def test_the_global_source_has_every_method_of_a_generator_and_follows_the_seed():
