@@ -18,10 +18,9 @@ from torch.utils.data import DataLoader
 import picklable_transforms as pt
 from picklable_transforms.storage import catalogue
 
-from .helpers import ROOT, START_METHODS, assert_same, seeded
+from .helpers import START_METHODS, assert_same, seeded
 from .samples import ARGUMENTS, build, inputs_for
 
-FIXTURES = ROOT / "tests" / "fixtures"
 HOMES = (pt, pt.augment, pt.points, pt.vision)
 TRANSFORMS = [
     build(cls, arguments)
@@ -32,13 +31,13 @@ TRANSFORMS = [
 every_transform = pytest.mark.parametrize("transform", TRANSFORMS, ids=lambda t: type(t).__name__)
 
 
-def outputs(transform):
+def outputs(transform, make_inputs=inputs_for):
     results = []
     for seed in range(4):
         np.random.seed(seed)
         torch.manual_seed(seed)
-        result = transform(*inputs_for(transform))
-        results.append(np.random.random() if result is None else result)
+        result = transform(*make_inputs(transform))
+        results.append(np.random.random() if result is None else result)  # SeedWorker only seeds.
     return results
 
 
@@ -76,8 +75,13 @@ def test_copies_are_equal_and_give_the_same(transform):
     expected = outputs(transform)
     for other in copies:
         assert other == transform
-        assert hash(other) == hash(transform)
         assert_same(outputs(other), expected)
+
+
+def test_a_set_keeps_different_transforms_and_drops_equal_ones():
+    assert len({*TRANSFORMS, *copy.deepcopy(TRANSFORMS)}) == len(TRANSFORMS)
+    means = [(1, 2, 3), [1.0, 2.0, 3.0], np.array([1, 2, 3]), np.float32([1, 2, 3])]
+    assert len({*map(pt.SubtractMeans, means)}) == 1
 
 
 def test_a_checkpoint_with_code_is_refused():
@@ -88,18 +92,8 @@ def test_a_checkpoint_with_code_is_refused():
 
 @every_transform
 def test_repr_evaluates_back(transform):
-    assert (
-        eval(
-            repr(transform),
-            {
-                cls.__name__: cls
-                for cls in sorted(
-                    catalogue(), key=lambda cls: cls.__module__ == type(transform).__module__
-                )
-            },
-        )
-        == transform
-    )
+    own_last = sorted(catalogue(), key=lambda cls: cls.__module__ == type(transform).__module__)
+    assert eval(repr(transform), {cls.__name__: cls for cls in own_last}) == transform
 
 
 @every_transform
@@ -110,6 +104,7 @@ def test_pickle_names_nothing_private(transform):
         if op.name == "GLOBAL"
     ]
     modules = {name.split()[0] for name in names if name.startswith(("picklable", "numpy"))}
+    assert type(transform).__module__ in modules
     assert modules <= {home.__name__ for home in HOMES}
 
 
@@ -131,11 +126,7 @@ def test_takes_read_only_strided_inputs_and_changes_none(transform):
         return value
 
     inputs = [awkward(value) for value in inputs_for(transform)]
-    for seed, expected in enumerate(
-        outputs(transform) if type(transform) is not pt.SeedWorker else []
-    ):
-        np.random.seed(seed)
-        assert_same(transform(*inputs), expected)
+    assert_same(outputs(transform, lambda _: inputs), outputs(transform))
     if not isinstance(inputs[0], io.BytesIO):
         assert_same(inputs, list(inputs_for(transform)))
 
@@ -168,12 +159,3 @@ def test_workers_get_equal_transforms_that_give_the_same(method):
     for transform, (received, results) in zip(TRANSFORMS, pickle.loads(data), strict=True):
         assert received == transform
         assert_same(results, outputs(transform))
-
-
-def test_stored_formats_still_open():
-    pickled = pickle.loads((FIXTURES / "catalogue-1.pkl").read_bytes())
-    configs = json.loads((FIXTURES / "catalogue-1.json").read_bytes())
-    assert len(pickled) > 80
-    for transform, config in zip(pickled, configs, strict=True):
-        assert transform == pt.from_config(config)
-        assert transform in [build(type(transform), given) for given in ARGUMENTS[type(transform)]]

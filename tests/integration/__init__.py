@@ -1,0 +1,1 @@
+"""These tests use third-party packages: pip install -e ".[test,integration]"."""

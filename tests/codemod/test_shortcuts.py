@@ -1,0 +1,25 @@
+"""The codemod's shortcuts only save time."""
+
+from picklable_transforms.codemod.analysis import flow, holders
+
+from .findings import findings
+from .test_behaviour import LIFTED, UNSAFE, WRAPPED
+
+
+def test_the_findings_are_the_same_without_shortcuts(monkeypatch):
+    def results():
+        sources = (LIFTED | WRAPPED | UNSAFE).values()
+        every = (found for source in sources for found in findings(source, standalone=True))
+        return [(found.node.lineno, found.message, found.fixability) for found in every]
+
+    def all_in_one_group(self, reads):
+        return {None: list(reads)} if reads else {}
+
+    def forgetting(self, origin, facts=flow.Flow.facts):
+        self._finished.clear()
+        return facts(self, origin)
+
+    expected = results()
+    monkeypatch.setattr(holders.Holders, "_by_key", all_in_one_group)
+    monkeypatch.setattr(flow.Flow, "facts", forgetting)
+    assert results() == expected != []
