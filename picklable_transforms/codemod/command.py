@@ -18,7 +18,7 @@ from .syntax.notebook import Notebook
 
 
 def run(paths: Sequence[str], search: Search, options: Options, fix: bool, diff: bool) -> Report:
-    """With `diff`, print what `fix` would write."""
+    """Check or fix the files at `paths`. With `diff`, print the changes and write nothing."""
     report = Report(is_fixing=fix or diff, is_dry=diff)
     with garbage_collection_paused():
         given = _read(search.files(paths), report)

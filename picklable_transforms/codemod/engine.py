@@ -25,7 +25,7 @@ from .syntax.source import Edit
 
 
 class RewriteError(Exception):
-    """A fault of ours, caught before anything was written."""
+    """A bug in the codemod, caught before anything was written."""
 
 
 class File:
@@ -35,14 +35,15 @@ class File:
         self.path, self.original = path, document
         self.findings: list[Finding] = []
         self.fixed = 0
-        self.error: Exception | None = None  # A file that has one takes no further part.
+        self.error: Exception | None = None  # Once this is set, the run skips the file.
         self._load(document)
         self.original_module = self.module
 
     def edit(self, edits: Iterable[Edit]) -> None:
         document = self.document.edited(edits)
         if not self.fixed and not self.module.is_notebook:
-            check_compiles(self.document.text)  # Some errors show only now, and are not ours.
+            # If the original does not compile, report that, and do not blame the fix.
+            check_compiles(self.document.text)
         try:
             self._load(document)
             if not self.module.is_notebook:
@@ -58,14 +59,15 @@ class File:
 
 @contextlib.contextmanager
 def garbage_collection_paused() -> Iterator[None]:
-    """Every tree is kept to the end, and looking them over again and again doubles the time."""
+    """Pause the collector, which would double the time by scanning trees that all stay alive."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
         if not gc.get_freeze_count():
-            gc.freeze()  # With `unfreeze`, this makes them old, so the next collection skips them.
+            # This pair moves the trees to the oldest generation, which most collections skip.
+            gc.freeze()
             gc.unfreeze()
         if was_enabled:
             gc.enable()
@@ -97,13 +99,14 @@ def fixable_lines(path: Path) -> set[int]:
 
 
 def check(given: Sequence[File], options: Options) -> Project:
-    """Give each file its findings."""
+    """Give each file its findings, and return the project that they were found in."""
     while not (project := _try_check(given, options)):
-        pass  # Anew without the file that failed, as what the project remembers may be half done.
+        pass  # Start again without the file that failed, as it may have left caches half filled.
     return project
 
 
 def _try_check(given: Sequence[File], options: Options) -> Project | None:
+    """Like `check`, but if a rule raises, store the error on its file and return None."""
     by_module = {file.module: file for file in given if not file.error}
     project = Project(list(by_module), options.sinks, options.is_whole)
     rules = [rule(project, options) for rule in RULES]
@@ -135,7 +138,7 @@ def repair(given: Sequence[File], options: Options) -> None:
             return
         for file in (each for each in given if each.module in fixes):
             try:
-                if passes > 2 * first_count + 20:  # At worst, a pass fixes just one.
+                if passes > 2 * first_count + 20:  # At worst, a pass fixes one finding.
                     raise RewriteError("its fixes do not come to an end")
                 _apply(file, fixes[file.module], names)
             except Exception as error:
@@ -154,6 +157,7 @@ def _next_fixes(given: Sequence[File], options: Options) -> dict[Module, list[Fi
 
 
 def _apply(file: File, fixes: list[Fix], names: Names) -> None:
+    """Edit `file` with each fix that does not overlap an earlier one."""
     additions, count = Additions(file.module, names), 0
     edits: list[Edit] = []
     taken: set[ast.AST] = set()

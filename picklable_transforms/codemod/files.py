@@ -14,7 +14,7 @@ MAX_BYTES = 5_000_000
 
 def read(path: Path) -> Script | Notebook:
     size, is_notebook = path.stat().st_size, path.suffix.lower() == ".ipynb"
-    if size > MAX_BYTES and not is_notebook:  # A notebook is mostly pictures.
+    if size > MAX_BYTES and not is_notebook:  # A notebook's size is mostly its pictures.
         raise ValueError(f"larger than the limit of {MAX_BYTES // 10**6} MB")
     if not path.is_file():
         raise ValueError("not a regular file")
@@ -22,7 +22,10 @@ def read(path: Path) -> Script | Notebook:
 
 
 def replace(path: Path, old: bytes, new: bytes) -> None:
-    """All or nothing, through any symbolic link, and with the same owner and permissions."""
+    """Write `new` to a file that still holds `old`, keeping symbolic links, owner and mode.
+
+    The write is atomic, unless only writing in place can keep the owner.
+    """
     target = path.resolve()
     if not os.access(target, os.W_OK):
         raise PermissionError("the file is read-only")
@@ -44,7 +47,7 @@ def replace(path: Path, old: bytes, new: bytes) -> None:
 
 
 def _copy_owner(target: Path, draft: str) -> bool:
-    """False if we may not, as for a colleague's file in a shared folder."""
+    """Give `draft` the owner of `target`. False if that is refused, as for a colleague's file."""
     if sys.platform != "win32":
         status = target.stat()
         try:

@@ -10,7 +10,7 @@ _TRAILING_SPACES = re.compile(r"(?<!\\) +$")
 
 
 class _Pattern(NamedTuple):
-    folder: str  # Where it was written, with a slash at the end.
+    folder: str  # The folder that the pattern is relative to, with a slash at the end.
     regex: re.Pattern[str]
     is_negated: bool
     is_for_folders: bool
@@ -23,7 +23,7 @@ class Ignores(NamedTuple):
 
     @classmethod
     def above(cls, folder: Path) -> "Ignores":
-        """From the folders around `folder`, up to the top of its repository if it is in one."""
+        """The patterns that `folder` inherits from its repository, if it is in one."""
         chain = [folder, *folder.parents]
         top = next((each for each in chain if os.path.exists(each / ".git")), folder)
         ignores = cls().reading(top, ".git/info/exclude")
@@ -32,6 +32,7 @@ class Ignores(NamedTuple):
         return ignores
 
     def reading(self, folder: Path, name: str = ".gitignore") -> "Ignores":
+        """These patterns, followed by those of the file `name` in `folder`."""
         if not os.path.isfile(folder / name):
             return self
         lines = (folder / name).read_text("utf-8-sig", "surrogateescape").split("\n")

@@ -19,7 +19,7 @@ _EXCERPT_WIDTH = 120
 
 
 class Entry(NamedTuple):
-    """A finding, at its place in the file as the user sees that."""
+    """A finding, placed as the user sees it: in a notebook, by cell and line of that cell."""
 
     path: str
     cell: int | None
@@ -28,7 +28,7 @@ class Entry(NamedTuple):
     code: str
     message: str
     fix: str
-    excerpt: tuple[str, str, str]  # Its line: what is before it, itself, and the rest.
+    excerpt: tuple[str, str, str]  # The source line: before, in and after the finding.
 
     @property
     def place(self) -> str:
@@ -61,14 +61,14 @@ class Report:
     errors: list[tuple[str, str]] = field(default_factory=list)  # A path, and the reason.
     warnings: list[tuple[str, str]] = field(default_factory=list)
     ignored: list[str] = field(default_factory=list)
-    new_importers: list[str] = field(default_factory=list)  # Of this package.
+    new_importers: list[str] = field(default_factory=list)  # Files that now import this package.
 
     @property
     def exit_status(self) -> int:
         return 2 if self.errors else int(bool(self.entries or (self.is_dry and self.fixed)))
 
     def problems(self) -> Iterator[str]:
-        """For standard error."""
+        """The lines of warnings and errors, for standard error."""
         for path, reason in self.warnings:
             yield printable(f"warning: {path}: {reason}; that cell was not checked")
         for path, reason in self.errors:
@@ -110,7 +110,7 @@ class Report:
 
     def as_github(self) -> Iterator[str]:
         for entry in self.entries:
-            if entry.cell:  # GitHub counts the lines of the JSON.
+            if entry.cell:  # GitHub would take a cell's line number for a line of the JSON.
                 message = f"{entry.place}: {entry.message}"
                 yield _annotation("error", entry.path, f",title={entry.code}", message)
             else:
@@ -139,7 +139,7 @@ class Report:
 
 
 def printable(text: str) -> str:
-    """So that a file name cannot move the cursor, or start a line that a CI runner obeys."""
+    """`text` escaped, so that a file name cannot move the cursor or pass for a CI command."""
     text = _visible(text)
     return f"./{text}" if text.lstrip().startswith("::") else text
 
@@ -149,7 +149,7 @@ def _visible(text: str) -> str:
 
 
 def _width(text: str) -> int:
-    """In a terminal, where a Chinese letter takes two columns."""
+    """The columns that `text` takes in a terminal, where a Chinese character takes two."""
     shown = (char for char in text if not unicodedata.combining(char))
     return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in shown)
 

@@ -1,4 +1,4 @@
-"""Which files a run is about."""
+"""Finding the files that a run reads."""
 
 import fnmatch
 import os
@@ -18,13 +18,13 @@ _ENVIRONMENT_MARKERS = ("pyvenv.cfg", "conda-meta")
 
 class Search:
     def __init__(self, settings: Settings, excludes: Sequence[str]) -> None:
-        """`excludes` are for the paths as they are given, unlike those in `settings`."""
+        """`excludes` match paths as given, and `settings.exclude` paths below its folder."""
         self._settings, self._excludes = settings, excludes
         self.errors: list[OSError] = []
         self.ignored: set[Path] = set()  # The code that .gitignore has kept out.
 
     def files(self, paths: Sequence[str]) -> list[Path]:
-        """Each file once, however many links or arguments lead to it."""
+        """The source files at `paths`, each once, however many links or arguments lead to it."""
         found: dict[str, Path] = {}
         for root in map(Path, paths):
             for file in self._files_at(root):
@@ -63,7 +63,7 @@ class Search:
     def _is_ignored(self, path: Path, ignores: Ignores, is_folder: bool) -> bool:
         if not ignores.covers(_absolute(path), is_folder):
             return False
-        # Many projects ignore `data/`, and have their datasets' code in just such a folder.
+        # Tell the user of skipped code: many projects ignore `data/`, yet keep datasets there.
         if not is_folder or any(map(_is_source, next(os.walk(path), ("", [], []))[2])):
             self.ignored.add(path)
         return True
@@ -81,7 +81,7 @@ class Search:
 
 
 def _matches(path: Path, patterns: Sequence[str]) -> bool:
-    """A pattern may match any run of the parts of the path."""
+    """Whether a pattern matches any consecutive parts of `path`."""
     globs = (f"*/{Path(pattern).as_posix().strip('/')}/*" for pattern in patterns)
     return any(fnmatch.fnmatch(f"/{path.as_posix()}/", glob) for glob in globs)
 

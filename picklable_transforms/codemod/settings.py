@@ -10,7 +10,7 @@ _TABLE = "picklable-transforms"
 
 
 class Settings(NamedTuple):
-    folder: Path  # That of pyproject.toml. `exclude` is relative to it.
+    folder: Path  # The folder of pyproject.toml, which `exclude` is relative to.
     exclude: Sequence[str] = ()
     sinks: Sequence[str] = ()
     unsafe_fixes: bool = False
@@ -19,7 +19,10 @@ class Settings(NamedTuple):
 
 
 def settings_for(path: str) -> Settings:
-    """From the nearest pyproject.toml that has the table. Raises ValueError if that is wrong."""
+    """The settings of the nearest pyproject.toml that has our table, or else the defaults.
+
+    Raises ValueError if that file cannot be read, or has an invalid setting.
+    """
     start = Path(os.path.abspath(path))
     for folder in (start, *start.parents):
         file = folder / "pyproject.toml"
@@ -32,7 +35,7 @@ def settings_for(path: str) -> Settings:
 
 
 def _table_in(data: bytes) -> dict[str, Any] | None:
-    if b"picklable" not in data:  # A file that says nothing to us need not even parse.
+    if b"picklable" not in data:  # Broken TOML is no error in a file without our table.
         return None
     if sys.version_info >= (3, 11):
         import tomllib

@@ -53,6 +53,7 @@ class Arguments:
         self._project, self._holders = project, holders
 
     def passed(self, place: Place, call: ast.Call, slot: Slot) -> Iterator[Step]:
+        """The next steps of a value that is the argument `slot` of `call`."""
         layers, function = place.layers, call.func
         if slot is None:
             if (inner := taken(layers, Kind.ITEM)) is None:
@@ -69,7 +70,7 @@ class Arguments:
             yield from self._passed_to(function, place, call, slot, layers)
 
     def after_call(self, place: Place, entry: Entry, exit: Exit) -> Iterator[Step]:
-        """The function that `entry` went into hands the value back."""
+        """The next steps at the call `entry`, once its function hands the value back by `exit`."""
         call, layers = entry.call, exit.layers
         function = entry.parameter.frame
         if exit.is_returned:
@@ -86,7 +87,7 @@ class Arguments:
     ) -> Iterator[Step]:
         callee, holders = self._project.sinks.classify(function), self._holders
         if callee is Callee.HARMLESS:
-            # Our Compose wraps functions, but not what other objects in it hold.
+            # Our Compose wraps its own steps in `from_lambda`, but not a function inside a step.
             is_ours = self._project.values.name(function) == f"{PACKAGE}.Compose"
             if is_ours and any(layer.kind is not Kind.ITEM for layer in layers):
                 yield place.moved(call, within(TRANSFORM, layers))
@@ -99,7 +100,8 @@ class Arguments:
         elif callee is Callee.LOADER and slot not in HARMLESS_KEYWORDS:
             yield Pickling(call, layers)
         if receivers:
-            # Their code tells the rest, but it may keep an argument in a way that we cannot follow.
+            # The value is followed into the project's code, but a dataset or a user's sink may
+            # keep it in a way that we cannot follow, so the keyword's name counts too.
             if callee is Callee.DATASET or self._project.sinks.is_users_sink(slot):
                 yield from holders.named(call, slot, layers)
         elif callee is Callee.DATASET:
@@ -120,6 +122,7 @@ class Arguments:
         slot: Slot,
         layers: Layers,
     ) -> Iterator[Step]:
+        """The next steps when the callee's code is out of sight, going by its name."""
         holders, item = self._holders, taken(layers, Kind.ITEM)
         name = self._project.values.name(function).rpartition(".")[2]
         receiver = function.value if isinstance(function, ast.Attribute) else None
@@ -153,7 +156,8 @@ class Arguments:
                     position = Layer(Kind.ITEM, index + (name == "enumerate"))
                     yield place.moved(call, within(ITEM, within(position, item)))
             case _ if name in _SAME_OBJECT:
-                is_one_of_many = name == "prepare" and len(call.args) > 1  # As Accelerate's is.
+                # Accelerate's `prepare` returns a tuple if it is given several objects.
+                is_one_of_many = name == "prepare" and len(call.args) > 1
                 yield place.moved(
                     call, within(Layer(Kind.ITEM, slot), layers) if is_one_of_many else layers
                 )
@@ -169,7 +173,7 @@ class Arguments:
     def _in_new_object(
         self, function: ast.expr, place: Place, call: ast.Call, slot: Slot, layers: Layers
     ) -> Iterator[Step]:
-        """It is given to a class whose `__init__` is out of sight, or is written by `dataclass`."""
+        """The steps into an instance whose `__init__` is out of sight, or made by `dataclass`."""
         classes = self._project.values.classes(function)
         for cls in classes:
             fields = [
@@ -190,7 +194,7 @@ class Arguments:
     def _given_to_receiver(
         self, place: Place, call: ast.Call, receiver: ast.expr, layers: Layers
     ) -> Iterator[Step]:
-        """A method keeps it on the object that it was called on."""
+        """The steps when a method stores the value on `receiver`, the object it was called on."""
         is_own = (
             last_name(call.func) == "__init__"
             or last_name(getattr(receiver, "func", None)) == "super"
@@ -230,6 +234,7 @@ class Arguments:
 def _entries(
     call: ast.Call, function: Function, skipped: int, slot: Slot, layers: Layers
 ) -> Iterator[Entry]:
+    """The parameters of `function` that the argument may fill, ignoring the first `skipped`."""
     args = function.args
     positional = [*args.posonlyargs, *args.args][skipped:]
     if isinstance(slot, int):

@@ -31,7 +31,7 @@ class Callers:
     def starts(
         self, node: ast.AST, stops_at: Callable[[ast.AST], bool] = lambda site: False
     ) -> Iterator[ast.AST | None]:
-        """The places that set `node` running: top-level code, or the first that `stops_at`.
+        """The places that lead to `node`: top-level code, or the first site that `stops_at`.
 
         None stands for a caller that is out of sight.
         """
@@ -46,11 +46,11 @@ class Callers:
                 sites += self.calls(function) or [None]
 
     def runs_in_worker(self, node: ast.AST) -> bool:
-        """Whether it runs only while a sample is made, or a worker starts."""
+        """Whether `node` runs only while a sample is made, or a worker starts."""
         return self._processes(enclosing(node, Function)) == {"worker"}
 
     def runs_in_parent(self, node: ast.AST) -> bool:
-        """Whether only top-level code leads to it, or a function that other files must call."""
+        """Whether only top-level code, or an entry point of the project, leads to `node`."""
         return self._processes(enclosing(node, Function)) == {"parent"}
 
     def _find_processes(self, function: Function | None) -> set[str]:
@@ -65,12 +65,16 @@ class Callers:
         return found
 
     def _is_in_entry(self, site: ast.AST) -> bool:
+        """Whether `site` is in a top-level function that is unused, and not named for workers."""
         function = enclosing(site, Function)
         is_global = isinstance(function, Def) and isinstance(parent(function), ast.Module)
         return is_global and not _WORKERS_NAME.search(function.name) and not self.calls(function)
 
     def runs_only_at_import(self, node: ast.AST) -> bool:
-        """At the top level, or in a function such as `@register` that only that level uses."""
+        """Whether `node` is in unguarded top-level code, or in a function that only such code runs.
+
+        A decorator such as `@register` is such a function.
+        """
         functions = [each for each in ancestors(node) if isinstance(each, Function)]
         if not functions or not isinstance(outermost := functions[-1], Def):
             return not functions and not is_guarded(node)
@@ -86,7 +90,7 @@ class Callers:
         return (start for start in self.starts(node, is_guarded) if start and not is_guarded(start))
 
     def calls(self, function: Function) -> list[ast.AST | None]:
-        """With None for each use of it that is not a call."""
+        """The sites that run `function`, and None for each use that may run it from elsewhere."""
         if not isinstance(function, Def):
             return [function] if _is_worker_init(function) else []
         uses = list(self._references.to_definition(function))
@@ -101,7 +105,7 @@ class Callers:
 
 
 def keeps_its_result(function: Def) -> bool:
-    """Whether it is a property that makes something on its first use, and stores that."""
+    """Whether `function` is a property that makes something on first use, and stores it."""
     if not is_property(function):
         return False
     stored = (node for node in ast.walk(function) if isinstance(getattr(node, "ctx", 0), ast.Store))

@@ -28,17 +28,19 @@ from .project import Project
 from .shared_state import SharedState
 from .values import External, Instance, class_of_self
 
-# A program does not rebind what these export, so it may as well be imported later.
+# Programs do not rebind the names in these packages, so importing one later gives the same object.
 _STEADY_PACKAGES = {*sys.stdlib_module_names, "torch", "torchvision", "numpy", "scipy", "PIL"}
 _IMPORTED_BY_NAME = External("importlib.import_module()")
 
 
 class Declined(Exception):
-    """There is no such fix. The message gives the reason."""
+    """A fix cannot be made. The message gives the reason, for the user to read."""
 
 
 @dataclass
 class Captures:
+    """What a closure takes from the scopes around it, and the risk in lifting it."""
+
     values: list[str] = field(default_factory=list)  # In the order of first use.
     imports: list[str] = field(default_factory=list)  # Statements, since modules do not pickle.
     is_recursive: bool = False
@@ -46,7 +48,7 @@ class Captures:
 
 
 class Capturing:
-    """Many closures may use one variable, so what is learnt about it is remembered."""
+    """Works out Captures. Answers are cached by variable, as many closures may use one."""
 
     def __init__(self, project: Project, state: SharedState) -> None:
         self._project, self._state = project, state
@@ -56,7 +58,10 @@ class Capturing:
         self._holds_local_class = functools.cache(self._find_local_class)
 
     def of(self, closure: Any) -> Captures:
-        """`closure` may also be an expression that is to be evaluated at the top."""
+        """What `closure` captures. Raises Declined if it cannot go to the top of its file.
+
+        `closure` may also be an expression that is to be evaluated there.
+        """
         if any(getattr(node, "type_params", None) for node in (closure, *ancestors(closure))):
             raise Declined("it is within reach of type parameters")
         later: dict[Variable, None] = {}
@@ -76,7 +81,7 @@ class Capturing:
         return captures
 
     def _capture(self, variable: Variable, closure: Any, captures: Captures) -> str | None:
-        """Add it to `captures` if need be, and return the risk in that."""
+        """Add `variable` to `captures` if the top of the file lacks it, and return any risk."""
         name, module = variable.name, module_of(closure)
         is_global = variable.scope is module.tree
         if variable.bindings == [closure]:
@@ -108,6 +113,7 @@ class Capturing:
         return is_global and not self._state.is_rebound_by_parent(variable)
 
     def _find_module(self, variable: Variable) -> bool:
+        """Whether `variable` may hold a module, also as an argument that a caller passes."""
         project = self._project
         values = list(project.values.of_variable(variable))
         if variable.bindings and isinstance(parameter := variable.bindings[0], ast.arg):
@@ -126,7 +132,10 @@ class Capturing:
 
 
 def _outside_names(closure: Any) -> list[ast.Name]:
-    """Without those in its own defaults, which stay where the closure stood."""
+    """The names in `closure` that mean a variable outside it.
+
+    Names in its own defaults are left out, as those are still evaluated where it stood.
+    """
     skipped = {value for _, value in defaults(closure)} if isinstance(closure, Function) else set()
     has_lazy_annotations = module_of(closure).has_lazy_annotations
     names, nodes = [], [closure]
@@ -140,6 +149,7 @@ def _outside_names(closure: Any) -> list[ast.Name]:
 
 
 def _check_frame_is_unused(name: ast.Name, closure: Any) -> None:
+    """Raise Declined if `name` depends on where it is written, as `super()` and `eval` do."""
     call, cls = call_of(name), enclosing(name, ast.ClassDef)
     is_bare_call = call is not None and not call.args
     if name.id == "__class__" or (name.id == "super" and is_bare_call):
@@ -152,7 +162,10 @@ def _check_frame_is_unused(name: ast.Name, closure: Any) -> None:
 
 
 def _check_available(variable: Variable, closure: Any) -> None:
-    """Bases, annotations and class bodies run at once, so their names must exist by then."""
+    """Raise Declined unless `variable` is sure to exist where `closure` would be put.
+
+    Bases, annotations and class bodies run at once, so their names must exist by then.
+    """
     module, host = module_of(closure), host_of(closure)
     sites = variable.bindings
     if not sites and not hasattr(builtins, variable.name):

@@ -29,7 +29,7 @@ _DRAW = re.compile(r"u?rand\w*|permutation|shuffle|choices?|sample|uniform|norma
 
 class Sign(Enum):
     CHANGE = auto()
-    USE_OF_STATE = auto()  # It changes only an object such as a random generator.
+    USE_OF_STATE = auto()  # Counts as a change only for an object with state, such as an RNG.
 
 
 class Changes:
@@ -38,7 +38,7 @@ class Changes:
         self._flow = Flow(project, self._observe, enters_libraries=False)
 
     def changing(self, variable: Variable, reads: list[ast.expr]) -> list[ast.expr]:
-        """Those of `reads` that change it, or hand it to code that does."""
+        """The `reads` that change the object in `variable`, or hand it to code that does."""
         values = self._values.of_variable(variable)
         names = [value.name for value in values if isinstance(value, External)]
         if "object()" in names:
@@ -60,7 +60,10 @@ class Changes:
                     yield Sign.USE_OF_STATE
 
     def _is_used_for_effect(self, node: ast.expr) -> bool:
-        """As in `scaler.fit(x)` or `shuffle(order)`. The project's own functions are followed."""
+        """Whether a call seems made to change `node`, as in `node.fit(x)` or `shuffle(node)`.
+
+        Passing it to the project's own code does not count, since the flow follows it there.
+        """
         call = _method_called_on(node)
         if not call and (call := call_given(node)):
             name = last_name(call.func)
@@ -73,7 +76,7 @@ class Changes:
 
 
 def is_drawn_at_random(use: ast.AST) -> bool:
-    """Whether its statement is such as `order = permutation(9)` or `shuffle(order)`."""
+    """Whether the statement of `use` draws at random or reads the clock, as `shuffle(x)` does."""
     match statement_of(use):
         case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value) | ast.Expr(value):
             calls = (node for node in ast.walk(value) if isinstance(node, ast.Call))
@@ -88,7 +91,7 @@ def _method_called_on(node: ast.expr) -> ast.Call | None:
 
 
 def _has_changed_part(node: ast.expr) -> bool:
-    """As in `part = node["a"]`, followed by `part["b"] = 1`."""
+    """Whether `node` changes through an alias, as in `part = node["a"]; part["b"] = 1`."""
     while isinstance(outer := parent(node), ast.Attribute | ast.Subscript) and outer.value is node:
         node = outer
     match outer:

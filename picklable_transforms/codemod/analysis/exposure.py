@@ -22,7 +22,7 @@ class Exposure:
         self._sources_under = functools.cache(_sources_under)
 
     def is_exposed(self, module: Module) -> bool:
-        """Whether a new public name could be seen, or replaced, by code that does not mean it."""
+        """Whether other code could see or replace a new public name in `module` by accident."""
         path = module.path
         if (
             not path
@@ -38,7 +38,7 @@ class Exposure:
         return starred is None or path.stem in starred
 
     def sharing_private_names(self, module: Module) -> list[Module]:
-        """`import *` carries a private name too, if `__all__` has it."""
+        """The files that share private names with `module`, through `import *` and `__all__`."""
         imports = self._project.imports
         sources = (imports.file(imports.source_of(star)) for star in module.star_imports)
         linked = [source for source in sources if source and _has_all(source)]
@@ -47,7 +47,10 @@ class Exposure:
         return linked
 
     def words_from_unseen_stars(self, module: Module) -> set[str]:
-        """Those of the files that it may `import *` from, and that were not given."""
+        """The words that `import *` may bring into `module` from files that were not given.
+
+        Only a file with `__all__` can export a private name, so only such files count.
+        """
         sources = map(self._project.imports.source_of, module.star_imports)
         stems = {source.name.rpartition(".")[2] for source in sources if not source.location}
         files = self._sources_under(_root_of(module.path)) if module.path and stems else []
@@ -63,7 +66,7 @@ class Exposure:
 
     @functools.cached_property
     def _listed(self) -> set[Module | None]:
-        """The files whose names another lists, as in `vars(datasets)`."""
+        """The files whose globals some code lists, as in `vars(datasets)`."""
         project = self._project
         holders = [node.value for node in project.references.attributes.get("__dict__", ())]
         for module in project.modules:
@@ -78,7 +81,7 @@ def _has_all(module: Module) -> bool:
 
 
 def _root_of(path: Path) -> Path:
-    """The project's top folder, or else the one above its outermost package."""
+    """The top folder of the project around `path`, or else the one above its top package."""
     marked = (f for f in path.parents if any(os.path.exists(f / name) for name in _ROOT_MARKERS))
     outside = (folder for folder in path.parents if not os.path.exists(folder / "__init__.py"))
     return next(itertools.chain(marked, outside), path.parent)

@@ -12,12 +12,12 @@ from .trail import HIDDEN, Entry, Exit, Pickling, Place, Step, is_held
 Fact = TypeVar("Fact", bound=Hashable)
 
 # A value that gets into a library's general helpers seems to go everywhere. The way to a dataset
-# is short, so it is followed through only so many variables and functions, the nearest first.
+# is short, so a search stops after this many places that are not expressions, the nearest first.
 MAX_HOLDERS = 200
 
 
 class Flow(Generic[Fact]):
-    """`observe` says what a rule finds notable about a place that the value gets to.
+    """Follows values, and collects the facts that `observe` yields at each place on the way.
 
     The places form one graph for all values, and facts travel back along its edges. So each place
     is worked out once, however many values pass through it.
@@ -29,14 +29,17 @@ class Flow(Generic[Fact]):
         observe: Callable[[Place | Pickling], Iterable[Fact]],
         enters_libraries: bool = True,
     ) -> None:
-        """A library's object keeps a function that it is given, but may use up an open file."""
+        """Without `enters_libraries`, a value is dropped once it is hidden in another object.
+
+        A library's object keeps a function that it is given, but may use up an open file.
+        """
         self._steps, self._observe = Steps(project), observe
         self._enters_libraries = enters_libraries
         self._facts: defaultdict[Place, set[Any]] = defaultdict(set)
         self._targets: dict[Place, list[Place]] = {}
         self._sources: defaultdict[Place, list[tuple[Place, Entry | None]]] = defaultdict(list)
         self._news: list[tuple[Place, Entry | None, Any]] = []
-        self._finished: set[Place] = set()  # All that can be reached from these is known.
+        self._finished: set[Place] = set()  # Places whose whole onward graph is explored.
 
     def facts(self, origin: Place) -> set[Fact]:
         """All that is observed at `origin`, and wherever the value goes from there."""
@@ -60,7 +63,11 @@ class Flow(Generic[Fact]):
         return self._facts[origin]
 
     def _explore(self, place: Place) -> list[Place]:
-        """Returns the calls that go on, now that their function is known to hand the value back."""
+        """Add the steps from `place` to the graph, and spread the new facts back.
+
+        Returns the call arguments that got new steps, because their function turned out to hand the
+        value back.
+        """
         self._targets[place], calls = [], []
         self._news += [(place, None, fact) for fact in self._observe(place)]
         self._take(place, self._steps.after(place))

@@ -50,7 +50,7 @@ class Holders:
         self._reads: dict[Variable | SelfOf, dict[object, list[ast.expr]]] = {}
 
     def store(self, place: Place, target: Any, layers: Layers) -> Iterator[Step]:
-        """The value, inside `layers`, is assigned or added to `target`."""
+        """The steps when the value, inside `layers`, is assigned or added to `target`."""
         match target:
             case ast.Name():
                 variable = variable_of(target)
@@ -82,7 +82,7 @@ class Holders:
         yield from self.store(place, holder, field)
         if isinstance(holder, ast.Name) and any(map(class_of_self, variable_of(holder).bindings)):
             return
-        # The object may be anyone's, so the names are all that there is to go by.
+        # The holder is not `self`, and may be used out of sight, so judge by the names too.
         if self._sinks.holds_dataset(holder) and not self._project.callers.runs_in_worker(holder):
             yield Pickling(holder, field, is_stored=True)
         yield from self.named(holder, name, layers)
@@ -91,7 +91,7 @@ class Holders:
     def keep(
         self, place: Place, site: ast.AST, cls: ast.ClassDef, layers: Layers
     ) -> Iterator[Step]:
-        """At `site`, the value is put on the `self` of a method of `cls`."""
+        """The steps when `site` stores the value on the `self` of a method of `cls`."""
         sinks, name = self._sinks, layers[0].key
         if sinks.leaves_out(cls, name):
             return
@@ -116,16 +116,17 @@ class Holders:
             yield from self.lost(site, layers[1:])
 
     def named(self, site: ast.AST, name: object, layers: Layers) -> Iterator[Step]:
-        """It goes out of sight under that name."""
+        """A Pickling if the value goes out of sight under a sink's name, such as `transform`."""
         if self._sinks.is_sink_name(name) and not self._project.callers.runs_in_worker(site):
             yield Pickling(site, layers)
 
     def lost(self, site: ast.AST, layers: Layers) -> Iterator[Step]:
-        """It goes out of sight."""
+        """A Pickling if the value goes out of sight inside a transform, such as a Compose."""
         if is_transform(layers) and not self._project.callers.runs_in_worker(site):
             yield Pickling(site, layers[layers.index(TRANSFORM) :])
 
     def reads(self, place: Place) -> Iterator[Step]:
+        """The steps from a variable, or from `self`, to the expressions that read it."""
         holder, layers, _ = place
         if holder not in self._reads:
             self._reads[holder] = self._by_key(self._all_reads(holder))
@@ -147,7 +148,7 @@ class Holders:
                 yield place.moved(CapturedFrom(holder), ())
 
     def _may_be_for_others(self, variable: Variable) -> bool:
-        """Whether a file that was not given may import it, whatever its own file does with it."""
+        """Whether a file that was not given may import `variable`, and send it to workers."""
         project, site = self._project, variable.bindings[0]
         if project.is_whole or not isinstance(variable.scope, ast.Module):
             return False
@@ -175,9 +176,10 @@ class Holders:
             yield from self._made_for_others(definition, layers[1:])
 
     def _made_for_others(self, maker: Any, layers: Layers) -> Iterator[Step]:
-        """Nothing in sight calls `maker`, whose result has the value in it."""
+        """The steps when nothing in sight calls `maker`, whose result holds the value."""
         if not isinstance(maker, ast.ClassDef):
-            is_in_model = HIDDEN in layers[1:]  # As `create_model_and_transforms` returns one.
+            # A factory such as `create_model_and_transforms` also returns a model, never sent.
+            is_in_model = HIDDEN in layers[1:]
             if self._sinks.is_factory_name(maker.name) and not is_in_model:
                 yield Pickling(maker, layers)
             yield from self.lost(maker, layers)
@@ -188,7 +190,10 @@ class Holders:
                 yield from self.lost(maker, layers[1:])
 
     def captures(self, place: Place) -> Iterator[Step]:
-        """A closure takes along the variables that it uses, unless a worker can import them."""
+        """The steps from a variable into the closures that would be pickled with it.
+
+        There are none for a global that a worker gets by importing the file.
+        """
         variable = place.at.variable
         is_global = isinstance(variable.scope, ast.Module | ast.ClassDef)
         if is_global and not any(map(is_guarded, variable.bindings)):
@@ -216,7 +221,7 @@ class Holders:
         return references.to_variable(holder)
 
     def _by_key(self, reads: Iterable[ast.expr]) -> dict[object, list[ast.expr]]:
-        """By the attribute or key that each takes, or None if it may take any."""
+        """`reads` grouped by the attribute or key that each takes, or by None if it may be any."""
         by_key = defaultdict(list)
         for read in reads:
             key = None

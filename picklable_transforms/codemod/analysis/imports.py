@@ -23,7 +23,10 @@ class Imported(NamedTuple):
 
 
 class Imports:
-    """`sys.path` is unknown, so an absolute import means the nearest file whose path ends so."""
+    """Resolves imports to the files given.
+
+    `sys.path` is unknown, so `import a.b` means the nearest file whose path ends in `a/b`.
+    """
 
     def __init__(self, modules: Sequence[Module]) -> None:
         self._modules = modules
@@ -88,7 +91,8 @@ class Imports:
         def may_be_on_path(folder: Location) -> bool:
             if not self._is_package(folder):
                 return True
-            # A stray __init__.py beside a script, or at the top of the repository.
+            # A package may be on the path too, if its __init__.py is a stray one: beside a
+            # script, or at the top of the repository.
             is_top = importer[: len(folder)] == folder and not self._is_package(folder[:-1])
             return (is_top or folder == importer[:-1]) and parts[0] not in sys.stdlib_module_names
 

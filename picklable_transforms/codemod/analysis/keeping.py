@@ -12,12 +12,15 @@ from .trail import RESULT, Pickling, Place, is_in_plain_sight
 
 
 class Kept(NamedTuple):
-    depth: int  # So that the least is the attribute that is nearest to the value.
+    depth: int  # The first field, so that `min` picks the attribute nearest to the value.
     attribute: str
 
 
 def observe_keeping(project: Project, step: Place | Pickling) -> Iterator[Kept]:
-    """Not what only `__getitem__` and its helpers store: opening there is the usual cure."""
+    """Yield a Kept if at `step` a dataset or transform stores the value in the main process.
+
+    What only `__getitem__` and its helpers store does not count: opening there is the usual cure.
+    """
     match step:
         case Pickling(site, layers, True) if layers and is_in_plain_sight(layers):
             cls, method = enclosing(site, ast.ClassDef), enclosing(site, Def)

@@ -28,13 +28,16 @@ class NoValueYet(Exception):
 
 
 class Assignments:
-    """Those of one variable. They are in the order of the text, and searched by bisection."""
+    """The bindings of one variable. They are in source order, so bisection can search them."""
 
     def __init__(self, variable: Variable) -> None:
         self._variable, self._sites = variable, variable.bindings
 
     def risk_of_reading_at(self, closure: ast.AST) -> str | None:
-        """How the meaning could change, or None if it cannot."""
+        """How reading the variable once, at `closure`, could change a result, or else None.
+
+        Raises NoValueYet if no binding comes before the closure.
+        """
         name, scope, sites = self._variable.name, self._variable.scope, self._sites
         if self._is_rebound_elsewhere:
             return f"`{name}` is rebound through `global` or `nonlocal`, and would be read once"
@@ -66,7 +69,10 @@ class Assignments:
         return bisect.bisect_left(self._sites, place, key=position)
 
     def _first_that_may_follow(self, index: int, path: list[Any]) -> Any:
-        """Those in the `else` of a branch that has the closure do not."""
+        """The first binding, from `index` on, that may run after the closure is made, or None.
+
+        A binding in the `else` of an `if` whose body has the closure is skipped.
+        """
         for child, fork in itertools.pairwise(path):
             is_branch = isinstance(fork, ast.If) and isinstance(child, ast.stmt)
             if is_branch and fork.orelse and place_in_block(child)[0] is fork.body:
@@ -76,7 +82,7 @@ class Assignments:
         return self._sites[index] if index < len(self._sites) else None
 
     def _has_surely_run(self, site: Any, path: list[Any]) -> bool:
-        """Whether the statement around `site`, or another way through it, binds the variable."""
+        """Whether the statement around `site` binds the variable on every way to the closure."""
         if isinstance(site, ast.arg):
             return True
         while (fork := parent(site)) not in path:
@@ -87,6 +93,8 @@ class Assignments:
         return isinstance(site, ast.withitem | ast.pattern) and self._binds(site)
 
     def _binds(self, node: Any) -> bool:
+        """Whether every way through `node` binds the variable, or leaves the block."""
+
         def any_binds(block: list[Any]) -> bool:
             return any(map(self._binds, block))
 

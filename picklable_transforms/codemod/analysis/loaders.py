@@ -1,4 +1,4 @@
-"""Which loaders start workers that import the script, and whether this package sees to them."""
+"""Which loaders start workers, and whether a file calls `install` or `worker_context`."""
 
 import ast
 
@@ -15,7 +15,7 @@ def loaders_with_workers(project: Project, module: Module) -> list[ast.Call]:
 
 
 def mentions_workers(module: Module) -> bool:
-    """Also where a framework builds the loader, as from `dataloader_num_workers=2`."""
+    """Whether a keyword such as `dataloader_num_workers=2` asks for workers, in any call."""
     keywords = (each for each in module.nodes(ast.keyword) if "num_workers" in (each.arg or ""))
     return any(literal(keyword.value) != 0 for keyword in keywords)
 

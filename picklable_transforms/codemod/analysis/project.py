@@ -12,7 +12,7 @@ from .values import Values
 
 
 class Project:
-    """Each part works out an answer when it is first asked, and remembers it."""
+    """The analyses of a set of files. Each works out an answer when first asked, and caches it."""
 
     def __init__(
         self, modules: Sequence[Module], extra_sinks: frozenset[str], is_whole: bool

@@ -26,7 +26,7 @@ class References:
         self._families: dict[ast.ClassDef, list[ast.ClassDef]] = {}
 
     def to_variable(self, variable: Variable) -> Sequence[ast.expr]:
-        """Its reads, also under the names that other files import it by."""
+        """The reads of `variable`, also in the files that import it, under any name."""
         if not isinstance(variable.scope, ast.Module):
             return variable.reads
         if variable not in self._reads:
@@ -41,7 +41,7 @@ class References:
         return self._reads[variable]
 
     def origin_of(self, variable: Variable) -> Variable:
-        """The global that it is imported from, or else itself."""
+        """The global that `variable` is imported from, or else `variable` itself."""
         imports, seen = self._imports, set()
         while variable not in seen:
             seen.add(variable)
@@ -64,14 +64,14 @@ class References:
         return self.to_variable(variable)
 
     def to_member(self, cls: ast.ClassDef, name: str) -> list[ast.expr]:
-        """The reads of that attribute of the class, or of an instance."""
+        """The reads of the attribute `name` on `cls`, or on an instance of it."""
         holders = self._attributes_on(name)
         reads = [node for each in self.family(cls) for node in holders.get(each, ())]
         is_only_one = any(parent(method) is cls for method in self.sole_methods(name))
         return reads + holders.get(None, []) * is_only_one
 
     def sole_methods(self, name: str) -> list[Def]:
-        """The methods of that name, if the name is enough to tell whose they are."""
+        """The methods called `name`, if all are in one class hierarchy, or else none."""
         methods = [] if name in _COMMON_METHODS else self.methods.get(name, [])
         roots = (self._values.lineage(parent(method))[-1] for method in methods)
         first = next(roots, None)
@@ -89,7 +89,7 @@ class References:
         return self._descendants[cls]
 
     def calls_named(self, pattern: str, module: Module) -> Sequence[ast.Call]:
-        """The calls of anything with such a name, also after `import a as b` or `b = a`."""
+        """The calls in `module` of a name that matches the regex `pattern`, or of its aliases."""
         if pattern not in self._calls:
             calls = self._calls[pattern] = defaultdict(list)
             for call in sorted(self._calls_named(pattern), key=position):
@@ -169,7 +169,8 @@ class References:
     def _holders(self, node: ast.Attribute) -> Iterator[Module | ast.ClassDef | None]:
         if not (values := self._values.of(node.value)):
             methods = (each for each in self._values.of(node) if isinstance(each, Def))
-            yield from [parent(method) for method in methods] or [None]  # As after `super()`.
+            # In `super().f`, the method is known although its holder is not.
+            yield from [parent(method) for method in methods] or [None]
         for value in values:
             match value:
                 case Instance(cls) | (ast.ClassDef() as cls):

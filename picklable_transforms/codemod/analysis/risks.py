@@ -24,7 +24,7 @@ from .usage import Use
 ONLY_FUNCTIONS = "it is given to code that may accept only real functions"
 SHARED_ATTRIBUTES = "its class attributes are used, and would be shared"
 
-# Nothing happens when a class extends one of these.
+# Base classes that have no hook which minds when, or how often, they are subclassed.
 _PLAIN_BASE = re.compile(
     r"object|dict|list|tuple|set|str|int|\w*(Error|Exception)|abc\.ABC|typing\.(Generic|NamedTuple)"
     r"|collections\.[\w.]+|torch\.[\w.]*(Dataset|Subset|Sampler|DataLoader|Module|Sequential)"
@@ -43,7 +43,11 @@ class Risks:
         self._sets_class_attributes = functools.cache(_sets_class_attributes)
 
     def of_function(self, function: Any, uses: set[Use], is_plain: bool) -> str | None:
-        """A plain function becomes one that all share, and any other a callable object."""
+        """How lifting `function` could change behaviour, or None.
+
+        If `is_plain`, it becomes one function that all callers share, and otherwise a callable
+        object.
+        """
         if Use.ATTRIBUTES in uses:
             return "the attributes of the function are used"
         if Use.COMPARED in uses:
@@ -64,7 +68,10 @@ class Risks:
         return None
 
     def of_class(self, cls: ast.ClassDef, uses: set[Use]) -> str | None:
-        """A local class is made anew at each call, and a moved one is made once, at import."""
+        """How moving `cls` could change behaviour, or None.
+
+        A local class is made anew at each call, but a moved one is made once, at import.
+        """
         unseen_bases = self._project.sinks.foreign_bases(cls)
         if self.registers_itself(cls) or not all(map(_PLAIN_BASE.fullmatch, unseen_bases)):
             return "its decorator, or a hook of a base class, would run once, at import"
@@ -91,7 +98,7 @@ class Risks:
         )
 
     def _is_unary(self, function: Any) -> bool:
-        """Whether it is given to something that calls it with one argument."""
+        """Whether `function` is given to something that calls it with one argument."""
         call = next((node for node in ancestors(function) if isinstance(node, ast.Call)), None)
         callee = self._project.values.name(call.func) if call else ""
         if callee.startswith("torchvision.transforms.") and ".v2." not in callee:

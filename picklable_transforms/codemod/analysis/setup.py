@@ -24,7 +24,10 @@ class Setup:
         return [statement_of(at) for at in starts if at and not is_in_per_sample_method(at)]
 
     def replaces(self, cls: ast.ClassDef, attribute: object, site: ast.AST) -> bool:
-        """Whether what `site` stores is let go again, as a file is after its length was read."""
+        """Whether setup later overwrites or deletes the attribute that `site` stores.
+
+        A dataset may open a file, read its length, and set the attribute to None again.
+        """
         if not isinstance(attribute, str) or len(self._stores_of(cls, attribute)) < 2:
             return False
         last_stores = self._last_stores_of(cls, attribute)
@@ -52,7 +55,10 @@ class Setup:
         return self._stores[attribute][cls]
 
     def _last_stores_of(self, cls: ast.ClassDef, attribute: str) -> dict[Any, ast.stmt]:
-        """For each method. A helper such as `close` counts if it clears the attribute."""
+        """The last statement of each method that sets or clears `attribute` during setup.
+
+        A call of a helper such as `close` counts if the helper clears the attribute.
+        """
         if (cls, attribute) not in self._last_stores:
             stores = (s for s in self._stores_of(cls, attribute) if _is_setup(s) or _clears(s))
             moments = sorted((at for store in stores for at in self.moments(store)), key=position)

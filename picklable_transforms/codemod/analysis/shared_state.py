@@ -18,9 +18,10 @@ from .values import External, Value
 
 
 class SharedState:
-    """A lifted function uses the worker's globals, and a wrapped one takes copies along.
+    """The ways in which a fixed function could see other globals in a worker than under fork.
 
-    Neither gets what the parent has set on a module or a class, or for a function that it calls.
+    A lifted function uses the worker's globals, and a wrapped one takes copies along. Neither gets
+    what the parent has set on a module or a class, or in the globals of a function that it calls.
     """
 
     def __init__(self, project: Project, usage: Usage) -> None:
@@ -35,11 +36,15 @@ class SharedState:
         self._sets_unnamed_globals = functools.cache(self._find_unnamed_store)
 
     def risk_of_importing(self, variable: Variable) -> str | None:
+        """The risk in lifting a function that reads the global `variable`, or None."""
         is_changed = self._is_changed_by_parent(variable)
         return _unseen(variable.name) if is_changed else None
 
     def risk_of_copying(self, function: ast.AST) -> str | None:
-        """As of a generator that `worker_init_fn` seeds, and `function` draws from."""
+        """The risk in wrapping `function`, which then has its own copy of its globals, or None.
+
+        For example, `worker_init_fn` would seed one generator, and `function` draw from another.
+        """
         for carried in self._carried_by(function):
             if risk := self.risk_of_either(carried):
                 return risk
@@ -51,7 +56,11 @@ class SharedState:
         return None
 
     def risk_of_either(self, closure: ast.AST) -> str | None:
-        """In its attributes of modules and classes, and in the globals of what it calls."""
+        """The risk that lifting and wrapping `closure` share, or None.
+
+        Both miss what the parent sets on a module or class that the closure reads, and in the
+        globals of the functions that it calls.
+        """
         seen = {closure}
         for code in (pending := [closure]):
             risk, helpers = self._reach(code)
@@ -62,11 +71,12 @@ class SharedState:
         return None
 
     def _find_reach(self, code: ast.AST) -> tuple[str | None, list[Def]]:
-        """The risk in what it reads as `config.SCALE`, and the top-level functions that it uses."""
+        """The risk in reads such as `config.SCALE` in `code`, and the top-level defs it uses."""
         values = self._project.values
         helpers: dict[Def, None] = {}
         for node in ast.walk(code):
-            if isinstance(node, ast.Attribute) and node.attr != "environ":  # Workers inherit that.
+            # A change to `os.environ` is harmless, as workers inherit the environment.
+            if isinstance(node, ast.Attribute) and node.attr != "environ":
                 holders = values.of(node.value)
                 if any(self._is_attribute_changed(holder, node.attr) for holder in holders):
                     return _unseen(ast.unparse(node)), []
@@ -76,7 +86,7 @@ class SharedState:
         return None, list(helpers)
 
     def _find_risk_in_globals(self, helper: ast.AST) -> str | None:
-        """Not in those that it changes itself, as it would a cache."""
+        """The risk in the globals that `helper` reads, except those it changes, such as a cache."""
         names = [node for node in ast.walk(helper) if isinstance(node, ast.Name)]
         changed = (n for n in names if not isinstance(n.ctx, ast.Load) or is_changed_in_place(n))
         own = set(map(variable_of, changed))
@@ -95,12 +105,13 @@ class SharedState:
         return any(map(self._is_by_parent, self._stores(name).get(holder, ())))
 
     def _is_rebound_by_parent(self, variable: Variable) -> bool:
-        """After import, so that a worker, which only imports the file, lacks the value."""
+        """Whether the parent binds `variable` after import, so that a worker lacks that value."""
         if not variable.bindings and not hasattr(builtins, variable.name):
             return any(map(is_guarded, module_of(variable.scope).star_imports))
         return any(map(self._is_by_parent, variable.bindings))
 
     def _find_change_by_parent(self, variable: Variable) -> bool:
+        """Whether the object in `variable` may differ from what a worker's import would make."""
         origin = self._project.references.origin_of(variable)
         uses = self._changing_uses(origin)
         if any(self._is_by_parent(use) and not self._is_sent(use) for use in uses):
@@ -111,7 +122,7 @@ class SharedState:
         return is_data and (is_set_unnamed or any(map(is_drawn_at_random, at_import)))
 
     def _find_shared_uses(self, variable: Variable) -> list[ast.AST]:
-        """The uses that may be in a worker, or none if none of those may change it."""
+        """The uses of `variable` that may run in a worker, or none if no such use changes it."""
         references, is_parents = self._project.references, self._project.callers.runs_in_parent
         origin = references.origin_of(variable)
         rebindings = (site for site in origin.bindings if enclosing(site, Function))
@@ -121,12 +132,12 @@ class SharedState:
         return changes + [read for read in reads if not is_parents(read)]
 
     def _find_changing_uses(self, variable: Variable) -> list[ast.expr]:
-        """With the assignments that other files make to it."""
+        """The uses that change the object in `variable`, and assignments such as `config.x = 1`."""
         reads = list(self._project.references.to_variable(variable))
         stores = self._stores(variable.name).get(module_of(variable.scope), [])
         values = self._project.values.of_variable(variable)
         if any(isinstance(value, External) and "()" not in value.name for value in values):
-            # It is from a file that was not given, and may be a config.
+            # The value comes from a file that was not given, and may be a config object.
             return stores + list(filter(is_changed_in_place, reads))
         return stores + self._changes.changing(variable, reads)
 
@@ -145,17 +156,18 @@ class SharedState:
         return stores
 
     def _find_unnamed_store(self, module: Module) -> bool:
+        """Whether the parent may set globals of `module` through `globals()` or `exec`."""
         calls = filter(self._is_by_parent, module.namespace_readers)
         names = (last_name(call.func) for call in calls if is_changed_in_place(call) or call.args)
         return not {"globals", "exec"}.isdisjoint(names)
 
     def _is_by_parent(self, node: ast.AST) -> bool:
-        """Whether it may run in the parent, and is not repeated when a worker imports the file."""
+        """Whether `node` may run in the parent, and is not repeated when a worker imports."""
         callers = self._project.callers
         return not callers.runs_only_at_import(node) and not callers.runs_in_worker(node)
 
     def _is_sent(self, node: ast.AST) -> bool:
-        """Whether it is in a function that goes to workers, and that nothing calls by name."""
+        """Whether `node` is in a function that goes to workers, and that nothing calls by name."""
         function = enclosing(node, Function)
         if not function or isinstance(parent(function), ast.ClassDef):
             return False
@@ -163,7 +175,7 @@ class SharedState:
         return not is_called and Use.PICKLED in self._usage.of(function)
 
     def _carried_by(self, function: Any) -> Iterator[ast.AST]:
-        """Itself, and the local functions that it uses, which travel with it."""
+        """`function`, and the local functions that it uses, which are pickled with it."""
         carried = {function}
         for each in (pending := [function]):
             yield each

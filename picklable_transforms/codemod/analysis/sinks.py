@@ -36,7 +36,7 @@ TRANSFORM_LIBRARIES = (
 )
 _DATASET_LIBRARIES = ("torchvision.datasets.", "torchaudio.datasets.", "torch_geometric.datasets.")
 _UNRELATED_LIBRARIES = ("keras.", "tensorflow.", "tf.", "sympy.", "ast.", "matplotlib.", "sklearn.")
-# These keep the function that a stage such as `.map` is given, where other libraries run it.
+# Lazy pipelines, which keep the function given to a stage such as `.map`. Others run it at once.
 _PIPELINE_CALL = re.compile(
     r"(webdataset|wds|torchdata\.(datapipes|nodes))\.(?!WebLoader\(\))|.*(WebDataset|IterableWrapper)\("
 )
@@ -44,17 +44,17 @@ _KEEPING_METHODS = ("with_transform", "set_transform")
 _MODEL_BASES = ("Module", "Sequential", "PreTrainedModel")
 _PICKLING_METHODS = ("__getstate__", "__reduce__", "__reduce_ex__")
 
-# Never stored where a worker gets it: used at once, or kept in the parent.
+# Keywords whose value never reaches a worker: it is used at once, or kept in the parent.
 HARMLESS_KEYWORDS = {"key", "map_location", "is_valid_file", "sampler", "batch_sampler"}
 
 
 class Callee(Enum):
     """What a call does with a function that it is given, going by the name that is called."""
 
-    LOADER = auto()  # It sends it to workers.
-    DATASET = auto()  # It keeps it, and will be sent.
-    TRANSFORM = auto()  # It keeps it, and will be sent unless it is only called.
-    OTHER_CLASS = auto()  # It keeps it.
+    LOADER = auto()  # Sends the function to workers.
+    DATASET = auto()  # Keeps the function, and is itself sent to workers.
+    TRANSFORM = auto()  # Keeps the function, and is sent unless the program only calls it.
+    OTHER_CLASS = auto()  # Keeps the function, but is not known to be sent.
     HARMLESS = auto()
     UNKNOWN = auto()
 
@@ -70,7 +70,7 @@ class Sinks:
         return isinstance(name, str) and (name in self._extra or bool(_SINK_NAME.fullmatch(name)))
 
     def is_users_sink(self, name: object) -> bool:
-        """Whether `--sink` names it."""
+        """Whether `name` was given with `--sink`, or ends in a dotted part that was."""
         return any(f".{name}".endswith(f".{sink}") for sink in self._extra)
 
     def is_factory_name(self, name: str) -> bool:
@@ -102,7 +102,7 @@ class Sinks:
         return Callee.OTHER_CLASS
 
     def is_loader(self, function: ast.expr) -> bool:
-        """A class of the project counts only if it extends a library's loader."""
+        """Whether `function` is a library's loader class, or a project class that extends one."""
         classes = self._values.classes(function)
         names = [base for cls in classes for base in self.foreign_bases(cls)]
         names += [] if classes else [self._values.name(function)]
@@ -120,7 +120,7 @@ class Sinks:
         return False
 
     def is_dataset(self, cls: ast.ClassDef) -> bool:
-        """Whether it or a subclass of it is one."""
+        """Whether `cls`, or a subclass of it, is a dataset."""
         if cls not in self._datasets:
             self._datasets[cls] = any(map(self._is_dataset, self._references.descendants(cls)))
         return self._datasets[cls]
@@ -135,7 +135,7 @@ class Sinks:
         return is_module and not self.is_transform(cls) and not self.is_dataset(cls)
 
     def foreign_bases(self, cls: ast.ClassDef) -> list[str]:
-        """The names of those of its ancestors that are not in the project."""
+        """The names of the ancestors of `cls` that are not in the project."""
         bases = (base for each in self._values.lineage(cls) for base in each.bases)
         return [self._values.name(base) for base in bases if not self._values.classes(base)]
 
@@ -144,7 +144,7 @@ class Sinks:
         return [each for name in _PICKLING_METHODS for each in self._values.methods(lineage, name)]
 
     def leaves_out(self, cls: ast.ClassDef, attribute: object) -> bool:
-        """Whether its own way of pickling sees to that attribute."""
+        """Whether a method such as `__getstate__` names `attribute`, and so presumably drops it."""
         return any(attribute in self._constants_in(each) for each in self.pickling_methods(cls))
 
     def _is_dataset(self, cls: ast.ClassDef) -> bool:
@@ -152,7 +152,7 @@ class Sinks:
         if any(name.endswith(("Sampler", "Module", "Mapping", "Dict", "dict")) for name in names):
             return False
         methods = {getattr(member, "name", "") for each in lineage for member in each.body}
-        # Such as the base in `def with_index(base): class Indexed(base): ...`.
+        # An unknown base, as in `def indexed(base): class Indexed(base): ...`, may have `__len__`.
         has_run_time_base = not all(map(self._values.of, cls.bases))
         is_sized = "__len__" in methods or has_run_time_base
         if "__getitem__" in methods and (is_sized or "Data" in " ".join(names)):
@@ -163,7 +163,7 @@ class Sinks:
         return [each.name for each in self._values.lineage(cls)] + self.foreign_bases(cls)
 
     def _is_layer(self, function: ast.expr, classes: list[ast.ClassDef]) -> bool:
-        """Networks have Lambda layers too."""
+        """Whether `function` is a `Lambda` layer of a network, and so not a transform."""
         if not self._values.name(function).endswith("Lambda"):
             return False
         if any("keras" in (node.module or "") for node in module_of(function).star_imports):

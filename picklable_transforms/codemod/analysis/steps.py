@@ -31,10 +31,11 @@ from .trail import (
 
 
 class Steps:
-    """A bare function is harmless unless it arrives at a dataset or a loader.
+    """Gives the next steps of a value from any place.
 
-    A transform is made to be handed to a dataset, so it counts wherever we lose sight of it, and
-    is harmless only if all that we see is that it is called.
+    A bare function is harmless unless it arrives at a dataset or a loader. A transform is made to
+    be handed to a dataset, so it counts as pickled wherever we lose sight of it. It is harmless
+    only if all that we see done with it is a call.
     """
 
     def __init__(self, project: Project) -> None:

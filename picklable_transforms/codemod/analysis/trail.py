@@ -1,4 +1,4 @@
-"""The words in which the way of a value is told."""
+"""The types that describe a value's way through a program: places, layers and steps."""
 
 import ast
 from enum import Enum, auto
@@ -11,6 +11,8 @@ _MAX_LAYERS = 4  # A loop such as `steps = [steps]` would add them without end.
 
 
 class Kind(Enum):
+    """How a layer holds the value."""
+
     ITEM = auto()  # In a list, tuple or dict.
     FIELD = auto()  # In an attribute.
     TRANSFORM = auto()  # In a Compose or the like.
@@ -32,11 +34,14 @@ ITEM, TRANSFORM, HIDDEN, RESULT = map(Layer, (Kind.ITEM, Kind.TRANSFORM, Kind.HI
 
 
 class Place(NamedTuple):
-    """The value may be in `at`: an expression, a definition, a variable, or one of the next two."""
+    """A point on a value's way: the value may be in `at`, inside `layers`.
+
+    `at` is an expression, a definition, a Variable, a SelfOf or a CapturedFrom.
+    """
 
     at: Any
     layers: Layers = ()
-    # The function whose argument it came in as. It leaves that only towards the same call.
+    # The function that got the value as an argument. A return goes back only to that same call.
     frame: Function | None = None
 
     def moved(self, at: Any, layers: Layers | None = None) -> "Place":
@@ -81,14 +86,16 @@ Step = Place | Pickling | Entry | Exit
 
 
 def within(outer: Layer, layers: Layers) -> Layers:
+    """`layers` with `outer` put around them, simplified so that their number stays bounded."""
     if layers[1:] == (HIDDEN,) and RESULT not in (outer, layers[0]) and not is_transform(layers):
-        return outer, HIDDEN  # It can never be taken out again, so one layer is exact enough.
+        return outer, HIDDEN  # A hidden value is never taken out, so the layers between can go.
     if len(layers) < _MAX_LAYERS:
         return (outer, *layers)
     return (outer, TRANSFORM if is_transform(layers) else HIDDEN) if is_held(layers) else (RESULT,)
 
 
 def hidden(layers: Layers) -> Layers:
+    """The layers once the value is somewhere inside an object that we cannot look into."""
     return (HIDDEN,) if is_held(layers) else (RESULT,)
 
 
@@ -100,7 +107,7 @@ def taken(layers: Layers, kind: Kind, key: object = None) -> Layers | None:
     if key is not None and outer.key == key:  # Many configs offer their keys as attributes too.
         return layers[1:]
     if kind is Kind.FIELD and key is not None:
-        return None  # Or what `setattr(self, name, value)` stores would be in every attribute.
+        return None  # Otherwise, what `setattr(self, name, value)` stores is in every attribute.
     return layers[1:] if outer.kind is kind and None in (key, outer.key) else None
 
 
@@ -110,11 +117,14 @@ def is_held(layers: Layers) -> bool:
 
 
 def is_transform(layers: Layers) -> bool:
-    """Whether it is a transform, a collection of them, or a function that makes one."""
+    """Whether the outermost object is a transform, a collection of them, or a maker of one."""
     inner = (layer for layer in layers if layer.kind not in (Kind.ITEM, Kind.RESULT))
     return next(inner, None) == TRANSFORM
 
 
 def is_in_plain_sight(layers: Layers) -> bool:
-    """Whether it surely is there. A library's class may have used up what it was given."""
+    """Whether only items and attributes lie around the value, so that it surely is there.
+
+    A library's object, by contrast, may have used up what it was given.
+    """
     return all(layer.kind in (Kind.ITEM, Kind.FIELD) for layer in layers)

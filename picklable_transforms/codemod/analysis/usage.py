@@ -21,14 +21,14 @@ _FUNCTION_ATTRIBUTE = re.compile(r"__(?!call__|class__)\w+__")
 
 class Use(Enum):
     PICKLED = auto()
-    NEEDS_FUNCTION = auto()  # It is given to code that rejects a callable object.
-    METHOD = auto()  # It may become an attribute of a class, and so be given `self`.
-    BOUND = auto()  # It is made a method of one object.
-    ATTRIBUTES = auto()  # One is set, or one such as `__name__` is read.
-    PROBED = auto()  # Another attribute is looked for.
+    NEEDS_FUNCTION = auto()  # Given to code that rejects a callable object.
+    METHOD = auto()  # May become an attribute of a class, and so be given `self`.
+    BOUND = auto()  # Made a method of one object, with `types.MethodType`.
+    ATTRIBUTES = auto()  # An attribute is set on it, or a special one such as `__name__` is read.
+    PROBED = auto()  # An ordinary attribute is read or tested for, as by `hasattr(f, "size")`.
     COMPARED = auto()
     DEEP_COPIED = auto()
-    MANY_ARGUMENTS = auto()  # It is called with more than one by position.
+    MANY_ARGUMENTS = auto()  # Called with more than one positional argument.
 
     __hash__ = object.__hash__  # Enum's own is written in Python, and slow.
 
@@ -41,11 +41,11 @@ class Usage:
         return self._flow.facts(Place(node))
 
     def is_class_pickled(self, cls: ast.AST) -> bool:
-        """Itself, or as the class of an instance."""
+        """Whether `cls`, or an instance of it, is pickled."""
         return Use.PICKLED in self.of(cls) | self._flow.facts(Place(cls, (RESULT, HIDDEN)))
 
     def lambda_step_around(self, node: ast.AST) -> ast.Call | None:
-        """The `Lambda(node)` that has it."""
+        """The call `Lambda(node)`, if `node` is the argument of one."""
         call = call_given(node)
         return call if call and self._values.name(call.func).endswith("Lambda") else None
 
@@ -118,7 +118,10 @@ class Usage:
                 yield Use.NEEDS_FUNCTION
 
     def _is_unseen_lambda(self, call: ast.Call, name: str) -> bool:
-        """Many projects have a copy of pytorch-ssd's `Lambda`, which asserts a real function."""
+        """Whether `call` is to a `Lambda` that is neither in sight nor from a known library.
+
+        Many projects have a copy of pytorch-ssd's `Lambda`, which asserts a real function.
+        """
         if not name.endswith("Lambda") or name.startswith((PACKAGE, *TRANSFORM_LIBRARIES)):
             return False
         return not self._values.classes(call.func)

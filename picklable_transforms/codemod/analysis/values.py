@@ -12,7 +12,8 @@ from .imports import Imported, Imports
 PACKAGE = "picklable_transforms"
 
 _OUR_NAMES = ("Compose", "Lambda", "PerProcess", "from_lambda", "install", "worker_context")
-_MAX_DEPTH = 40  # Of assignments, calls and imports, to stay within Python's recursion limit.
+# How many assignments, calls and imports are followed, to stay within Python's recursion limit.
+_MAX_DEPTH = 40
 
 
 class Instance(NamedTuple):
@@ -38,7 +39,7 @@ class Values:
         self._depth = 0
 
     def of(self, node: ast.AST) -> tuple[Value, ...]:
-        """Empty if nothing is known, as for a parameter."""
+        """The values that `node` may have. Empty if nothing is known, as for most parameters."""
         if isinstance(node, ast.Name):
             return self.of_variable(variable_of(node))
         return self._remember(node, self._evaluate)
@@ -47,11 +48,14 @@ class Values:
         return self._remember(variable, self._evaluate_variable)
 
     def classes(self, node: ast.AST) -> list[ast.ClassDef]:
-        """The project's classes that it may be."""
+        """The project's classes that `node` may be."""
         return [value for value in self.of(node) if isinstance(value, ast.ClassDef)]
 
     def name(self, node: ast.AST) -> str:
-        """`T.Compose` as "torchvision.transforms.Compose". The project's own have bare names."""
+        """The full name of `node`, such as "torchvision.transforms.Compose" for `T.Compose`.
+
+        The project's own classes and functions have bare names.
+        """
         match self.of(node):
             case [External(name) | Imported(name) | ast.ClassDef(name) | ast.FunctionDef(name), *_]:
                 return name
@@ -75,7 +79,7 @@ class Values:
 
     def _remember(self, key: Any, find: Callable[[Any], Iterable[Value]]) -> tuple[Value, ...]:
         if key not in self._known and self._depth < _MAX_DEPTH:
-            self._known[key] = ()  # What a definition that goes in a circle sees of itself.
+            self._known[key] = ()  # Ends the recursion if a definition refers to itself.
             self._depth += 1
             self._known[key] = tuple(dict.fromkeys(find(key)))
             self._depth -= 1
@@ -100,7 +104,7 @@ class Values:
                 return self._of_any(options)
             case ast.Subscript(inner) | ast.NamedExpr(value=inner):
                 return self.of(inner)
-            case ast.BinOp(left, ast.Div()):  # A path and a name in it.
+            case ast.BinOp(left, ast.Div()):  # `path / "name"` is a path too.
                 return [each for each in self.of(left) if each == External("pathlib.Path()")]
             case ast.Lambda():
                 return [node]
@@ -149,7 +153,7 @@ class Values:
                 found = self.of_variable(file.global_variable(name)) if file else [External(name)]
                 return [External(f"{package}.{name}") if v == External(name) else v for v in found]
             case External(outer):
-                # Of a chain of calls, only the first and the last are kept.
+                # Shorten a chain such as `a().b().c` to `a().c`, so that names stay bounded.
                 first, call, _ = outer.partition("()")
                 return [External(f"{first}{call}.{name}")]
             case ast.ClassDef():

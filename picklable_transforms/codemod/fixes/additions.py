@@ -16,9 +16,9 @@ class Additions:
     def __init__(self, module: Module, names: Names) -> None:
         self._module, self._names = module, names
         self._definitions: dict[int, list[str]] = {}  # By the line that they go before.
-        self._defined: dict[str, str] = {}  # The name that was given to a piece of code.
-        self._imports: dict[str, str] = {}  # The name that was given to a package.
-        self._first_use = sys.maxsize
+        self._defined: dict[str, str] = {}  # The name of each added definition, by its code.
+        self._imports: dict[str, str] = {}  # The local name of each added import, by package.
+        self._first_use = sys.maxsize  # The line that the added imports must be above.
 
     def fresh_name(self, *wishes: str) -> str:
         return self._names.fresh(self._module, wishes)
@@ -33,7 +33,10 @@ class Additions:
         render: Callable[[str], str],
         is_shared: bool = True,
     ) -> str:
-        """Add what `render` gives for a fresh name, unless it can share one; return the name."""
+        """Add the definition `render(name)` above `user`, under a fresh name, and return that.
+
+        If `is_shared`, an identical definition that was added before is used instead.
+        """
         if (code := render(wishes[0])) not in self._defined or not is_shared:
             name = self._defined[code] = self.fresh_name(*wishes)
             self.insert(user, render(name))
@@ -43,10 +46,11 @@ class Additions:
         self._definitions.setdefault(self._line_before(user), []).append(code)
 
     def imported(self, user: ast.AST, package: str, name: str) -> str:
-        """How `user` can refer to `package.name`.
+        """How `user` can refer to `package.name`. An import is added if the file has none.
 
-        We import the package and not the name. Ours then loads nothing until the line that needs
-        it, so it cannot get ahead of code that sets up the environment for NumPy or OpenCV.
+        We import the package and not the name. Our own package then loads nothing until the line
+        that needs it, so it cannot get ahead of code that sets up the environment for NumPy or
+        OpenCV.
         """
         if spelling := existing_spelling(user, package, name):
             return spelling
@@ -58,7 +62,7 @@ class Additions:
         return f"{self._imports[package]}.{name}"
 
     def edits(self) -> Iterator[Edit]:
-        """Imports come first, in case a definition goes to the same place."""
+        """The edits for all additions: imports first, as a definition may go to the same place."""
         source, has_gap = self._module.source, self._first_use in self._definitions
         for package, local in sorted(self._imports.items()):
             yield import_edit(self._module, package, local, self._first_use, has_gap)

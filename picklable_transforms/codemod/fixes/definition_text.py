@@ -29,16 +29,16 @@ class Writer:
         self._nodes: list[Any] = list(ast.walk(closure))
         self._mangling = _mangling(closure, self._nodes, captures)
         given = [] if isinstance(closure, ast.ClassDef) else defaults(closure)
-        # Defaults that are not constants were evaluated where the closure stood.
+        # Computed defaults must be evaluated where the closure stood, so a partial binds them.
         self.bound_defaults = [(arg, value) for arg, value in given if not is_constant(value)]
 
     def can_rename(self, names: Iterable[str]) -> bool:
-        """Not if one is also bound inside, or is in an f-string, where positions are unreliable."""
+        """Whether none of `names` is bound inside the closure, or used in an f-string there."""
         inner = {name for node in self._nodes[1:] for name in bound_names(node)}
         return inner.union(_names_in_f_strings(self._nodes)).isdisjoint(names)
 
     def suits_class(self) -> bool:
-        """Whether a callable class keeps the meaning."""
+        """Whether the closure would mean the same as the `__call__` of a class."""
         own = [self._closure.name] if self._captures.is_recursive else []
         values, identifiers = self._captures.values, _identifiers(self._nodes)
         has_other_self = "self" in identifiers and "self" not in values
@@ -48,7 +48,7 @@ class Writer:
         return self.can_rename(["self", *own, *values])
 
     def as_function(self, name: str, indent: str = "") -> str:
-        """Captured values become the first parameters."""
+        """The closure as a def, whose first parameters are the captured values."""
         leading = list(self._captures.values)
         if leading and self._closure.args.kwarg and not self._closure.args.posonlyargs:
             leading.append("/")
@@ -78,10 +78,12 @@ class Writer:
         return f'{code.rstrip()}\n\n\n{name}.__name__ = "{self._closure.name}"'
 
     def _own_name(self, name: str) -> dict[str, str]:
+        """The renaming that makes a recursive closure refer to itself as `name`."""
         is_renamed = self._captures.is_recursive and name != self._closure.name
         return {self._closure.name: name} if is_renamed else {}
 
     def _def(self, name: str, leading: list[str], renames: Mapping[str, str], indent: str) -> str:
+        """The closure as a def, with the parameters `leading` before its own."""
         closure, source = self._closure, self._source
         edits = [*self._renaming(renames), *self._mangling, *self._default_removals()]
         has_parameters = bool(parameters(closure))
@@ -107,7 +109,7 @@ class Writer:
         while skipped := re.match(r"\\?\s+|(#[^\r\n]*)", body):  # Between the colon and the body.
             comments += filter(None, skipped.groups())
             body = body[skipped.end() :]
-        if not _parses(f"return {body}"):  # It relied on the brackets around the lambda.
+        if not _parses(f"return {body}"):  # The body relied on brackets around the lambda.
             body = f"(\n{indent}{self._step}{body}\n{indent})"
         lines = [*"\n".join(self._captures.imports).splitlines(), *comments, f"return {body}"]
         return "\n".join([f"{header}):", *(indent + line for line in lines)])
@@ -116,6 +118,7 @@ class Writer:
         return name_edit(self._source.text, self._source.start(self._closure), name)
 
     def _import_edits(self, indent: str) -> list[Edit]:
+        """Edits that repeat, at the start of the def's body, the local imports that it uses."""
         closure, source = self._closure, self._source
         if not self._captures.imports:
             return []
@@ -125,7 +128,7 @@ class Writer:
         separator = "; " if ahead.strip() else f"\n{inner}"
         statements = "\n".join(self._captures.imports).splitlines()
         start = source.start(first)
-        if not ahead.strip():  # Above its comments and decorators.
+        if not ahead.strip():  # Go above the first statement's comments and decorators.
             start = source.line_start(line := source.first_line(first)) + len(source.indent(line))
         return [Edit(start, start, separator.join([*statements, ""]))]
 
@@ -134,6 +137,7 @@ class Writer:
         return [self._source.replace(node, renames[node.id]) for node in names]
 
     def _default_removals(self) -> list[Edit]:
+        """Edits that drop the computed defaults, or make them None after a constant default."""
         source, edits, follows_default = self._source, [], False
         for arg, value in defaults(self._closure):
             if (arg, value) not in self.bound_defaults:
@@ -154,7 +158,7 @@ def name_edit(text: str, start: int, name: str) -> Edit:
 
 
 def _mangling(closure: Any, nodes: list[Any], captures: Captures) -> list[Edit]:
-    """Outside its class, `self.__x` must be written as Python reads it inside."""
+    """Edits that spell `self.__x` as `self._Class__x`, so that it works outside its class."""
     cls = enclosing(closure, ast.ClassDef)
     if cls is None or isinstance(closure, ast.ClassDef) or not cls.name.strip("_"):
         return []

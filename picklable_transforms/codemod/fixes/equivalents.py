@@ -33,7 +33,7 @@ class Equivalents:
         self._has_changed_namesake = functools.cache(self._find_changed_namesake)
 
     def std_of(self, function: ast.Lambda) -> str | None:
-        """The argument for `ScaleStd`, if that is what it is."""
+        """The name of the std, if `function` is pytorch-ssd's lambda and `ScaleStd` is as good."""
         match function.body:
             case ast.Tuple([ast.BinOp(right=ast.Name() as std), *_]) if not _has_comment(function):
                 variable = variable_of(std)
@@ -42,7 +42,10 @@ class Equivalents:
         return None
 
     def _find_change(self, std: Variable) -> bool:
-        """ScaleStd keeps a copy, where the lambda would see an array that is filled in later."""
+        """Whether the array in `std` may change in place, under any name that it passes through.
+
+        ScaleStd keeps a copy, so it would miss a change that the lambda sees.
+        """
         calls = [
             call for call in self._project.callers.calls(std.scope) if isinstance(call, ast.Call)
         ]
@@ -55,6 +58,7 @@ class Equivalents:
         return any(map(self._has_changed_namesake, names))
 
     def _find_changed_namesake(self, name: str) -> bool:
+        """Whether any variable or attribute called `name`, in any file, may change in place."""
         project = self._project
         nodes = [node for each in project.modules for node in each.variables.mentions.get(name, ())]
         nodes += project.references.attributes.get(name, ())
@@ -62,7 +66,7 @@ class Equivalents:
 
 
 def forwarded_to(function: ast.Lambda) -> str | None:
-    """The `f` of `lambda x: f(x)`, if `f` is a def above it that takes just the same."""
+    """The `f` of `lambda x: f(x)`, if `f` is a def above it with the same parameters."""
     match function.body:
         case ast.Call(ast.Name() as name, given, []) if not _has_comment(function):
             variable = variable_of(name)
@@ -79,7 +83,7 @@ def forwarded_to(function: ast.Lambda) -> str | None:
 
 
 def _signature(function: Function) -> list[str] | None:
-    """The names of its parameters, if they are all of the plainest kind."""
+    """The names of the parameters, or None if there is a default, a `/` or a `*`."""
     args = function.args
     is_plain = parameters(function) == args.args and not args.defaults
     return [each.arg for each in args.args] if is_plain else None
@@ -90,7 +94,10 @@ def _has_comment(function: ast.Lambda) -> bool:
 
 
 def _is_handed_over(node: ast.AST) -> bool:
-    """A call whose result is unused is made for its effect, as `fit(std)` is."""
+    """Whether `node` is given as `out=`, or to a call whose result is unused, as in `fit(std)`.
+
+    Unlike the test in `Changes`, this does not spare classes, loggers or the project's functions.
+    """
     call = call_given(node)
     if isinstance(parent(node), ast.keyword) and parent(node).arg == "out":
         return True

@@ -30,7 +30,10 @@ def existing_spelling(user: ast.AST, package: str, name: str) -> str | None:
 
 
 def import_edit(module: Module, package: str, local: str, first_use: int, has_gap: bool) -> Edit:
-    """Among the imports above line `first_use`. `has_gap` if a definition is added there too."""
+    """The edit that imports `package` as `local`, among the imports above line `first_use`.
+
+    `has_gap` says that a definition, with its own blank lines, is added at `first_use` too.
+    """
     source, body = module.source, module.tree.body
     text = f"import {package}\n" if local == package else f"import {package} as {local}\n"
     before = list(itertools.takewhile(lambda node: (node.end_lineno or 0) < first_use, body))
@@ -62,7 +65,7 @@ def is_preamble(node: ast.stmt) -> bool:
 
 
 def first_on_line(statement: ast.stmt) -> Any:
-    """The first of the statements that semicolons join it to."""
+    """The first of the statements that semicolons join to `statement`, or else itself."""
     block, index = place_in_block(statement)
     while index and block[index - 1].end_lineno == block[index].lineno:
         index -= 1

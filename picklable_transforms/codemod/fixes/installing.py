@@ -10,7 +10,7 @@ from ..syntax.source import Edit
 from .fix import Fix, Stage
 from .importing import first_on_line, is_import, is_preamble
 
-_INSTALLS_US = re.compile(r"#.*(picklable|requirements)")  # A magic is a comment by now.
+_INSTALLS_US = re.compile(r"#.*(picklable|requirements)")  # Magics are masked as comments.
 _CODE = f"""\
 import {PACKAGE}
 {PACKAGE}.install()  # Lets DataLoader workers use what this notebook defines.
@@ -18,7 +18,11 @@ import {PACKAGE}
 
 
 def install_before(node: ast.AST) -> Fix:
-    """With the first imports, since that cell is run in every session, and after `%pip install`."""
+    """The fix that calls `install()` before `node` runs.
+
+    The call goes above the first import, since that cell is run in every session, but below a `%pip
+    install` that may install this package.
+    """
     module = module_of(node)
 
     def write(_: object) -> list[Edit]:

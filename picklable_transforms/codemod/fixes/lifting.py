@@ -32,6 +32,7 @@ class Lifting:
         self._equivalents, self._standalone = Equivalents(project), standalone
 
     def fix(self, function: Any, uses: set[Use]) -> Fix:
+        """The fix that lifts `function`. Raises Declined if there is none."""
         if isinstance(function, Def) and function.decorator_list:
             raise Declined("its decorator would run once instead of each time")
         captures = self._capturing.of(function)
@@ -40,7 +41,8 @@ class Lifting:
             edit = module_of(function).source.replace(function, name)
             return Fix([function], lambda _: [edit], stage=Stage.MOVE)
         writer = Writer(function, captures)
-        is_plain = not (captures.values or writer.bound_defaults)  # It stays a real function.
+        # A plain closure stays a real function. Any other becomes a callable object.
+        is_plain = not (captures.values or writer.bound_defaults)
         if any(arg in function.args.posonlyargs for arg, _ in writer.bound_defaults):
             raise Declined("a positional-only parameter has a computed default")
         has_self = any(each.arg in ("self", "cls") for each in parameters(function)[:1])
@@ -74,7 +76,7 @@ class Lifting:
 
 
 def _bare_step(call: ast.Call | None) -> ast.Call:
-    """A `Lambda(function)` does nothing in a list of steps, and so can be dropped there."""
+    """`call`, if it is a `Lambda(function)` in a list, where the function alone does the same."""
     if call and isinstance(parent(call), ast.List) and len(call.args + call.keywords) == 1:
         return call
     raise Declined(ONLY_FUNCTIONS)

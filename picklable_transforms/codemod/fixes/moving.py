@@ -23,7 +23,10 @@ class ClassMoves:
         self._capturing, self._risks = capturing, Risks(project)
 
     def fix(self, cls: ast.ClassDef | ast.Call, uses: set[Use]) -> Fix:
-        """A call is one that makes a class, such as `namedtuple(...)`."""
+        """The fix that moves a class, or a call such as `namedtuple(...)` that makes one.
+
+        Raises Declined if there is none.
+        """
         captures = self._capturing.of(cls)
         if lacking := captures.values or captures.imports:
             needed = ", ".join(f"`{name}`" for name in lacking)
@@ -74,7 +77,7 @@ def move(
     reads = [read for read in variable.reads if is_renamed and not is_within(read, definition)]
 
     def write(additions: Additions) -> list[Edit]:
-        # The name of a class shows in reprs, and that of a global may be in a stored pickle.
+        # Try to keep the name: a class's shows in reprs, and a global's may be in a stored pickle.
         if (is_class or is_global) and _keeps_name(definition, definition, additions):
             additions.insert(definition, render(definition.name))
             return [relocation.removal(definition)]
@@ -87,6 +90,7 @@ def move(
 
 
 def _keeps_name(statement: ast.stmt, binding: ast.AST, additions: Additions) -> bool:
+    """Claim the name of `binding` at the top of the file, and return whether that worked."""
     variable = variable_of(binding)
     can_keep = relocation.can_remove(statement, variable) and relocation.is_free_at_top(variable)
     return can_keep and additions.claim_public(variable.name)

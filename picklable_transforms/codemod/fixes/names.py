@@ -11,7 +11,7 @@ from ..syntax.module import Module
 
 
 class Names:
-    """One for all files, since `import *` can join their names."""
+    """The names that fixes have taken. All files share one, as `import *` can join their names."""
 
     def __init__(self, exposure: Exposure) -> None:
         self._exposure = exposure
@@ -22,7 +22,10 @@ class Names:
         )
 
     def fresh(self, module: Module, wishes: Sequence[str]) -> str:
-        """The first wish that is free, or else the last with a number. They must be private."""
+        """Take the first of `wishes` that is free, or else the last with a number added.
+
+        Each wish must start with an underscore.
+        """
         files = [module, *self._exposure.sharing_private_names(module)]
         last = wishes[-1]
         separator = "" if last.lstrip("_")[:1].isupper() else "_"
@@ -36,14 +39,17 @@ class Names:
         return name
 
     def claim_public(self, module: Module, name: str) -> bool:
-        """Take a name that the caller knows to be unused at the top, if none else will see it."""
+        """Take `name` unless it is taken, or other code could see it. Returns whether it did.
+
+        The caller must know that the top level of `module` does not use the name.
+        """
         if name in self._claimed[module] or self._exposure.is_exposed(module):
             return False
         self._claimed[module].add(name)
         return True
 
     def _words_of(self, module: Module) -> set[str]:
-        """Strings count too, as `globals()[name]` may look them up."""
+        """The words that a new global must avoid, even in strings, which `globals()` may use."""
         if module not in self._words:
             words = {*re.findall(r"\w+", module.source.text), *module.variables.mentions}
             words |= self._exposure.words_from_unseen_stars(module)

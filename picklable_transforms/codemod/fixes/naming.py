@@ -1,4 +1,4 @@
-"""Names for what had none, best first. All are private, so that `import *` leaves them behind."""
+"""Names for lifted functions, best first. All are private, so that `import *` skips them."""
 
 import ast
 import builtins
@@ -16,7 +16,10 @@ _ALBUMENTATIONS_TARGETS = ("image", "mask", "bboxes", "keypoints")
 
 
 def function_names(function: Any) -> list[str]:
-    """A namesake gets what it does, or else its class or function, added to its name."""
+    """Names to try in turn: a short one, then with what it does, then with where it was.
+
+    The short name comes last again, since the last one is numbered if all are taken.
+    """
     is_lambda = isinstance(function, ast.Lambda)
     own = _snake(_describe(function) if is_lambda else _name_of_def(function))
     outer = enclosing(function, ast.ClassDef) or enclosing(function, Def)
@@ -30,7 +33,7 @@ def function_names(function: Any) -> list[str]:
 
 
 def _name_of_def(function: Def) -> str:
-    """A name such as `f` gives way to that of what receives it."""
+    """The def's own name, or if that is as vague as `f`, the name of what receives it."""
     receivers = (_receiver(read) for read in variable_of(function).reads)
     if _telling(function.name):
         return function.name
@@ -51,7 +54,7 @@ def _snake(name: str) -> str:
 
 
 def _describe(function: ast.Lambda) -> str:
-    """After what receives it. One of many steps in a list is named after what it does."""
+    """A name for the lambda, after what receives it, or else after what it does."""
     if [each.arg for each in function.args.args] == [getattr(function.body, "id", None)]:
         return "identity"
     call = call_given(function)
@@ -70,7 +73,7 @@ def _describe(function: ast.Lambda) -> str:
 
 
 def _receiver(value: ast.AST) -> str:
-    """It looks through a call that wraps just this value, as `Lambda(...)` does."""
+    """The name that `value` is given to or returned from, looking through `Lambda(value)`."""
     if isinstance(parent(value), ast.Return):
         return _MAKER_PREFIX.sub("", enclosing(value, Def).name)
     name, call = receiver_name(value), call_given(value)
@@ -79,17 +82,20 @@ def _receiver(value: ast.AST) -> str:
 
 
 def _pipeline(value: ast.AST) -> str:
+    """The name of the nearest named expression around `value`, in the singular."""
     around = (node for node in (value, *ancestors(value)) if isinstance(node, ast.expr))
     name = next(filter(None, map(_telling, map(_receiver, around))), "")
     return re.sub(r"(?<=[^s])s$|_list$", "", name)
 
 
 def _telling(name: str) -> str:
+    """`name` without a suffix such as `_fn`, or "" if it is as vague as `f` or `func`."""
     name = _FUNCTION_SUFFIX.sub("", name.strip("_"))
     return "" if _SAYS_NOTHING.fullmatch(name) else name
 
 
 def _action(body: ast.expr) -> str:
+    """A name for what a lambda with this body does, such as "scale", or "" if none fits."""
     match body:
         case ast.Call(ast.Name(name), [ast.Name()]) if name in ("int", "float", "list", "tuple"):
             return f"to_{name}"

@@ -30,7 +30,10 @@ def check_is_read_only(opener: ast.Call, row: Handle) -> None:
 
 
 def per_process(node: Any, is_part: bool) -> Fix:
-    """For a call that opens a handle, or for what is taken from one that is a PerProcess."""
+    """The fix that turns `node` into a PerProcess.
+
+    `node` is a call that opens a handle or, if `is_part`, takes a part from a PerProcess.
+    """
     if is_in_f_string(node):
         raise Declined("it is in an f-string")
     source = module_of(node).source

@@ -19,7 +19,7 @@ def can_remove(statement: ast.stmt, variable: Variable) -> bool:
 
 
 def is_alone(statement: ast.stmt) -> bool:
-    """Whether no other code is on its lines."""
+    """Whether `statement` shares its lines with no other code."""
     source = module_of(statement).source
     head = source.text[source.line_start(statement.lineno) : source.start(statement)].strip()
     tail = source.text[source.end(statement) : source.line_end(statement)].strip()
@@ -27,7 +27,7 @@ def is_alone(statement: ast.stmt) -> bool:
 
 
 def is_free_at_top(variable: Variable) -> bool:
-    """Whether its reads would find a global of that name, and nothing else would."""
+    """Whether `variable` can become a global of the same name, with no other name affected."""
     module, name = module_of(variable.scope), variable.name
     if hasattr(builtins, name) or is_private(name) or module.star_imports:
         return False
@@ -38,7 +38,7 @@ def is_free_at_top(variable: Variable) -> bool:
 
 
 def removal(definition: Any) -> Edit:
-    """Delete it, with the blank lines on one side."""
+    """The edit that deletes `definition`, with the blank lines on one side of it."""
     source, (block, _) = module_of(definition).source, place_in_block(definition)
     first, after = source.first_line(definition), source.last_line(definition) + 1
     if definition is block[0] or source.blank_lines_above(first) < first:
@@ -69,7 +69,7 @@ def name_for_def_in_place(statement: Any) -> str | None:
 
 
 def def_in_place(statement: Any, code: str) -> list[Edit]:
-    """Put `code` there, with blank lines towards the statements that touch it."""
+    """Edits that replace `statement` with the def in `code`, set off by blank lines."""
     module, (block, _) = module_of(statement), place_in_block(statement)
     source = module.source
     gap = "\n\n" if block is module.tree.body else "\n"

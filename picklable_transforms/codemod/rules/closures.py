@@ -56,6 +56,10 @@ class Closures:
                 yield with_fix(node, *problem, self._lift(self._moves, node), _CLASS_REMEDY)
 
     def _function_fix(self, function: Any) -> Fix | str:
+        """A safe lift, else a safe wrap, else an unsafe fix, else the reason why there is none.
+
+        `--standalone` rules out wrapping.
+        """
         if Use.BOUND in self._usage.of(function):
             return "a bound method is pickled by its name"
         lift = self._lift(self._lifting, function)
@@ -81,6 +85,7 @@ class Closures:
 
 
 def _problem(node: Any, module: Module, cells_matter: bool) -> tuple[str, str] | None:
+    """The code and message for `node` if a worker cannot import it, or else None."""
     if isinstance(node, ast.Lambda):
         return "PKL001", "lambda cannot be pickled for DataLoader workers"
     if isinstance(parent(node), ast.ClassDef) or isinstance(scope := scope_of(node), ast.ClassDef):

@@ -13,7 +13,7 @@ class Options(NamedTuple):
     unsafe_fixes: bool = False
     standalone: bool = False
     sinks: frozenset[str] = frozenset()
-    is_whole: bool = False  # Only folders were given, so no user of a file is out of sight.
+    is_whole: bool = False  # Only folders were given, so every importer of a file is in sight.
 
 
 class Finding(NamedTuple):
@@ -34,7 +34,10 @@ class Rule(Protocol):
 
 
 def with_fix(node: ast.AST, code: str, problem: str, fix: Fix | str, remedy: str) -> Finding:
-    """`fix` may be the reason why there is none. `remedy` is what to do instead of a safe fix."""
+    """A finding whose message explains a missing or unsafe fix.
+
+    `fix` is a Fix, or the reason why there is none. `remedy` is what the user can do instead.
+    """
     if isinstance(fix, str):
         return Finding(node, code, f"{problem}; no fix, as {fix}. {remedy}")
     warning = f"; the fix is unsafe, as {fix.risk}. {remedy}" if fix.risk else ""

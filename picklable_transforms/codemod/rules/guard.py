@@ -34,7 +34,7 @@ class Guard:
         self._reported: set[Module] = set()
 
     def find(self, module: Module) -> Iterator[Finding]:
-        """The script that runs a loader of this file may be another file."""
+        """A finding for each script, in any file, that iterates a loader of `module` unguarded."""
         for loader in loaders_with_workers(self._project, module):
             context = argument(loader, "multiprocessing_context")
             if context and literal(context) not in ("spawn", "forkserver"):
@@ -68,10 +68,10 @@ class Guard:
             return False
         values = self._project.values
         if any(isinstance(value, Function | ast.ClassDef) for value in values.of(call.func)):
-            return False  # The loader is followed into it.
+            return False  # The flow follows the loader into the project's own code.
         name = values.name(call.func)
         if hasattr(builtins, name):
             return name in _ITERATING_BUILTINS
-        # A function that we cannot see, such as `train` or `trainer.fit`, is given it for a reason.
+        # Assume that a function out of sight, such as `train` or `trainer.fit`, iterates it.
         name = name.rpartition(".")[2]
         return not name[:1].isupper() and name not in _ONLY_KEEPING | LOGGING

@@ -25,7 +25,7 @@ _OPENER_NAME = "|".join({re.escape(opener.rpartition(".")[2]) for opener in _ROW
 
 
 class _Opened(NamedTuple):
-    """An expression that gives a handle, and what it was taken from."""
+    """An expression that gives a handle. `whole` is the handle that it is a part of, if any."""
 
     node: ast.expr
     opener: str
@@ -34,10 +34,10 @@ class _Opened(NamedTuple):
 
 
 class _Taken(NamedTuple):
-    """An expression that takes something from the handle."""
+    """An expression that takes something from a handle, such as `file["x"]` or `env.begin()`."""
 
     node: ast.expr
-    method: str
+    method: str  # Empty if the handle is passed to `PerProcess`.
 
 
 class Handles:
@@ -47,7 +47,7 @@ class Handles:
         self._seen: set[ast.expr] = set()
 
     def find(self, module: Module) -> Iterator[Finding]:
-        """The part of a handle that this file opens may be taken in another file."""
+        """Findings for the handles that `module` opens, and for their parts in any file."""
         project = self._project
         if module.is_notebook and installs_our_context(project, module):
             return
@@ -101,7 +101,11 @@ class Handles:
         )
 
     def _fix(self, handle: _Opened) -> Fix | str:
-        """A part can be a PerProcess only if its whole is one, so a pass fixes the first link."""
+        """The fix for `handle`, or the reason why there is none.
+
+        A part can be a PerProcess only if its whole is one, so each pass fixes the outermost handle
+        that is not one yet.
+        """
         while handle.whole and not handle.whole.is_per_process:
             handle = handle.whole
         if self._options.standalone or module_of(handle.node).is_notebook:
@@ -115,7 +119,7 @@ class Handles:
 
 
 def _is_part(taken: _Taken, whole: _Opened) -> bool:
-    """Whether it is a handle too. `file["x"]` is one, where `file["x"][0]` is data."""
+    """Whether `taken` is a handle too. `file["x"]` is one, but `file["x"][0]` is data."""
     if taken.method != "__getitem__" or not isinstance(taken.node, ast.Subscript):
         return taken.method in ("", *_ROWS[whole.opener].part_getters)
     key = taken.node.slice

@@ -42,7 +42,10 @@ class Shadowing:
                     )
 
     def _lines_that_use(self, cls: ast.ClassDef, module: Module) -> list[int]:
-        """Where top-level code reads the name, or calls what does. A base is never pickled."""
+        """The top-level lines that read the class's name, directly or through calls.
+
+        Use as a base class does not count, since pickle does not look up an instance's bases.
+        """
         reads = (
             read for read in variable_of(cls).reads if not isinstance(parent(read), ast.ClassDef)
         )

@@ -9,10 +9,10 @@ _SIGNS = ("__name__", "current_process", "multiprocessing", "mp")
 
 
 def guarded_branches(variables: Variables) -> dict[ast.If, list[ast.stmt]]:
-    """For `if __name__ == "__main__":`, and the other ways to ask that."""
+    """Each `if __name__ == "__main__":` or equivalent, with the branch for the main process."""
     mentions = (node for sign in _SIGNS for node in variables.mentions.get(sign, ()))
     tests = (each for node in mentions for each in ancestors(node) if isinstance(each, ast.Compare))
-    # Each expression that tells, and what it is in the main process.
+    # Each expression that tests for the main process, and its truth value in that process.
     pending: list[tuple[ast.expr, bool]] = [
         (test, not isinstance(test.ops[0], ast.NotEq | ast.NotIn))
         for test in dict.fromkeys(tests)

@@ -15,7 +15,10 @@ _MAGIC = re.compile(
 
 
 def as_python(cell: str) -> str:
-    """Raises SyntaxError if the cell would not run. A cell in another language becomes blank."""
+    """The cell with its magics masked, or blank lines if it is in another language.
+
+    Raises SyntaxError if the cell would not run.
+    """
     lines = Source(cell.rstrip("\r\n") + "\n").lines
     for index, line in enumerate(lines):
         if _PYTHON_CELL.match(line.lstrip()):
@@ -37,7 +40,7 @@ def as_python(cell: str) -> str:
 
 
 def _mask_magic(lines: list[str], index: int) -> bool:
-    """Make a comment of the magic at that line, if there is one."""
+    """Turn the magic at `lines[index]` into valid Python. Returns whether there was one."""
     while index and lines[index - 1].rstrip().endswith("\\"):
         index -= 1
     code = lines[index].lstrip(" \t")
@@ -45,7 +48,8 @@ def _mask_magic(lines: list[str], index: int) -> bool:
     if not _MAGIC.match(code):
         return False
     if code.startswith("%time ") and not re.match(r"%time\s+(for|with|while|if|[%!-])", code):
-        lines[index] = f"{indent}if 1: {code.removeprefix('%time ')}"  # It keeps the columns.
+        # "if 1: " is as long as "%time ", so the statement keeps its columns.
+        lines[index] = f"{indent}if 1: {code.removeprefix('%time ')}"
         return True
     statement = f"{indent}pass"
     for later in range(index, len(lines)):

@@ -30,7 +30,7 @@ def parse(text: str) -> ast.Module:
 
 
 def check_compiles(text: str) -> None:
-    """Some errors, such as a `return` outside a function, get past the parser."""
+    """Raise SyntaxError even for what the parser accepts, such as `return` outside a function."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         compile(text, "<source>", "exec", dont_inherit=True)
@@ -56,7 +56,7 @@ class Module:
 
     @cached_property
     def imports_named(self) -> dict[str, list[ast.alias]]:
-        """By the name that is imported, whatever it is imported as."""
+        """The file's imports by their original name: `b` for `from a import b as c`."""
         aliases: dict[str, list[ast.alias]] = {}
         for alias in self._nodes[ast.alias]:
             aliases.setdefault(alias.name, []).append(alias)
@@ -101,7 +101,7 @@ def variable_of(node: Any) -> Variable:
 
 
 def is_guarded(node: Any) -> bool:
-    """Whether it is under `if __name__ == "__main__":`."""
+    """Whether `node` is under `if __name__ == "__main__":`."""
     guards = module_of(node).guards
     return bool(guards) and any(
         parent(each) in guards and isinstance(each, ast.stmt)
@@ -111,5 +111,5 @@ def is_guarded(node: Any) -> bool:
 
 
 def is_local(definition: ast.AST) -> bool:
-    """Whether it is in a function or under the guard, where a worker cannot import it."""
+    """Whether `definition` is in a function or under the guard, where no worker can import it."""
     return enclosing(definition, Function) is not None or is_guarded(definition)

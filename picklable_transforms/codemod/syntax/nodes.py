@@ -12,7 +12,7 @@ Function = Def | ast.Lambda
 Closure = Function | ast.ClassDef
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
-# Fields that hold a plain name, or a node that every tree shares.
+# Fields that `link` skips: they hold a string, or a node such as `Load` that every tree shares.
 _LEAF_FIELDS = {"ctx", "op", "ops", "id", "attr", "arg", "type_comment"}
 _CHANGING_METHOD = re.compile(
     r"append|extend|insert|add|update|setdefault|pop|remove|clear|sort|fill|merge_from\w+|[a-z]\w*_"
@@ -115,13 +115,13 @@ def literal(node: ast.AST | None) -> object:
 
 
 def is_constant(value: ast.AST) -> bool:
-    """Whether it gives the same immutable value, wherever and whenever it is evaluated."""
+    """Whether `value` is an immutable literal, and so the same wherever it is evaluated."""
     kinds = (ast.Constant, ast.Tuple, ast.UnaryOp, ast.unaryop, ast.Load)
     return all(isinstance(node, kinds) for node in ast.walk(value))
 
 
 def is_changed_in_place(node: ast.AST) -> bool:
-    """Whether it is the `x` of `x[0] = 1`, `x.a.b += 1` or `x.update()`."""
+    """Whether `node` is the `x` of `x[0] = 1`, `x.a.b += 1` or `x.update()`."""
     outer = parent(node)
     if isinstance(outer, ast.Attribute | ast.Subscript) and outer.value is node:
         if call_of(outer):
@@ -160,12 +160,15 @@ def is_private(name: str) -> bool:
 
 
 def underscored(name: str) -> str:
-    """With exactly one in front, so that `import *` skips it and a class does not mangle it."""
+    """`name` with one leading underscore: `import *` skips it, and no class mangles it."""
     return f"_{name.lstrip('_')}"
 
 
 def is_in_f_string(node: ast.AST) -> bool:
-    """Positions there are unreliable before Python 3.12, and `{name=}` prints the name."""
+    """Whether `node` is in an f-string or t-string, where it is not safe to edit.
+
+    Positions there are unreliable before Python 3.12, and `{name=}` prints the name.
+    """
     return any(type(each).__name__ in ("JoinedStr", "TemplateStr") for each in ancestors(node))
 
 

@@ -14,9 +14,9 @@ _CHARACTER = re.compile(r'\\ud[89ab]..\\u....|\\u....|\\.|[^"]', re.IGNORECASE)
 
 
 class CellLine(NamedTuple):
-    cell: int  # From 1, counting cells of text too.
+    cell: int  # From 1, counting Markdown and raw cells too.
     line: int
-    offset: int  # In the source of the cell.
+    offset: int  # Where the line starts in the source of its cell.
     text: str  # As written, magics and all.
 
 
@@ -42,7 +42,7 @@ class Notebook:
         self.text = "".join(code)
 
     def edited(self, edits: Iterable[Edit]) -> "Notebook":
-        """Each edit must insert whole lines above a line."""
+        """A copy with `edits` made. Each edit must insert whole lines above a line."""
         source = Source(self.text)
         insertions = (
             self._insertion(self.lines[source.line_at(e.start) - 1], e.text) for e in edits
@@ -50,6 +50,7 @@ class Notebook:
         return Notebook(self._json.edited(insertions).data)
 
     def _insertion(self, place: CellLine, code: str) -> Edit:
+        """The edit of the notebook's JSON that puts `code` above the line at `place`."""
         text = self._json.text
         cells = _members(text, _member(text, text.index("{"), "cells"))
         source = _member(text, [*cells][place.cell - 1], "source")
@@ -99,5 +100,6 @@ def _members(text: str, start: int) -> Iterator[int]:
 
 
 def _member(text: str, start: int, key: str) -> int:
+    """Where the value for `key` begins, in the JSON object at `start`."""
     starts = _members(text, start)
     return {_decode(text, name)[0]: value for name, value in zip(starts, starts, strict=True)}[key]

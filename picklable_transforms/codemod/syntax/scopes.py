@@ -31,18 +31,20 @@ _OTHER_BINDERS = (
 class Variable:
     name: str
     scope: Any
-    bindings: list[Any] = field(default_factory=list)  # Deletions too, and from any scope.
+    bindings: list[Any] = field(default_factory=list)  # From any scope; `del` counts too.
     reads: list[ast.Name] = field(default_factory=list)
 
     def stretch_at(self, node: ast.AST) -> "Variable":
-        """The variable as far as it can hold what it holds at `node`.
+        """The part of this variable that is live at `node`, with only its own bindings and reads.
 
-        After `x = list(x)` in the body of a function, the argument `x` is out of reach.
+        An assignment directly in a function's body starts a new version: after `x = list(x)`, no
+        read of `x` can give the argument `x`.
         """
         return self._stretches[self._stretch_index(node)] if self._cuts else self
 
     @cached_property
     def _cuts(self) -> list[tuple[int, int]]:
+        """Where each version after the first starts. Empty if a closure uses the variable."""
         if len(self.bindings) < 2 or not isinstance(self.scope, Def):
             return []
         uses = (node for node in self.bindings + self.reads if not isinstance(node, ast.arg))
@@ -95,7 +97,7 @@ def enclosing(node: ast.AST, kind: Any) -> Any:
 
 
 class Variables:
-    """The variables of one file. Those of a name are worked out when it is first asked for."""
+    """The variables of one file. Each name is resolved when it is first asked for."""
 
     def __init__(self, nodes: Mapping[type, list[Any]]) -> None:
         self.mentions: defaultdict[str, list[Any]] = defaultdict(list)
@@ -113,6 +115,7 @@ class Variables:
         self._namesakes: dict[str, _Namesakes] = {}
 
     def seen_from(self, scope: Any, name: str) -> Variable:
+        """The variable that `name` means in `scope`."""
         if name not in self._namesakes:
             self._namesakes[name] = _Namesakes(name, self.mentions.get(name, []))
         return self._namesakes[name].seen_from(scope)
@@ -147,6 +150,7 @@ class _Namesakes:
         return self._variables[scope]
 
     def _owner(self, innermost: Any) -> Any:
+        """The scope whose variable this name means, when it is used in `innermost`."""
         scope = innermost
         while type(scope) is not ast.Module:
             if scope is innermost or type(scope) is not ast.ClassDef:

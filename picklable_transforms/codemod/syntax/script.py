@@ -10,20 +10,23 @@ from .source import Edit
 
 class Script:
     def __init__(self, data: bytes, encoding: str | None = None) -> None:
-        """Without an `encoding`, it is the one that Python would read the file in."""
+        """`encoding` defaults to the one that Python would read the file in."""
         encoding = encoding or tokenize.detect_encoding(io.BytesIO(data).readline)[0]
         self.data, self._encoding = data, encoding.removesuffix("-sig")
         self._start = len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8)
         self.text = data[self._start :].decode(self._encoding)
 
     def edited(self, edits: Iterable[Edit]) -> "Script":
-        """Encoding the whole text anew would not do: cp932 spells some letters in two ways."""
+        """A copy with `edits` made, and all other bytes as they were.
+
+        Encoding the whole text anew could change them: cp932 spells some letters in two ways.
+        """
         decoder = codecs.getincrementaldecoder(self._encoding)()
         characters, offset = 0, self._start
 
         def advance_to(character: int) -> int:
             nonlocal characters, offset
-            while (missing := character - characters) > 0:  # Each takes at least one byte.
+            while (missing := character - characters) > 0:  # A character is at least one byte.
                 characters += len(decoder.decode(self.data[offset : offset + missing]))
                 offset += missing
             return offset

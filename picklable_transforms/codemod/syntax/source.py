@@ -71,13 +71,16 @@ class Source:
         return Edit(self.line_start(first), self.line_start(after), self.with_newlines(text))
 
     def blank_lines_above(self, line: int) -> int:
-        """The first of them, or `line` if there are none."""
+        """The first of the blank lines right above `line`, or `line` if there are none."""
         while line > 1 and not self.lines[line - 2].strip(" \t\r\n"):
             line -= 1
         return line
 
     def find(self, punctuation: str, start: int) -> int:
-        """The next `punctuation` that is not in a comment. No string may come before it."""
+        """The offset of the next `punctuation` outside a comment.
+
+        Strings are not recognised, so none may lie between `start` and the punctuation.
+        """
         tokens = re.compile(rf"#[^\r\n]*|{re.escape(punctuation)}").finditer(self.text, start)
         return next(token.start() for token in tokens if token[0] == punctuation)
 
@@ -110,7 +113,7 @@ class Source:
         return noqa is not None and code in re.findall(r"\w+", (noqa["codes"] or code).upper())
 
     def edited(self, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
-        """The text from `start` to `end`, with those of `edits` made that lie in it."""
+        """The text from `start` to `end`, after making the `edits` that lie in that range."""
         end = len(self.text) if end is None else end
         parts = []
         for edit in sorted(edits, key=lambda edit: edit[:2]):
@@ -120,13 +123,16 @@ class Source:
         return "".join([*parts, self.text[start:end]])
 
     def statement(self, statement: Any, edits: list[Edit], indent: str) -> str:
-        """Its text with its comments, edited, at another indentation."""
+        """The text of `statement` and its comments, with `edits` made, indented by `indent`."""
         first = self.first_line(statement)
         edits = edits + self.reindent(statement, first, self.indent(statement.lineno), indent)
         return self.edited(edits, self.line_start(first), self.line_end(statement))
 
     def reindent(self, node: Any, first: int, old: str, new: str) -> list[Edit]:
-        """Edits that move the lines of `node` from `first` on, but not those inside a string."""
+        """Edits that change the indent of `node` from line `first` on.
+
+        Lines inside a string keep theirs, unless it is a docstring.
+        """
         lines = set(range(first, self.last_line(node) + 1))
         docstrings = {part.value for part in ast.walk(node) if isinstance(part, ast.Expr)}
         for part in ast.walk(node):
