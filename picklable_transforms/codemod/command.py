@@ -52,7 +52,7 @@ def _read(paths: list[Path], report: Report) -> dict[Path, File]:
             RecursionError,
             MemoryError,
         ) as error:
-            report.errors.append((str(path), _reason(error, is_of_reading=True)))
+            report.errors.append((str(path), _reason(error, while_reading=True)))
         else:
             if isinstance(document, Notebook):
                 report.warnings += [(str(path), problem) for problem in document.errors]
@@ -76,7 +76,7 @@ def _imports_us(module: Module) -> bool:
     return any(name.partition(".")[0] == PACKAGE for name in names)
 
 
-def _reason(error: Exception, is_of_reading: bool = False) -> str:
+def _reason(error: Exception, while_reading: bool = False) -> str:
     match error:
         case RecursionError() | MemoryError():
             return "nested too deeply"
@@ -84,7 +84,7 @@ def _reason(error: Exception, is_of_reading: bool = False) -> str:
             return f"does not parse: {message}" + (f" (line {line})" if line else "")
         case OSError():
             return error.strerror or str(error)
-    if is_of_reading:
+    if while_reading:
         return str(error)
     fault = error if isinstance(error, RewriteError) else f"the codemod failed with {error!r}"
     return f"{fault}; please report this"

@@ -246,10 +246,10 @@ def _entries(
         filled = [each for each in positional + args.kwonlyargs if slot in (None, each.arg)]
         rest, layer = args.kwarg, Layer(Kind.ITEM, slot)
     for parameter in filled:
-        yield Entry(Place(variable_of(parameter).stretch_at(parameter), layers, function), call)
+        yield Entry(Place(variable_of(parameter).version_at(parameter), layers, function), call)
     if rest and not (filled and is_exact):
         yield Entry(
-            Place(variable_of(rest).stretch_at(rest), within(layer, layers), function), call
+            Place(variable_of(rest).version_at(rest), within(layer, layers), function), call
         )
 
 

@@ -20,7 +20,7 @@ from ..syntax.scopes import enclosing
 from .references import References
 
 PER_SAMPLE_METHODS = {"__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "forward"}
-_WORKERS_NAME = re.compile("worker|collat|transform|augment")
+_WORKER_FUNCTION_NAME = re.compile("worker|collat|transform|augment")
 
 
 class Callers:
@@ -58,17 +58,23 @@ class Callers:
             return {"parent"}
         body = function.body if isinstance(function, ast.Lambda) else function.body[0]
         found = set()
-        for start in self.starts(body, lambda at: _is_for_worker(at) or self._is_in_entry(at)):
+        for start in self.starts(
+            body, lambda at: _is_for_worker(at) or self._is_in_entry_point(at)
+        ):
             found.add("unknown" if not start else "worker" if _is_for_worker(start) else "parent")
             if len(found) > 1:
                 break
         return found
 
-    def _is_in_entry(self, site: ast.AST) -> bool:
+    def _is_in_entry_point(self, site: ast.AST) -> bool:
         """Whether `site` is in a top-level function that is unused, and not named for workers."""
         function = enclosing(site, Function)
         is_global = isinstance(function, Def) and isinstance(parent(function), ast.Module)
-        return is_global and not _WORKERS_NAME.search(function.name) and not self.calls(function)
+        return (
+            is_global
+            and not _WORKER_FUNCTION_NAME.search(function.name)
+            and not self.calls(function)
+        )
 
     def runs_only_at_import(self, node: ast.AST) -> bool:
         """Whether `node` is in unguarded top-level code, or in a function that only such code runs.

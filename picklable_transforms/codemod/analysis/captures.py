@@ -74,7 +74,7 @@ class Capturing:
                 later[variable] = None
             else:
                 _check_available(variable, closure)
-        captures = Captures(risk=self._state.risk_of_either(closure))
+        captures = Captures(risk=self._state.risk_of_any_fix(closure))
         for variable in later:
             risk = self._capture(variable, closure, captures)
             captures.risk = captures.risk or risk

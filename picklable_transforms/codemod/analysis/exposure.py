@@ -28,7 +28,7 @@ class Exposure:
             not path
             or path.stem == "__init__"
             or module.namespace_readers
-            or module in self._listed
+            or module in self._modules_with_listed_globals
         ):
             return True
         if any(self._project.imports.importers(module, "*")):
@@ -65,7 +65,7 @@ class Exposure:
         return {name for text in map(_text_of, files) for name in _STAR_IMPORT.findall(text)}
 
     @functools.cached_property
-    def _listed(self) -> set[Module | None]:
+    def _modules_with_listed_globals(self) -> set[Module | None]:
         """The files whose globals some code lists, as in `vars(datasets)`."""
         project = self._project
         holders = [node.value for node in project.references.attributes.get("__dict__", ())]

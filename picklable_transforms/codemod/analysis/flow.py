@@ -38,7 +38,7 @@ class Flow(Generic[Fact]):
         self._facts: defaultdict[Place, set[Any]] = defaultdict(set)
         self._targets: dict[Place, list[Place]] = {}
         self._sources: defaultdict[Place, list[tuple[Place, Entry | None]]] = defaultdict(list)
-        self._news: list[tuple[Place, Entry | None, Any]] = []
+        self._pending_facts: list[tuple[Place, Entry | None, Any]] = []
         self._finished: set[Place] = set()  # Places whose whole onward graph is explored.
 
     def facts(self, origin: Place) -> set[Fact]:
@@ -69,19 +69,21 @@ class Flow(Generic[Fact]):
         value back.
         """
         self._targets[place], calls = [], []
-        self._news += [(place, None, fact) for fact in self._observe(place)]
-        self._take(place, self._steps.after(place))
-        while self._news:
-            at, entry, fact = self._news.pop()
+        self._pending_facts += [(place, None, fact) for fact in self._observe(place)]
+        self._add_steps(place, self._steps.after(place))
+        while self._pending_facts:
+            at, entry, fact = self._pending_facts.pop()
             if entry and isinstance(fact, Exit):
-                self._take(at, self._steps.after_call(at, entry, fact))
+                self._add_steps(at, self._steps.after_call(at, entry, fact))
                 calls.append(at)
             elif fact not in (known := self._facts[at]):
                 known.add(fact)
-                self._news += [(source, entry, fact) for source, entry in self._sources[at]]
+                self._pending_facts += [
+                    (source, entry, fact) for source, entry in self._sources[at]
+                ]
         return calls
 
-    def _take(self, place: Place, steps: Iterable[Step]) -> None:
+    def _add_steps(self, place: Place, steps: Iterable[Step]) -> None:
         for step in steps:
             if isinstance(step, Place) and not self._enters_libraries and HIDDEN in step.layers:
                 continue
@@ -89,8 +91,8 @@ class Flow(Generic[Fact]):
                 target, entry = (step.parameter, step) if isinstance(step, Entry) else (step, None)
                 self._targets[place].append(target)
                 self._sources[target].append((place, entry))
-                self._news += [(place, entry, fact) for fact in self._facts[target]]
+                self._pending_facts += [(place, entry, fact) for fact in self._facts[target]]
             elif isinstance(step, Exit):
-                self._news.append((place, None, step))
+                self._pending_facts.append((place, None, step))
             elif is_held(step.layers):
-                self._news += [(place, None, fact) for fact in self._observe(step)]
+                self._pending_facts += [(place, None, fact) for fact in self._observe(step)]

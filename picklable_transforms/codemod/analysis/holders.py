@@ -58,7 +58,7 @@ class Holders:
                 if cls and layers:
                     yield from self.keep(place, target, cls, layers)
                 else:
-                    yield place.moved(variable.stretch_at(target), layers)
+                    yield place.moved(variable.version_at(target), layers)
             case ast.Attribute(holder, name):
                 yield from self.set_attribute(place, holder, name, layers)
             case ast.Subscript(holder, key):
@@ -139,7 +139,7 @@ class Holders:
                 is_exported = isinstance(holder.scope, ast.Module | ast.ClassDef)
                 yield from self.named(site, holder.name, layers) if is_exported else ()
                 yield from self.lost(site, layers) if not isinstance(site, ast.arg) else ()
-            elif is_transform(layers) and self._may_be_for_others(holder):
+            elif is_transform(layers) and self._may_be_imported_elsewhere(holder):
                 yield from self.lost(site, layers)
             if "dataclass" in decorator_names(holder.scope):  # Each instance gets the default.
                 field = within(Layer(Kind.FIELD, holder.name), layers)
@@ -147,7 +147,7 @@ class Holders:
             if is_held(layers):
                 yield place.moved(CapturedFrom(holder), ())
 
-    def _may_be_for_others(self, variable: Variable) -> bool:
+    def _may_be_imported_elsewhere(self, variable: Variable) -> bool:
         """Whether a file that was not given may import `variable`, and send it to workers."""
         project, site = self._project, variable.bindings[0]
         if project.is_whole or not isinstance(variable.scope, ast.Module):
@@ -171,11 +171,11 @@ class Holders:
         elif isinstance(parent(definition), ast.ClassDef):
             yield from map(place.moved, uses)
         elif uses:
-            yield place.moved(variable_of(definition).stretch_at(definition))
+            yield place.moved(variable_of(definition).version_at(definition))
         if not uses and layers[:1] == (RESULT,) and definition.name not in PER_SAMPLE_METHODS:
-            yield from self._made_for_others(definition, layers[1:])
+            yield from self._made_for_unseen_caller(definition, layers[1:])
 
-    def _made_for_others(self, maker: Any, layers: Layers) -> Iterator[Step]:
+    def _made_for_unseen_caller(self, maker: Any, layers: Layers) -> Iterator[Step]:
         """The steps when nothing in sight calls `maker`, whose result holds the value."""
         if not isinstance(maker, ast.ClassDef):
             # A factory such as `create_model_and_transforms` also returns a model, never sent.

@@ -30,7 +30,7 @@ class SharedState:
         self._is_changed_by_parent = functools.cache(self._find_change_by_parent)
         self._changing_uses = functools.cache(self._find_changing_uses)
         self._shared_uses = functools.cache(self._find_shared_uses)
-        self._reach = functools.cache(self._find_reach)
+        self._risk_and_helpers = functools.cache(self._find_risk_and_helpers)
         self._risk_in_globals = functools.cache(self._find_risk_in_globals)
         self._stores = functools.cache(self._find_stores)
         self._sets_unnamed_globals = functools.cache(self._find_unnamed_store)
@@ -38,7 +38,7 @@ class SharedState:
     def risk_of_importing(self, variable: Variable) -> str | None:
         """The risk in lifting a function that reads the global `variable`, or None."""
         is_changed = self._is_changed_by_parent(variable)
-        return _unseen(variable.name) if is_changed else None
+        return _risk_of_missing(variable.name) if is_changed else None
 
     def risk_of_copying(self, function: ast.AST) -> str | None:
         """The risk in wrapping `function`, which then has its own copy of its globals, or None.
@@ -46,7 +46,7 @@ class SharedState:
         For example, `worker_init_fn` would seed one generator, and `function` draw from another.
         """
         for carried in self._carried_by(function):
-            if risk := self.risk_of_either(carried):
+            if risk := self.risk_of_any_fix(carried):
                 return risk
             names = (node for node in ast.walk(carried) if isinstance(node, ast.Name))
             for variable in dict.fromkeys(map(variable_of, names)):
@@ -55,7 +55,7 @@ class SharedState:
                     return f"it would get its own copy of `{variable.name}`, which other code uses"
         return None
 
-    def risk_of_either(self, closure: ast.AST) -> str | None:
+    def risk_of_any_fix(self, closure: ast.AST) -> str | None:
         """The risk that lifting and wrapping `closure` share, or None.
 
         Both miss what the parent sets on a module or class that the closure reads, and in the
@@ -63,14 +63,14 @@ class SharedState:
         """
         seen = {closure}
         for code in (pending := [closure]):
-            risk, helpers = self._reach(code)
+            risk, helpers = self._risk_and_helpers(code)
             if risk := risk or (None if code is closure else self._risk_in_globals(code)):
                 return risk
             pending += [helper for helper in helpers if helper not in seen]
             seen.update(helpers)
         return None
 
-    def _find_reach(self, code: ast.AST) -> tuple[str | None, list[Def]]:
+    def _find_risk_and_helpers(self, code: ast.AST) -> tuple[str | None, list[Def]]:
         """The risk in reads such as `config.SCALE` in `code`, and the top-level defs it uses."""
         values = self._project.values
         helpers: dict[Def, None] = {}
@@ -79,7 +79,7 @@ class SharedState:
             if isinstance(node, ast.Attribute) and node.attr != "environ":
                 holders = values.of(node.value)
                 if any(self._is_attribute_changed(holder, node.attr) for holder in holders):
-                    return _unseen(ast.unparse(node)), []
+                    return _risk_of_missing(ast.unparse(node)), []
             for value in values.of(node) if isinstance(node, ast.Name | ast.Attribute) else ():
                 if isinstance(value, Def) and isinstance(parent(value), ast.Module):
                     helpers[value] = None
@@ -93,7 +93,7 @@ class SharedState:
         for variable in dict.fromkeys(map(variable_of, names)):
             is_given = isinstance(variable.scope, ast.Module) and variable not in own
             if is_given and self._differs_in_worker(variable):
-                return _unseen(variable.name)
+                return _risk_of_missing(variable.name)
         return None
 
     def _differs_in_worker(self, variable: Variable) -> bool:
@@ -123,13 +123,13 @@ class SharedState:
 
     def _find_shared_uses(self, variable: Variable) -> list[ast.AST]:
         """The uses of `variable` that may run in a worker, or none if no such use changes it."""
-        references, is_parents = self._project.references, self._project.callers.runs_in_parent
+        references, in_parent = self._project.references, self._project.callers.runs_in_parent
         origin = references.origin_of(variable)
         rebindings = (site for site in origin.bindings if enclosing(site, Function))
         every_change = (*rebindings, *self._changing_uses(origin))
-        changes = [use for use in every_change if not is_parents(use)]
+        changes = [use for use in every_change if not in_parent(use)]
         reads = references.to_variable(origin) if changes else ()
-        return changes + [read for read in reads if not is_parents(read)]
+        return changes + [read for read in reads if not in_parent(read)]
 
     def _find_changing_uses(self, variable: Variable) -> list[ast.expr]:
         """The uses that change the object in `variable`, and assignments such as `config.x = 1`."""
@@ -186,5 +186,5 @@ class SharedState:
                     pending.append(value)
 
 
-def _unseen(name: str) -> str:
+def _risk_of_missing(name: str) -> str:
     return f"workers would not get the value that `{name}` has in this process"

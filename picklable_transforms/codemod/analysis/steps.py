@@ -88,7 +88,7 @@ class Steps:
                     yield from holders.store(place, target, inner)
             case ast.arguments():
                 parameter = next(arg for arg, value in defaults(parent(outer)) if value is node)
-                yield place.moved(variable_of(parameter).stretch_at(parameter))
+                yield place.moved(variable_of(parameter).version_at(parameter))
             case ast.Return() | ast.Lambda():
                 yield from self._returned(place, node, layers)
             case ast.Yield():

@@ -100,8 +100,8 @@ class Usage:
             case "type", [_] if isinstance(parent(call), ast.Compare):
                 yield Use.NEEDS_FUNCTION
             case "getattr" | "hasattr", [first, attribute, *_] if first is node:
-                is_functions = _FUNCTION_ATTRIBUTE.match(str(literal(attribute)))
-                yield Use.ATTRIBUTES if is_functions else Use.PROBED
+                is_special = _FUNCTION_ATTRIBUTE.match(str(literal(attribute)))
+                yield Use.ATTRIBUTES if is_special else Use.PROBED
             case "setattr" | "delattr" | "vars" | "functools.wraps", [first, *_] if first is node:
                 yield Use.ATTRIBUTES
             case "functools.update_wrapper", _:

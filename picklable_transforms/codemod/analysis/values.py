@@ -112,7 +112,7 @@ class Values:
 
     def _evaluate_variable(self, variable: Variable) -> Iterator[Value]:
         if not variable.bindings:
-            yield from self._starred(module_of(variable.scope), variable.name)
+            yield from self._from_star_imports(module_of(variable.scope), variable.name)
         for site in variable.bindings:
             match site, parent(site):
                 case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef(), _:
@@ -133,7 +133,7 @@ class Values:
                         case ast.Assign(value=ast.Tuple(items)) if len(items) == len(names):
                             yield from self.of(items[names.index(site)])
 
-    def _starred(self, module: Module, name: str) -> list[Value]:
+    def _from_star_imports(self, module: Module, name: str) -> list[Value]:
         """What a global that the file never binds may be."""
         for source in map(self._imports.source_of, reversed(module.star_imports)):
             if source.name == PACKAGE and name in _OUR_NAMES:

@@ -62,7 +62,7 @@ class Equivalents:
         project = self._project
         nodes = [node for each in project.modules for node in each.variables.mentions.get(name, ())]
         nodes += project.references.attributes.get(name, ())
-        return any(is_changed_in_place(node) or _is_handed_over(node) for node in nodes)
+        return any(is_changed_in_place(node) or _is_passed_for_effect(node) for node in nodes)
 
 
 def forwarded_to(function: ast.Lambda) -> str | None:
@@ -93,7 +93,7 @@ def _has_comment(function: ast.Lambda) -> bool:
     return "#" in module_of(function).source.of(function)
 
 
-def _is_handed_over(node: ast.AST) -> bool:
+def _is_passed_for_effect(node: ast.AST) -> bool:
     """Whether `node` is given as `out=`, or to a call whose result is unused, as in `fit(std)`.
 
     Unlike the test in `Changes`, this does not spare classes, loggers or the project's functions.

@@ -58,24 +58,24 @@ class Lifting:
             return Fix([statement], lambda _: relocation.def_in_place(statement, code), risk)
         replaced = function
         if Use.NEEDS_FUNCTION in uses and not is_plain:
-            replaced = _bare_step(self._usage.lambda_step_around(function))
+            replaced = _droppable_step(self._usage.lambda_step_around(function))
             risk = f"{ONLY_FUNCTIONS}, which is dropped"
 
         def write(additions: Additions) -> list[Edit]:
-            text = self._catalogue_class(function, uses, additions)
+            text = self._as_scale_std(function, uses, additions)
             text = text or _define(function, captures, writer, additions)
             return [module_of(function).source.replace(replaced, text)]
 
         return Fix([replaced], write, risk)
 
-    def _catalogue_class(self, function: Any, uses: set[Use], additions: Additions) -> str | None:
+    def _as_scale_std(self, function: Any, uses: set[Use], additions: Additions) -> str | None:
         is_only_called = uses <= {Use.PICKLED, Use.MANY_ARGUMENTS}
         if is_only_called and not self._standalone and (std := self._equivalents.std_of(function)):
             return f"{additions.imported(function, PACKAGE, 'ScaleStd')}({std})"
         return None
 
 
-def _bare_step(call: ast.Call | None) -> ast.Call:
+def _droppable_step(call: ast.Call | None) -> ast.Call:
     """`call`, if it is a `Lambda(function)` in a list, where the function alone does the same."""
     if call and isinstance(parent(call), ast.List) and len(call.args + call.keywords) == 1:
         return call

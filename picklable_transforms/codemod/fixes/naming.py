@@ -9,7 +9,7 @@ from ..syntax.module import module_of, variable_of
 from ..syntax.nodes import Def, ancestors, call_given, last_name, parent, receiver_name
 from ..syntax.scopes import enclosing
 
-_SAYS_NOTHING = re.compile(r"\w{0,2}|func(tion)?|lambda?|callable|args?|kwargs|ret|res|result|out")
+_VAGUE_NAME = re.compile(r"\w{0,2}|func(tion)?|lambda?|callable|args?|kwargs|ret|res|result|out")
 _MAKER_PREFIX = re.compile(r"^_*((get|make|build|create|initialize|main)(_|$))?")
 _FUNCTION_SUFFIX = re.compile(r"_(fn|func|function)$")
 _ALBUMENTATIONS_TARGETS = ("image", "mask", "bboxes", "keypoints")
@@ -35,9 +35,9 @@ def function_names(function: Any) -> list[str]:
 def _name_of_def(function: Def) -> str:
     """The def's own name, or if that is as vague as `f`, the name of what receives it."""
     receivers = (_receiver(read) for read in variable_of(function).reads)
-    if _telling(function.name):
+    if _meaningful(function.name):
         return function.name
-    return next(filter(None, map(_telling, receivers)), function.name)
+    return next(filter(None, map(_meaningful, receivers)), function.name)
 
 
 def _new_words(name: str, known: str) -> list[str]:
@@ -59,7 +59,7 @@ def _describe(function: ast.Lambda) -> str:
         return "identity"
     call = call_given(function)
     if call and last_name(call.func) == "defaultdict":
-        return f"default_{_telling(_receiver(call)) or 'value'}"
+        return f"default_{_meaningful(_receiver(call)) or 'value'}"
     receiver = _receiver(function)
     if "worker_init" in receiver:
         return "seed_worker" if "seed" in module_of(function).source.of(function) else "init_worker"
@@ -68,7 +68,9 @@ def _describe(function: ast.Lambda) -> str:
     if isinstance(parent(function), ast.Dict) and receiver:
         return f"{receiver}_{_pipeline(parent(function)) or 'transform'}"
     return (
-        _telling(receiver) or _action(function.body) or f"{_pipeline(function) or 'transform'}_step"
+        _meaningful(receiver)
+        or _action(function.body)
+        or f"{_pipeline(function) or 'transform'}_step"
     )
 
 
@@ -78,20 +80,20 @@ def _receiver(value: ast.AST) -> str:
         return _MAKER_PREFIX.sub("", enclosing(value, Def).name)
     name, call = receiver_name(value), call_given(value)
     is_wrapper = call and len(call.args + call.keywords) == 1 and "Lambda" in last_name(call.func)
-    return _receiver(call) if call and is_wrapper and not _telling(name) else name
+    return _receiver(call) if call and is_wrapper and not _meaningful(name) else name
 
 
 def _pipeline(value: ast.AST) -> str:
     """The name of the nearest named expression around `value`, in the singular."""
     around = (node for node in (value, *ancestors(value)) if isinstance(node, ast.expr))
-    name = next(filter(None, map(_telling, map(_receiver, around))), "")
+    name = next(filter(None, map(_meaningful, map(_receiver, around))), "")
     return re.sub(r"(?<=[^s])s$|_list$", "", name)
 
 
-def _telling(name: str) -> str:
+def _meaningful(name: str) -> str:
     """`name` without a suffix such as `_fn`, or "" if it is as vague as `f` or `func`."""
     name = _FUNCTION_SUFFIX.sub("", name.strip("_"))
-    return "" if _SAYS_NOTHING.fullmatch(name) else name
+    return "" if _VAGUE_NAME.fullmatch(name) else name
 
 
 def _action(body: ast.expr) -> str:
@@ -103,7 +105,7 @@ def _action(body: ast.expr) -> str:
             return f"to_{name}"
         case ast.Call(ast.Attribute(_, "convert"), [ast.Constant(str(mode))]) if mode.isalpha():
             return f"convert_to_{mode.lower()}"
-        case ast.Call(function) if not hasattr(builtins, name := _telling(last_name(function))):
+        case ast.Call(function) if not hasattr(builtins, name := _meaningful(last_name(function))):
             return name
         case ast.Attribute(_, name):
             return f"get_{name}"

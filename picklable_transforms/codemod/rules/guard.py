@@ -16,7 +16,7 @@ from .finding import Finding, Options, with_fix
 _PROBLEM = "a DataLoader is iterated at import, so each worker would start workers"
 _REMEDY = 'Put the training code under `if __name__ == "__main__":`'
 _ITERATING_BUILTINS = {"iter", "list", "tuple", "enumerate", "zip", "map", "sum", "sorted"}
-_ONLY_KEEPING = {
+_NON_ITERATING_CALLS = {
     "append",
     "insert",
     "add",
@@ -74,4 +74,4 @@ class Guard:
             return name in _ITERATING_BUILTINS
         # Assume that a function out of sight, such as `train` or `trainer.fit`, iterates it.
         name = name.rpartition(".")[2]
-        return not name[:1].isupper() and name not in _ONLY_KEEPING | LOGGING
+        return not name[:1].isupper() and name not in _NON_ITERATING_CALLS | LOGGING

@@ -5,12 +5,12 @@ import ast
 from .nodes import ancestors, last_name, literal, parent
 from .scopes import Variables
 
-_SIGNS = ("__name__", "current_process", "multiprocessing", "mp")
+_GUARD_NAMES = ("__name__", "current_process", "multiprocessing", "mp")
 
 
 def guarded_branches(variables: Variables) -> dict[ast.If, list[ast.stmt]]:
     """Each `if __name__ == "__main__":` or equivalent, with the branch for the main process."""
-    mentions = (node for sign in _SIGNS for node in variables.mentions.get(sign, ()))
+    mentions = (node for name in _GUARD_NAMES for node in variables.mentions.get(name, ()))
     tests = (each for node in mentions for each in ancestors(node) if isinstance(each, ast.Compare))
     # Each expression that tests for the main process, and its truth value in that process.
     pending: list[tuple[ast.expr, bool]] = [

@@ -34,38 +34,38 @@ class Variable:
     bindings: list[Any] = field(default_factory=list)  # From any scope; `del` counts too.
     reads: list[ast.Name] = field(default_factory=list)
 
-    def stretch_at(self, node: ast.AST) -> "Variable":
+    def version_at(self, node: ast.AST) -> "Variable":
         """The part of this variable that is live at `node`, with only its own bindings and reads.
 
         An assignment directly in a function's body starts a new version: after `x = list(x)`, no
         read of `x` can give the argument `x`.
         """
-        return self._stretches[self._stretch_index(node)] if self._cuts else self
+        return self._versions[self._version_index(node)] if self._version_starts else self
 
     @cached_property
-    def _cuts(self) -> list[tuple[int, int]]:
+    def _version_starts(self) -> list[tuple[int, int]]:
         """Where each version after the first starts. Empty if a closure uses the variable."""
         if len(self.bindings) < 2 or not isinstance(self.scope, Def):
             return []
         uses = (node for node in self.bindings + self.reads if not isinstance(node, ast.arg))
         if any(enclosing(node, Closure) is not self.scope for node in uses):
             return []
-        return [end_position(parent(node)) for node in self.bindings if self._is_cut(node)]
+        return [end_position(parent(node)) for node in self.bindings if self._starts_version(node)]
 
     @cached_property
-    def _stretches(self) -> list["Variable"]:
-        stretches = [Variable(self.name, self.scope) for _ in range(len(self._cuts) + 1)]
+    def _versions(self) -> list["Variable"]:
+        versions = [Variable(self.name, self.scope) for _ in range(len(self._version_starts) + 1)]
         for node in self.bindings:
-            stretches[self._stretch_index(node)].bindings.append(node)
+            versions[self._version_index(node)].bindings.append(node)
         for node in self.reads:
-            stretches[self._stretch_index(node)].reads.append(node)
-        return stretches
+            versions[self._version_index(node)].reads.append(node)
+        return versions
 
-    def _stretch_index(self, node: ast.AST) -> int:
-        moment = end_position(parent(node)) if self._is_cut(node) else position(node)
-        return bisect.bisect_right(self._cuts, moment)
+    def _version_index(self, node: ast.AST) -> int:
+        moment = end_position(parent(node)) if self._starts_version(node) else position(node)
+        return bisect.bisect_right(self._version_starts, moment)
 
-    def _is_cut(self, node: ast.AST) -> bool:
+    def _starts_version(self, node: ast.AST) -> bool:
         match parent(node):
             case ast.Assign(targets) as statement:
                 return node in targets and parent(statement) is self.scope
