@@ -3,8 +3,6 @@
 import ast
 from typing import Any
 
-from ..analysis.captures import Declined
-from ..analysis.risks import ONLY_FUNCTIONS
 from ..analysis.shared_state import SharedState
 from ..analysis.usage import Usage, Use
 from ..analysis.values import PACKAGE
@@ -15,10 +13,11 @@ from .additions import Additions
 from .fix import Fix, Stage
 
 
-def wrap(function: Any, usage: Usage, state: SharedState) -> Fix:
+def wrap(function: Any, usage: Usage, state: SharedState) -> Fix | None:
+    """The fix that wraps `function`, or None if it cannot be wrapped where it stands."""
     sites, source = _sites(function, usage), module_of(function).source
     if not sites or any(map(is_in_f_string, sites)):
-        raise Declined("it cannot be wrapped where it stands")
+        return None
 
     def edits_at(site: Any, additions: Additions) -> list[Edit]:
         wrapper = additions.imported(site, PACKAGE, "from_lambda")
@@ -34,8 +33,11 @@ def wrap(function: Any, usage: Usage, state: SharedState) -> Fix:
     return Fix(sites, write, state.risk_of_copying(function), Stage.WRAP)
 
 
-def _sites(node: Any, usage: Usage) -> list[ast.AST]:
-    """The wrapper is an object, so it must come after whatever accepts only real functions."""
+def _sites(node: Any, usage: Usage) -> list[ast.AST] | None:
+    """The nodes to wrap, or None if one of the pickled uses of `node` cannot be wrapped.
+
+    The wrapper is an object, so it must go outside a `Lambda` that accepts only real functions.
+    """
     uses = usage.of(node)
     if Use.NEEDS_FUNCTION not in uses:
         return [node] if Use.PICKLED in uses else []
@@ -46,7 +48,10 @@ def _sites(node: Any, usage: Usage) -> list[ast.AST]:
             ast.Lambda(),
             ast.Assign([ast.Name() as binding]),
         ):
-            return [site for read in variable_of(binding).reads for site in _sites(read, usage)]
-    if Use.PICKLED in uses:
-        raise Declined(ONLY_FUNCTIONS)
-    return []
+            sites = []
+            for read in variable_of(binding).reads:
+                if (found := _sites(read, usage)) is None:
+                    return None
+                sites += found
+            return sites
+    return None if Use.PICKLED in uses else []

@@ -65,9 +65,7 @@ class Closures:
         lift = self._lift(self._lifting, function)
         if self._options.standalone or (isinstance(lift, Fix) and not lift.risk):
             return lift
-        try:
-            wrapping = wrap(function, self._usage, self._state)
-        except Declined:
+        if not (wrapping := wrap(function, self._usage, self._state)):
             return lift
         if not wrapping.risk or isinstance(lift, str):
             return wrapping
