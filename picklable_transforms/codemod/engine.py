@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from . import files
-from .analysis.exposure import Exposure
+from .analysis.exposure import DiskScan, Exposure
 from .analysis.project import Project
 from .fixes.additions import Additions
 from .fixes.fix import Fix
@@ -129,9 +129,9 @@ def _try_check(given: Sequence[File], options: Options) -> Project | None:
 
 def repair(given: Sequence[File], options: Options) -> None:
     """Apply the fixes, and leave each file with the findings that remain."""
-    first_count = 0
+    first_count, disk = 0, DiskScan()
     for passes in itertools.count():
-        names = Names(Exposure(check(given, options)))
+        names = Names(Exposure(check(given, options), disk))
         first_count = first_count or sum(len(file.findings) for file in given)
         fixes = _next_fixes(given, options)
         if not fixes:

@@ -15,11 +15,23 @@ _ROOT_MARKERS = (".git", "pyproject.toml", "setup.py")
 _MAX_FILES = 5000  # In a larger tree we stop looking, and take it that there is a star import.
 
 
+class DiskScan:
+    """The source files on disk, given or not. All passes share one scan, as no pass writes."""
+
+    def __init__(self) -> None:
+        self.sources_under = functools.cache(_sources_under)
+        self.starred_under = functools.cache(self._find_starred_under)
+
+    def _find_starred_under(self, root: Path) -> set[str] | None:
+        """The last names of the modules that a star import names, or None if that is unknown."""
+        if len(files := self.sources_under(root)) == _MAX_FILES:
+            return None
+        return {name for text in map(_text_of, files) for name in _STAR_IMPORT.findall(text)}
+
+
 class Exposure:
-    def __init__(self, project: Project) -> None:
-        self._project = project
-        self._starred_under = functools.cache(self._find_starred_under)
-        self._sources_under = functools.cache(_sources_under)
+    def __init__(self, project: Project, disk: DiskScan) -> None:
+        self._project, self._disk = project, disk
 
     def is_exposed(self, module: Module) -> bool:
         """Whether other code could see or replace a new public name in `module` by accident."""
@@ -34,7 +46,7 @@ class Exposure:
         if any(self._project.imports.importers(module, "*")):
             return True
         # The importer may not be among the files given, as when pre-commit passes only one.
-        starred = self._starred_under(_root_of(path))
+        starred = self._disk.starred_under(_root_of(path))
         return starred is None or path.stem in starred
 
     def sharing_private_names(self, module: Module) -> list[Module]:
@@ -53,16 +65,10 @@ class Exposure:
         """
         sources = map(self._project.imports.source_of, module.star_imports)
         stems = {source.name.rpartition(".")[2] for source in sources if not source.location}
-        files = self._sources_under(_root_of(module.path)) if module.path and stems else []
+        files = self._disk.sources_under(_root_of(module.path)) if module.path and stems else []
         named = (f for f in files if (f.parent.name if f.stem == "__init__" else f.stem) in stems)
         texts = (text for text in map(_text_of, named) if "__all__" in text)
         return {word for text in texts for word in re.findall(r"\w+", text)}
-
-    def _find_starred_under(self, root: Path) -> set[str] | None:
-        """The last names of the modules that a star import names, or None if that is unknown."""
-        if len(files := self._sources_under(root)) == _MAX_FILES:
-            return None
-        return {name for text in map(_text_of, files) for name in _STAR_IMPORT.findall(text)}
 
     @functools.cached_property
     def _modules_with_listed_globals(self) -> set[Module | None]:
