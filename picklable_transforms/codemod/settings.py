@@ -34,7 +34,7 @@ def settings_for(path: str) -> Settings:
     return Settings(start)
 
 
-def _table_in(data: bytes) -> dict[str, Any] | None:
+def _table_in(data: bytes) -> dict[str, object] | None:
     if b"picklable" not in data:  # Broken TOML is no error in a file without our table.
         return None
     if sys.version_info >= (3, 11):

@@ -5,10 +5,10 @@ import builtins
 import functools
 import sys
 from dataclasses import dataclass, field
-from typing import Any
 
 from ..syntax.module import is_guarded, is_local, module_of, variable_of
 from ..syntax.nodes import (
+    Closure,
     Function,
     ancestors,
     argument,
@@ -57,7 +57,7 @@ class Capturing:
         self._is_imported = functools.cache(_is_imported)
         self._holds_local_class = functools.cache(self._find_local_class)
 
-    def of(self, closure: Any) -> Captures:
+    def of(self, closure: Closure | ast.Call) -> Captures:
         """What `closure` captures. Raises Declined if it cannot go to the top of its file.
 
         `closure` may also be an expression that is to be evaluated there.
@@ -80,7 +80,7 @@ class Capturing:
             captures.risk = captures.risk or risk
         return captures
 
-    def _capture(self, variable: Variable, closure: Any, captures: Captures) -> str | None:
+    def _capture(self, variable: Variable, closure: ast.AST, captures: Captures) -> str | None:
         """Add `variable` to `captures` if the top of the file lacks it, and return any risk."""
         name, module = variable.name, module_of(closure)
         is_global = variable.scope is module.tree
@@ -131,7 +131,7 @@ class Capturing:
         return any(isinstance(cls, ast.ClassDef) and is_local(cls) for cls in classes)
 
 
-def _outside_names(closure: Any) -> list[ast.Name]:
+def _outside_names(closure: ast.AST) -> list[ast.Name]:
     """The names in `closure` that mean a variable outside it.
 
     Names in its own defaults are left out, as those are still evaluated where it stood.
@@ -148,7 +148,7 @@ def _outside_names(closure: Any) -> list[ast.Name]:
     return sorted(names, key=position)
 
 
-def _check_frame_is_unused(name: ast.Name, closure: Any) -> None:
+def _check_frame_is_unused(name: ast.Name, closure: ast.AST) -> None:
     """Raise Declined if `name` depends on where it is written, as `super()` and `eval` do."""
     call, cls = call_of(name), enclosing(name, ast.ClassDef)
     is_bare_call = call is not None and not call.args
@@ -161,7 +161,7 @@ def _check_frame_is_unused(name: ast.Name, closure: Any) -> None:
         raise Declined(f"`{name.id}` depends on where it is written")
 
 
-def _check_available(variable: Variable, closure: Any) -> None:
+def _check_available(variable: Variable, closure: ast.AST) -> None:
     """Raise Declined unless `variable` is sure to exist where `closure` would be put.
 
     Bases, annotations and class bodies run at once, so their names must exist by then.
@@ -179,7 +179,7 @@ def _is_imported(variable: Variable) -> bool:
     return any(isinstance(site, ast.alias) for site in variable.bindings)
 
 
-def _import_statement(variable: Variable, closure: Any) -> str:
+def _import_statement(variable: Variable, closure: ast.AST) -> str:
     name, statements = variable.name, set()
     for site in variable.bindings:
         if not isinstance(site, ast.alias):

@@ -38,7 +38,7 @@ class Flow(Generic[Fact]):
         self._facts: defaultdict[Place, set[Any]] = defaultdict(set)
         self._targets: dict[Place, list[Place]] = {}
         self._sources: defaultdict[Place, list[tuple[Place, Entry | None]]] = defaultdict(list)
-        self._pending_facts: list[tuple[Place, Entry | None, Any]] = []
+        self._pending_facts: list[tuple[Place, Entry | None, Fact | Exit]] = []
         self._finished: set[Place] = set()  # Places whose whole onward graph is explored.
 
     def facts(self, origin: Place) -> set[Fact]:

@@ -4,7 +4,6 @@ import ast
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from ..syntax.module import is_guarded, module_of, variable_of
 from ..syntax.nodes import (
@@ -49,7 +48,7 @@ class Holders:
         self._project, self._sinks = project, project.sinks
         self._reads: dict[Variable | SelfOf, dict[object, list[ast.expr]]] = {}
 
-    def store(self, place: Place, target: Any, layers: Layers) -> Iterator[Step]:
+    def store(self, place: Place, target: ast.expr, layers: Layers) -> Iterator[Step]:
         """The steps when the value, inside `layers`, is assigned or added to `target`."""
         match target:
             case ast.Name():
@@ -175,7 +174,7 @@ class Holders:
         if not uses and layers[:1] == (RESULT,) and definition.name not in PER_SAMPLE_METHODS:
             yield from self._made_for_unseen_caller(definition, layers[1:])
 
-    def _made_for_unseen_caller(self, maker: Any, layers: Layers) -> Iterator[Step]:
+    def _made_for_unseen_caller(self, maker: Def | ast.ClassDef, layers: Layers) -> Iterator[Step]:
         """The steps when nothing in sight calls `maker`, whose result holds the value."""
         if not isinstance(maker, ast.ClassDef):
             # A factory such as `create_model_and_transforms` also returns a model, never sent.

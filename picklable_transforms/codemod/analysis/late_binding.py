@@ -4,7 +4,7 @@ import ast
 import bisect
 import functools
 import itertools
-from typing import Any
+from collections.abc import Sequence
 
 from ..syntax.nodes import (
     Comprehension,
@@ -50,7 +50,8 @@ class Assignments:
         if not (earlier := self._count_before(position(next(own, closure)))):
             raise NoValueYet(f"`{name}` has no value yet at this point")
         if later := self._first_that_may_follow(earlier, path):
-            return f"`{name}` is rebound on line {later.lineno}, and would keep its earlier value"
+            line = position(later)[0]
+            return f"`{name}` is rebound on line {line}, and would keep its earlier value"
         candidates = sites[0], sites[earlier - 1]
         if self._is_deleted or not any(self._has_surely_run(site, path) for site in candidates):
             return f"`{name}` may have no value at this point"
@@ -68,20 +69,21 @@ class Assignments:
     def _count_before(self, place: tuple[int, int]) -> int:
         return bisect.bisect_left(self._sites, place, key=position)
 
-    def _first_that_may_follow(self, index: int, path: list[Any]) -> Any:
+    def _first_that_may_follow(self, index: int, path: list[ast.AST]) -> ast.AST | None:
         """The first binding, from `index` on, that may run after the closure is made, or None.
 
         A binding in the `else` of an `if` whose body has the closure is skipped.
         """
         for child, fork in itertools.pairwise(path):
-            is_branch = isinstance(fork, ast.If) and isinstance(child, ast.stmt)
-            if is_branch and fork.orelse and place_in_block(child)[0] is fork.body:
+            if not (isinstance(fork, ast.If) and isinstance(child, ast.stmt)):
+                continue
+            if fork.orelse and place_in_block(child)[0] is fork.body:
                 if index < self._count_before(position(fork.orelse[0])):
                     break
                 index = self._count_before(end_position(fork))
         return self._sites[index] if index < len(self._sites) else None
 
-    def _has_surely_run(self, site: Any, path: list[Any]) -> bool:
+    def _has_surely_run(self, site: ast.AST, path: list[ast.AST]) -> bool:
         """Whether the statement around `site` binds the variable on every way to the closure."""
         if isinstance(site, ast.arg):
             return True
@@ -92,10 +94,10 @@ class Assignments:
             return place_in_block(site)[0] is place_in_block(other)[0] and self._binds(site)
         return isinstance(site, ast.withitem | ast.pattern) and self._binds(site)
 
-    def _binds(self, node: Any) -> bool:
+    def _binds(self, node: ast.AST) -> bool:
         """Whether every way through `node` binds the variable, or leaves the block."""
 
-        def any_binds(block: list[Any]) -> bool:
+        def any_binds(block: Sequence[ast.AST]) -> bool:
             return any(map(self._binds, block))
 
         match node:
@@ -103,7 +105,7 @@ class Assignments:
                 return any_binds(body) and any_binds(orelse)
             case ast.With(items, body):
                 may_stop = any("suppress" in ast.unparse(item) for item in items)
-                return any_binds(items if may_stop else items + body)
+                return any_binds(items if may_stop else [*items, *body])
             case ast.Try(body, handlers, orelse):
                 return all(map(any_binds, [body + orelse, *(each.body for each in handlers)]))
         first, after = map(self._count_before, _span(node))
@@ -112,7 +114,7 @@ class Assignments:
         return isinstance(node, _EXITS) or node in self._sites[first : first + 1]
 
 
-def _span(node: Any) -> tuple[tuple[int, int], tuple[int, int]]:
+def _span(node: ast.AST) -> tuple[tuple[int, int], tuple[int, int]]:
     if isinstance(node, ast.withitem):
         node = node.optional_vars or node.context_expr
     return position(node), end_position(node)

@@ -5,13 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
 
 from ..syntax.module import Module, module_of, variable_of
 from ..syntax.nodes import Def, call_of, parent, position
 from ..syntax.scopes import Variable
 from .imports import Imported, Imports
 from .values import Instance, Values
+
+_Holder = Module | ast.ClassDef | None  # The file or class of the `x` in `x.name`, if known.
 
 # On an object of unknown type, these are most likely the built-in methods.
 _COMMON_METHODS = {*dir(dict), *dir(list), *dir(set), *dir(str), "read", "close", "to", "map"}
@@ -21,7 +22,7 @@ class References:
     def __init__(self, modules: Sequence[Module], imports: Imports, values: Values) -> None:
         self._modules, self._imports, self._values = modules, imports, values
         self._reads: dict[Variable, list[ast.expr]] = {}
-        self._by_holder: dict[str, defaultdict[Any, list[ast.expr]]] = {}
+        self._by_holder: dict[str, defaultdict[_Holder, list[ast.expr]]] = {}
         self._calls: dict[str, defaultdict[Module, list[ast.Call]]] = {}
         self._families: dict[ast.ClassDef, list[ast.ClassDef]] = {}
 
@@ -126,7 +127,8 @@ class References:
     def methods(self) -> dict[str, list[Def]]:
         methods = defaultdict(list)
         for module in self._modules:
-            for node in module.nodes(ast.FunctionDef, ast.AsyncFunctionDef):
+            functions: list[Def] = module.nodes(ast.FunctionDef, ast.AsyncFunctionDef)
+            for node in functions:
                 if isinstance(parent(node), ast.ClassDef):
                     methods[node.name].append(node)
         return methods
@@ -156,7 +158,7 @@ class References:
             if not (copy := module_of(star).global_variable(name)).bindings:
                 yield copy
 
-    def _attributes_on(self, name: str) -> dict[Any, list[ast.expr]]:
+    def _attributes_on(self, name: str) -> dict[_Holder, list[ast.expr]]:
         """The reads of `x.name`, by the file or class of `x`, or by None if that is unknown."""
         if name not in self._by_holder:
             holders = self._by_holder[name] = defaultdict(list)
@@ -166,7 +168,7 @@ class References:
                         holders[holder].append(node)
         return self._by_holder[name]
 
-    def _holders(self, node: ast.Attribute) -> Iterator[Module | ast.ClassDef | None]:
+    def _holders(self, node: ast.Attribute) -> Iterator[_Holder]:
         if not (values := self._values.of(node.value)):
             methods = (each for each in self._values.of(node) if isinstance(each, Def))
             # In `super().f`, the method is known although its holder is not.

@@ -3,11 +3,11 @@
 import ast
 import functools
 import re
-from typing import Any
 
 from ..syntax.module import module_of
 from ..syntax.nodes import (
     Def,
+    Function,
     ancestors,
     decorator_names,
     defaults,
@@ -42,7 +42,7 @@ class Risks:
         self._project = project
         self._sets_class_attributes = functools.cache(_sets_class_attributes)
 
-    def of_function(self, function: Any, uses: set[Use], is_plain: bool) -> str | None:
+    def of_function(self, function: Function, uses: set[Use], is_plain: bool) -> str | None:
         """How lifting `function` could change behaviour, or None.
 
         If `is_plain`, it becomes one function that all callers share, and otherwise a callable
@@ -97,7 +97,7 @@ class Risks:
             or (cls.bases and self._project.references.attributes.get("__subclasses__"))
         )
 
-    def _is_unary(self, function: Any) -> bool:
+    def _is_unary(self, function: Function) -> bool:
         """Whether `function` is given to something that calls it with one argument."""
         call = next((node for node in ancestors(function) if isinstance(node, ast.Call)), None)
         callee = self._project.values.name(call.func) if call else ""

@@ -2,7 +2,6 @@
 
 import ast
 from collections import defaultdict
-from typing import Any
 
 from ..syntax.nodes import Def, is_within, last_name, parent, position, statement_of
 from ..syntax.scopes import enclosing
@@ -54,7 +53,7 @@ class Setup:
                     stores[enclosing(node, ast.ClassDef)].append(node)
         return self._stores[attribute][cls]
 
-    def _last_stores_of(self, cls: ast.ClassDef, attribute: str) -> dict[Any, ast.stmt]:
+    def _last_stores_of(self, cls: ast.ClassDef, attribute: str) -> dict[Def, ast.stmt]:
         """The last statement of each method that sets or clears `attribute` during setup.
 
         A call of a helper such as `close` counts if the helper clears the attribute.

@@ -5,7 +5,6 @@ import builtins
 import functools
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
 from ..syntax.module import Module, is_guarded, is_local, module_of, variable_of
 from ..syntax.nodes import Def, Function, is_changed_in_place, is_within, last_name, parent
@@ -141,10 +140,10 @@ class SharedState:
             return stores + list(filter(is_changed_in_place, reads))
         return stores + self._changes.changing(variable, reads)
 
-    def _find_stores(self, name: str) -> dict[Any, list[ast.expr]]:
+    def _find_stores(self, name: str) -> dict[Module | Value, list[ast.expr]]:
         """Each `x.name = ...` or `x.name[0] = ...`, by the file, class or function that `x` is."""
         project = self._project
-        stores: dict[Any, list[ast.expr]] = defaultdict(list)
+        stores: dict[Module | Value, list[ast.expr]] = defaultdict(list)
         for node in project.references.attributes.get(name, ()):
             if isinstance(node.ctx, ast.Load) and not is_changed_in_place(node):
                 continue
@@ -174,7 +173,7 @@ class SharedState:
         is_called = any(self._project.callers.calls(function))
         return not is_called and Use.PICKLED in self._usage.of(function)
 
-    def _carried_by(self, function: Any) -> Iterator[ast.AST]:
+    def _carried_by(self, function: ast.AST) -> Iterator[ast.AST]:
         """`function`, and the local functions that it uses, which are pickled with it."""
         carried = {function}
         for each in (pending := [function]):

@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Iterator
-from typing import Any
 
 from ..syntax.module import variable_of
 from ..syntax.nodes import Closure, Def, call_of, defaults, literal, parent
@@ -100,7 +99,7 @@ class Steps:
             case _:
                 yield from self._after_operand(place, outer)
 
-    def _after_operand(self, place: Place, outer: Any) -> Iterator[Step]:
+    def _after_operand(self, place: Place, outer: ast.AST) -> Iterator[Step]:
         node, layers, _ = place
         inner = taken(layers, Kind.ITEM)
         match outer:

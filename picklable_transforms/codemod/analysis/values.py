@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ..syntax.module import Module, module_of, variable_of
 from ..syntax.nodes import Def, Function, decorator_names, is_property, last_name, parent
@@ -11,6 +11,7 @@ from .imports import Imported, Imports
 
 PACKAGE = "picklable_transforms"
 
+_Key = TypeVar("_Key")
 _OUR_NAMES = ("Compose", "Lambda", "PerProcess", "from_lambda", "install", "worker_context")
 # How many assignments, calls and imports are followed, to stay within Python's recursion limit.
 _MAX_DEPTH = 40
@@ -77,7 +78,7 @@ class Values:
         members = (class_variable(cls, name).bindings for cls in classes)
         return [node for node in next(filter(None, members), []) if isinstance(node, Def)]
 
-    def _remember(self, key: Any, find: Callable[[Any], Iterable[Value]]) -> tuple[Value, ...]:
+    def _remember(self, key: _Key, find: Callable[[_Key], Iterable[Value]]) -> tuple[Value, ...]:
         if key not in self._known and self._depth < _MAX_DEPTH:
             self._known[key] = ()  # Ends the recursion if a definition refers to itself.
             self._depth += 1
@@ -88,7 +89,7 @@ class Values:
     def _of_any(self, nodes: Iterable[ast.AST]) -> list[Value]:
         return [value for node in nodes for value in self.of(node)]
 
-    def _evaluate(self, node: Any) -> Iterable[Value]:
+    def _evaluate(self, node: ast.AST) -> Iterable[Value]:
         match node:
             case ast.Attribute(ast.Call(ast.Name("super")), name):
                 cls = enclosing(node, ast.ClassDef)

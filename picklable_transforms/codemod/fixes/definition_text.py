@@ -10,6 +10,7 @@ from typing import Any
 from ..analysis.captures import Captures, Declined
 from ..syntax.module import module_of
 from ..syntax.nodes import (
+    Closure,
     bound_names,
     defaults,
     is_constant,
@@ -26,7 +27,7 @@ class Writer:
         module = module_of(closure)
         self._source, self._step = module.source, module.indent_step
         self._closure, self._captures = closure, captures
-        self._nodes: list[Any] = list(ast.walk(closure))
+        self._nodes: list[ast.AST] = list(ast.walk(closure))
         self._mangling = _mangling(closure, self._nodes, captures)
         given = [] if isinstance(closure, ast.ClassDef) else defaults(closure)
         # Computed defaults must be evaluated where the closure stood, so a partial binds them.
@@ -133,7 +134,7 @@ class Writer:
         return [Edit(start, start, separator.join([*statements, ""]))]
 
     def _renaming(self, renames: Mapping[str, str]) -> list[Edit]:
-        names = (node for node in self._nodes if getattr(node, "id", "") in renames)
+        names = (node for node in self._nodes if isinstance(node, ast.Name) and node.id in renames)
         return [self._source.replace(node, renames[node.id]) for node in names]
 
     def _default_removals(self) -> list[Edit]:
@@ -157,7 +158,7 @@ def name_edit(text: str, start: int, name: str) -> Edit:
     return Edit(*match.span(1), name)
 
 
-def _mangling(closure: Any, nodes: list[Any], captures: Captures) -> list[Edit]:
+def _mangling(closure: Closure, nodes: list[ast.AST], captures: Captures) -> list[Edit]:
     """Edits that spell `self.__x` as `self._Class__x`, so that it works outside its class."""
     cls = enclosing(closure, ast.ClassDef)
     if cls is None or isinstance(closure, ast.ClassDef) or not cls.name.strip("_"):
@@ -177,7 +178,7 @@ def _identifiers(nodes: Iterable[ast.AST]) -> list[str]:
     return [node.id if isinstance(node, ast.Name) else node.attr for node in named]
 
 
-def _names_in_f_strings(nodes: list[Any]) -> list[str]:
+def _names_in_f_strings(nodes: list[ast.AST]) -> list[str]:
     named = (node for node in nodes if isinstance(node, ast.Name | ast.Attribute))
     return _identifiers(filter(is_in_f_string, named))
 

@@ -3,10 +3,10 @@
 import ast
 import itertools
 import sys
-from typing import Any
+from typing import TypeGuard
 
 from ..syntax.module import Module, module_of
-from ..syntax.nodes import bound_names, host_of, parent, place_in_block
+from ..syntax.nodes import bound_names, end_position, host_of, parent, place_in_block
 from ..syntax.scopes import scope_of
 from ..syntax.source import Edit
 
@@ -38,7 +38,7 @@ def import_edit(module: Module, package: str, local: str, first_use: int, has_ga
     text = f"import {package}\n" if local == package else f"import {package} as {local}\n"
     before = list(itertools.takewhile(lambda node: (node.end_lineno or 0) < first_use, body))
     preamble = list(itertools.takewhile(is_preamble, before))
-    imports: list[Any] = [node for node in before[len(preamble) :] if is_import(node)]
+    imports = [node for node in before[len(preamble) :] if is_import(node)]
     absolute = [node for node in imports if not getattr(node, "level", 0)]
     if absolute and package not in sys.stdlib_module_names:
         line = _line_after(absolute[-1])
@@ -55,7 +55,7 @@ def import_edit(module: Module, package: str, local: str, first_use: int, has_ga
     return source.replace_lines(line, line, text)
 
 
-def is_import(node: ast.AST) -> bool:
+def is_import(node: ast.AST) -> TypeGuard[ast.Import | ast.ImportFrom]:
     return isinstance(node, ast.Import | ast.ImportFrom)
 
 
@@ -64,7 +64,7 @@ def is_preamble(node: ast.stmt) -> bool:
     return is_docstring or getattr(node, "module", "") == "__future__"
 
 
-def first_on_line(statement: ast.stmt) -> Any:
+def first_on_line(statement: ast.stmt) -> ast.stmt:
     """The first of the statements that semicolons join to `statement`, or else itself."""
     block, index = place_in_block(statement)
     while index and block[index - 1].end_lineno == block[index].lineno:
@@ -76,4 +76,4 @@ def _line_after(statement: ast.stmt) -> int:
     block, index = place_in_block(statement)
     while index + 1 < len(block) and block[index + 1].lineno == block[index].end_lineno:
         index += 1
-    return int(block[index].end_lineno) + 1
+    return end_position(block[index])[0] + 1

@@ -1,7 +1,6 @@
 """Lifting a function to the top of its module, as a function or as a callable class."""
 
 import ast
-from typing import Any
 
 from ..analysis.captures import Captures, Capturing, Declined
 from ..analysis.project import Project
@@ -9,11 +8,7 @@ from ..analysis.risks import ONLY_FUNCTIONS, Risks
 from ..analysis.usage import Usage, Use
 from ..analysis.values import PACKAGE
 from ..syntax.module import module_of
-from ..syntax.nodes import (
-    Def,
-    parameters,
-    parent,
-)
+from ..syntax.nodes import Def, Function, parameters, parent
 from ..syntax.source import Edit
 from . import naming, relocation
 from .additions import Additions
@@ -31,7 +26,7 @@ class Lifting:
         self._capturing, self._risks = capturing, Risks(project)
         self._equivalents, self._standalone = Equivalents(project), standalone
 
-    def fix(self, function: Any, uses: set[Use]) -> Fix:
+    def fix(self, function: Function, uses: set[Use]) -> Fix:
         """The fix that lifts `function`. Raises Declined if there is none."""
         if isinstance(function, Def) and function.decorator_list:
             raise Declined("its decorator would run once instead of each time")
@@ -56,7 +51,7 @@ class Lifting:
         if is_plain and (name := relocation.name_for_def_in_place(statement := parent(function))):
             code = writer.as_function(name, module_of(function).source.indent(statement.lineno))
             return Fix([statement], lambda _: relocation.def_in_place(statement, code), risk)
-        replaced = function
+        replaced: ast.expr = function
         if Use.NEEDS_FUNCTION in uses and not is_plain:
             replaced = _droppable_step(self._usage.lambda_step_around(function))
             risk = f"{ONLY_FUNCTIONS}, which is dropped"
@@ -68,7 +63,9 @@ class Lifting:
 
         return Fix([replaced], write, risk)
 
-    def _as_scale_std(self, function: Any, uses: set[Use], additions: Additions) -> str | None:
+    def _as_scale_std(
+        self, function: ast.Lambda, uses: set[Use], additions: Additions
+    ) -> str | None:
         is_only_called = uses <= {Use.PICKLED, Use.MANY_ARGUMENTS}
         if is_only_called and not self._standalone and (std := self._equivalents.std_of(function)):
             return f"{additions.imported(function, PACKAGE, 'ScaleStd')}({std})"
@@ -97,7 +94,7 @@ def _replace_def(
     return Fix([function], write, risk)
 
 
-def _define(function: Any, captures: Captures, writer: Writer, additions: Additions) -> str:
+def _define(function: Function, captures: Captures, writer: Writer, additions: Additions) -> str:
     """Add a definition, and return the expression that stands for the closure."""
     if captures.values and writer.suits_class():
         name = additions.define(function, naming.class_names(function), writer.as_class)

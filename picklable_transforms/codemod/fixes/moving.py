@@ -2,14 +2,13 @@
 
 import ast
 from collections.abc import Sequence
-from typing import Any
 
 from ..analysis.captures import Captures, Capturing, Declined
 from ..analysis.project import Project
 from ..analysis.risks import SHARED_ATTRIBUTES, Risks
 from ..analysis.usage import Use
 from ..syntax.module import module_of, variable_of
-from ..syntax.nodes import argument, is_in_f_string, is_within, literal, parent, underscored
+from ..syntax.nodes import Def, argument, is_in_f_string, is_within, literal, parent, underscored
 from ..syntax.source import Edit
 from . import relocation
 from .additions import Additions
@@ -64,7 +63,11 @@ class ClassMoves:
 
 
 def move(
-    definition: Any, captures: Captures, writer: Writer, wishes: Sequence[str], risk: str | None
+    definition: Def | ast.ClassDef,
+    captures: Captures,
+    writer: Writer,
+    wishes: Sequence[str],
+    risk: str | None,
 ) -> Fix:
     if captures.is_recursive and not writer.can_rename([definition.name]):
         raise Declined("it refers to itself in a way that could not be renamed")

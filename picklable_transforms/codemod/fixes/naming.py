@@ -3,10 +3,9 @@
 import ast
 import builtins
 import re
-from typing import Any
 
 from ..syntax.module import module_of, variable_of
-from ..syntax.nodes import Def, ancestors, call_given, last_name, parent, receiver_name
+from ..syntax.nodes import Def, Function, ancestors, call_given, last_name, parent, receiver_name
 from ..syntax.scopes import enclosing
 
 _VAGUE_NAME = re.compile(r"\w{0,2}|func(tion)?|lambda?|callable|args?|kwargs|ret|res|result|out")
@@ -15,15 +14,17 @@ _FUNCTION_SUFFIX = re.compile(r"_(fn|func|function)$")
 _ALBUMENTATIONS_TARGETS = ("image", "mask", "bboxes", "keypoints")
 
 
-def function_names(function: Any) -> list[str]:
+def function_names(function: Function) -> list[str]:
     """Names to try in turn: a short one, then with what it does, then with where it was.
 
     The short name comes last again, since the last one is numbered if all are taken.
     """
-    is_lambda = isinstance(function, ast.Lambda)
-    own = _snake(_describe(function) if is_lambda else _name_of_def(function))
+    if isinstance(function, ast.Lambda):
+        own = _snake(_describe(function))
+        action = _new_words(_action(function.body), own)
+    else:
+        own, action = _snake(_name_of_def(function)), []
     outer = enclosing(function, ast.ClassDef) or enclosing(function, Def)
-    action = _new_words(_action(function.body) if is_lambda else "", own)
     context = _new_words(_MAKER_PREFIX.sub("", outer.name) if outer else "", own)
     longer = [
         [own, *action],
@@ -45,7 +46,7 @@ def _new_words(name: str, known: str) -> list[str]:
     return [word for word in words if word not in ("", *known.split("_"))]
 
 
-def class_names(function: Any) -> list[str]:
+def class_names(function: Function) -> list[str]:
     return ["_" + name.title().replace("_", "") for name in function_names(function)]
 
 

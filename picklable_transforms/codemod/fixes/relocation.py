@@ -2,10 +2,9 @@
 
 import ast
 import builtins
-from typing import Any
 
 from ..syntax.module import is_guarded, module_of, variable_of
-from ..syntax.nodes import ancestors, is_private, place_in_block
+from ..syntax.nodes import Def, ancestors, is_private, place_in_block
 from ..syntax.scopes import Variable, scope_of
 from ..syntax.source import Edit
 
@@ -37,7 +36,7 @@ def is_free_at_top(variable: Variable) -> bool:
     return outer.scope is module.tree and not (outer.bindings or outer.reads)
 
 
-def removal(definition: Any) -> Edit:
+def removal(definition: ast.stmt) -> Edit:
     """The edit that deletes `definition`, with the blank lines on one side of it."""
     source, (block, _) = module_of(definition).source, place_in_block(definition)
     first, after = source.first_line(definition), source.last_line(definition) + 1
@@ -47,14 +46,14 @@ def removal(definition: Any) -> Edit:
     return source.replace_lines(first, after, "")
 
 
-def assignment_instead(definition: Any, value: str) -> Edit:
+def assignment_instead(definition: Def | ast.ClassDef, value: str) -> Edit:
     source = module_of(definition).source
     start = source.line_start(source.first_line(definition))
     end = start + len(source.text[start : source.line_end(definition)].rstrip("\r\n"))
     return Edit(start, end, f"{source.indent(definition.lineno)}{definition.name} = {value}")
 
 
-def name_for_def_in_place(statement: Any) -> str | None:
+def name_for_def_in_place(statement: ast.AST) -> str | None:
     """The name in `name = lambda`, if a def there would pickle: in a class body or at the top."""
     match statement:
         case ast.Assign([ast.Name(name) as target]) if not is_private(name):
@@ -68,7 +67,7 @@ def name_for_def_in_place(statement: Any) -> str | None:
     return name if is_alone(statement) and len(variable_of(target).bindings) == 1 else None
 
 
-def def_in_place(statement: Any, code: str) -> list[Edit]:
+def def_in_place(statement: ast.stmt, code: str) -> list[Edit]:
     """Edits that replace `statement` with the def in `code`, set off by blank lines."""
     module, (block, _) = module_of(statement), place_in_block(statement)
     source = module.source

@@ -1,25 +1,24 @@
 """Wrapping a function in `from_lambda` where it stands, with the variables that it uses."""
 
 import ast
-from typing import Any
 
 from ..analysis.shared_state import SharedState
 from ..analysis.usage import Usage, Use
 from ..analysis.values import PACKAGE
 from ..syntax.module import module_of, variable_of
-from ..syntax.nodes import Def, is_in_f_string, parent
+from ..syntax.nodes import Def, Function, is_in_f_string, parent
 from ..syntax.source import Edit
 from .additions import Additions
 from .fix import Fix, Stage
 
 
-def wrap(function: Any, usage: Usage, state: SharedState) -> Fix | None:
+def wrap(function: Function, usage: Usage, state: SharedState) -> Fix | None:
     """The fix that wraps `function`, or None if it cannot be wrapped where it stands."""
     sites, source = _sites(function, usage), module_of(function).source
     if not sites or any(map(is_in_f_string, sites)):
         return None
 
-    def edits_at(site: Any, additions: Additions) -> list[Edit]:
+    def edits_at(site: ast.AST, additions: Additions) -> list[Edit]:
         wrapper = additions.imported(site, PACKAGE, "from_lambda")
         if isinstance(site, Def):
             line = source.decorator_line(site)
@@ -33,7 +32,7 @@ def wrap(function: Any, usage: Usage, state: SharedState) -> Fix | None:
     return Fix(sites, write, state.risk_of_copying(function), Stage.WRAP)
 
 
-def _sites(node: Any, usage: Usage) -> list[ast.AST] | None:
+def _sites(node: ast.AST, usage: Usage) -> list[ast.AST] | None:
     """The nodes to wrap, or None if one of the pickled uses of `node` cannot be wrapped.
 
     The wrapper is an object, so it must go outside a `Lambda` that accepts only real functions.

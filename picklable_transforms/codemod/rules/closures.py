@@ -50,12 +50,12 @@ class Closures:
                 continue
             if module.is_notebook:
                 yield notebook_finding(node, *problem, self._options)
-            elif is_function:
+            elif isinstance(node, Function):
                 yield with_fix(node, *problem, self._function_fix(node), _FUNCTION_REMEDY)
             else:
                 yield with_fix(node, *problem, self._lift(self._moves, node), _CLASS_REMEDY)
 
-    def _function_fix(self, function: Any) -> Fix | str:
+    def _function_fix(self, function: Function) -> Fix | str:
         """A safe lift, else a safe wrap, else an unsafe fix, else the reason why there is none.
 
         `--standalone` rules out wrapping.
@@ -82,7 +82,7 @@ class Closures:
             return str(reason)
 
 
-def _problem(node: Any, module: Module, cells_matter: bool) -> tuple[str, str] | None:
+def _problem(node: ast.AST, module: Module, cells_matter: bool) -> tuple[str, str] | None:
     """The code and message for `node` if a worker cannot import it, or else None."""
     if isinstance(node, ast.Lambda):
         return "PKL001", "lambda cannot be pickled for DataLoader workers"

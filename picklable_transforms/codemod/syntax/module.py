@@ -4,7 +4,7 @@ import ast
 import warnings
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from .guards import guarded_branches
 from .nodes import (
@@ -20,6 +20,7 @@ from .nodes import (
 from .scopes import Variable, Variables, binding_scope, enclosing
 from .source import Source
 
+_Node = TypeVar("_Node", bound=ast.AST)
 _NAMESPACE_READERS = ("globals", "locals", "vars", "dir", "eval", "exec")
 
 
@@ -44,7 +45,7 @@ class Module:
         self._nodes = link(self.tree)
         self.variables = Variables(self._nodes)
 
-    def nodes(self, *kinds: type) -> list[Any]:
+    def nodes(self, *kinds: type[_Node]) -> list[_Node]:
         return [node for kind in kinds for node in self._nodes[kind]]
 
     def global_variable(self, name: str) -> Variable:
@@ -100,7 +101,7 @@ def variable_of(node: Any) -> Variable:
     return node.variable
 
 
-def is_guarded(node: Any) -> bool:
+def is_guarded(node: ast.AST) -> bool:
     """Whether `node` is under `if __name__ == "__main__":`."""
     guards = module_of(node).guards
     return bool(guards) and any(

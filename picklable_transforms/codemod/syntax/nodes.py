@@ -5,7 +5,7 @@ import bisect
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 Def = ast.FunctionDef | ast.AsyncFunctionDef
 Function = Def | ast.Lambda
@@ -34,7 +34,7 @@ def link(tree: Any) -> defaultdict[type, list[Any]]:
     for node in nodes:
         by_type[kind := type(node)].append(node)
         for field in fields_of[kind]:
-            child: Any = getattr(node, field)
+            child = getattr(node, field)
             if type(child) is list:
                 for each in child:
                     if isinstance(each, base):
@@ -59,15 +59,15 @@ def is_within(node: ast.AST, outer: ast.AST) -> bool:
     return node is outer or outer in ancestors(node)
 
 
-def host_of(node: ast.AST) -> Any:
+def host_of(node: ast.AST) -> ast.stmt:
     """The top-level statement that is or contains `node`."""
-    return [node, *ancestors(node)][-2]
+    return cast(ast.stmt, [node, *ancestors(node)][-2])
 
 
-def statement_of(node: Any) -> Any:
+def statement_of(node: ast.AST) -> ast.stmt:
     """The innermost statement that is or contains `node`."""
     while not isinstance(node, ast.stmt):
-        node = node.parent
+        node = parent(node)
     return node
 
 
@@ -79,14 +79,14 @@ def end_position(node: Any) -> tuple[int, int]:
     return node.end_lineno, node.end_col_offset
 
 
-def place_in_block(statement: ast.stmt) -> tuple[list[Any], int]:
+def place_in_block(statement: ast.stmt) -> tuple[list[ast.stmt], int]:
     """The list of statements that has `statement`, and its index there."""
     blocks = (getattr(parent(statement), name, []) for name in ("finalbody", "orelse", "body"))
     block = next(each for each in blocks if each and position(each[0]) <= position(statement))
     return block, bisect.bisect_left(block, position(statement), key=position)
 
 
-def last_name(node: Any) -> str:
+def last_name(node: ast.AST | None) -> str:
     """`c` for both `c` and `a.b.c`, and "" for anything else."""
     return getattr(node, "id", None) or getattr(node, "attr", "")
 
@@ -145,7 +145,7 @@ def defaults(function: Function) -> list[tuple[ast.arg, ast.expr]]:
     ]
 
 
-def decorator_names(definition: Any) -> set[str]:
+def decorator_names(definition: ast.AST) -> set[str]:
     decorators = getattr(definition, "decorator_list", ())
     return {last_name(getattr(node, "func", node)) for node in decorators}
 
@@ -172,7 +172,7 @@ def is_in_f_string(node: ast.AST) -> bool:
     return any(type(each).__name__ in ("JoinedStr", "TemplateStr") for each in ancestors(node))
 
 
-def bound_names(node: Any) -> list[str]:
+def bound_names(node: ast.AST) -> list[str]:
     """The names that this very node binds, deletes or declares."""
     match node:
         case ast.Name(name, context):
@@ -183,7 +183,8 @@ def bound_names(node: Any) -> list[str]:
             return [asname or name.partition(".")[0]]
         case ast.Global(names) | ast.Nonlocal(names):
             return names
-    return [node.name] if isinstance(getattr(node, "name", None), str) else []
+    own_name = getattr(node, "name", None)
+    return [own_name] if isinstance(own_name, str) else []
 
 
 def receiver_name(value: ast.AST) -> str:

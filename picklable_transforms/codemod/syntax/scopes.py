@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from types import UnionType
 from typing import Any
 
 from .nodes import (
@@ -72,7 +73,7 @@ class Variable:
         return False
 
 
-def scope_of(node: Any) -> Any:
+def scope_of(node: Any) -> ast.AST:
     """The scope that evaluates `node`. Defaults, decorators and bases belong to the outer one."""
     child = node
     while True:
@@ -88,7 +89,7 @@ def scope_of(node: Any) -> Any:
         child = outer
 
 
-def enclosing(node: ast.AST, kind: Any) -> Any:
+def enclosing(node: ast.AST, kind: type | UnionType) -> Any:
     """The nearest scope of that kind around `node`, or None."""
     while not isinstance(node, ast.Module):
         if isinstance(node := scope_of(node), kind):
@@ -100,7 +101,7 @@ class Variables:
     """The variables of one file. Each name is resolved when it is first asked for."""
 
     def __init__(self, nodes: Mapping[type, list[Any]]) -> None:
-        self.mentions: defaultdict[str, list[Any]] = defaultdict(list)
+        self.mentions: defaultdict[str, list[ast.AST]] = defaultdict(list)
         for node in nodes[ast.Name]:
             self.mentions[node.id].append(node)
         for node in nodes[ast.arg]:
@@ -114,7 +115,7 @@ class Variables:
                     self.mentions[name].append(node)
         self._namesakes: dict[str, _Namesakes] = {}
 
-    def seen_from(self, scope: Any, name: str) -> Variable:
+    def seen_from(self, scope: ast.AST, name: str) -> Variable:
         """The variable that `name` means in `scope`."""
         if name not in self._namesakes:
             self._namesakes[name] = _Namesakes(name, self.mentions.get(name, []))
@@ -126,9 +127,9 @@ class _Namesakes:
 
     def __init__(self, name: str, mentions: list[Any]) -> None:
         self._name = name
-        self._variables: dict[Any, Variable] = {}  # By the scope that sees it.
-        self._declared: dict[Any, type] = {}
-        self._binding_scopes: set[Any] = set()
+        self._variables: dict[ast.AST, Variable] = {}  # By the scope that sees it.
+        self._declared: dict[ast.AST, type] = {}
+        self._binding_scopes: set[ast.AST] = set()
         uses = []
         for node in sorted(mentions, key=position):
             if type(node) is ast.Name and type(node.ctx) is ast.Load:
@@ -142,14 +143,14 @@ class _Namesakes:
             variable = self.seen_from(scope)
             (variable.reads if is_read else variable.bindings).append(node)
 
-    def seen_from(self, scope: Any) -> Variable:
+    def seen_from(self, scope: ast.AST) -> Variable:
         if scope not in self._variables:
             owner = self._owner(scope)
             variable = Variable(self._name, scope) if owner is scope else self.seen_from(owner)
             self._variables[scope] = variable
         return self._variables[scope]
 
-    def _owner(self, innermost: Any) -> Any:
+    def _owner(self, innermost: ast.AST) -> ast.AST:
         """The scope whose variable this name means, when it is used in `innermost`."""
         scope = innermost
         while type(scope) is not ast.Module:
@@ -162,7 +163,7 @@ class _Namesakes:
         return scope
 
 
-def binding_scope(node: ast.AST) -> Any:
+def binding_scope(node: ast.AST) -> ast.AST:
     """The scope in which `node` binds its name, or reads it."""
     if isinstance(node, ast.arg):
         return parent(parent(node))

@@ -6,7 +6,9 @@ import itertools
 import re
 from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+from .nodes import end_position, position
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # Not splitlines, which also splits at \f.
 _NOQA = re.compile(r"#\s*noqa(?::\s*(?P<codes>\w+(?:[,\s]+\w+)*))?", re.IGNORECASE)
@@ -42,24 +44,28 @@ class Source:
     def line_start(self, line: int) -> int:
         return self._starts[line - 1]
 
-    def last_line(self, statement: Any) -> int:
+    def last_line(self, statement: ast.stmt | ast.expr) -> int:
         """Where `statement` ends, counting the comments that are indented under it."""
-        line, inner = statement.end_lineno, re.escape(self.indent(statement.lineno)) + r"[ \t]+#"
+        line = end_position(statement)[0]
+        inner = re.escape(self.indent(statement.lineno)) + r"[ \t]+#"
         while line < len(self.lines) and re.match(inner, self.lines[line]):
             line += 1
         return line
 
-    def line_end(self, statement: Any) -> int:
+    def line_end(self, statement: ast.stmt) -> int:
         return self._starts[self.last_line(statement)]
 
     def column(self, line: int, utf8_offset: int) -> int:
         return len(self.lines[line - 1].encode()[:utf8_offset].decode())
 
-    def start(self, node: Any) -> int:
-        return self.line_start(node.lineno) + self.column(node.lineno, node.col_offset)
+    def start(self, node: ast.AST) -> int:
+        return self._offset(*position(node))
 
-    def end(self, node: Any) -> int:
-        return self.line_start(node.end_lineno) + self.column(node.end_lineno, node.end_col_offset)
+    def end(self, node: ast.AST) -> int:
+        return self._offset(*end_position(node))
+
+    def _offset(self, line: int, utf8_offset: int) -> int:
+        return self.line_start(line) + self.column(line, utf8_offset)
 
     def of(self, node: ast.AST) -> str:
         return self.text[self.start(node) : self.end(node)]
@@ -88,16 +94,16 @@ class Source:
         text = self.lines[line - 1]
         return text[: len(text) - len(text.lstrip(" \t"))]
 
-    def decorator_line(self, statement: Any) -> int:
+    def decorator_line(self, statement: ast.AST) -> int:
         """Where `statement` begins, counting its decorators."""
-        line = statement.lineno
+        line = position(statement)[0]
         if decorators := getattr(statement, "decorator_list", None):
             line = decorators[0].lineno
             while not self.lines[line - 1].lstrip().startswith("@"):
                 line -= 1
         return line
 
-    def first_line(self, statement: Any) -> int:
+    def first_line(self, statement: ast.stmt) -> int:
         """Where `statement` begins, counting its decorators and the comments that touch it."""
         line = start = self.decorator_line(statement)
         while line > 1 and (above := self.lines[line - 2]).lstrip().startswith("#"):
@@ -122,13 +128,13 @@ class Source:
                 start = edit.end
         return "".join([*parts, self.text[start:end]])
 
-    def statement(self, statement: Any, edits: list[Edit], indent: str) -> str:
+    def statement(self, statement: ast.stmt, edits: list[Edit], indent: str) -> str:
         """The text of `statement` and its comments, with `edits` made, indented by `indent`."""
         first = self.first_line(statement)
         edits = edits + self.reindent(statement, first, self.indent(statement.lineno), indent)
         return self.edited(edits, self.line_start(first), self.line_end(statement))
 
-    def reindent(self, node: Any, first: int, old: str, new: str) -> list[Edit]:
+    def reindent(self, node: ast.stmt | ast.expr, first: int, old: str, new: str) -> list[Edit]:
         """Edits that change the indent of `node` from line `first` on.
 
         Lines inside a string keep theirs, unless it is a docstring.
@@ -138,7 +144,7 @@ class Source:
         for part in ast.walk(node):
             is_string = isinstance(part, ast.Constant | ast.JoinedStr) and part not in docstrings
             if is_string and re.search(r"\"\"\"|'''|\\[\r\n]", self.of(part)):
-                lines -= set(range(part.lineno + 1, part.end_lineno + 1))  # type: ignore[attr-defined]
+                lines -= set(range(position(part)[0] + 1, end_position(part)[0] + 1))
         return [
             Edit(self.line_start(line), self.line_start(line) + len(old), new)
             for line in lines
