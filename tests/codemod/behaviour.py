@@ -83,7 +83,9 @@ def cases_in(name):
     """By title, from a file of cases that each start with `=== title`."""
     text = (Path(__file__).parent / name).read_text("utf-8")
     _, *parts = re.split(r"^=== (.*)\n", text, flags=re.MULTILINE)
-    return dict(zip(parts[::2], parts[1::2], strict=True))
+    cases = dict(zip(parts[::2], parts[1::2], strict=True))
+    assert 0 < len(cases) == len(parts) // 2, f"{name} has no cases, or repeats a title"
+    return cases
 
 
 def run_before_and_after(folder, sources, *flags):

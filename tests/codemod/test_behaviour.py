@@ -57,7 +57,7 @@ def test_an_unsafe_fix_waits_to_be_asked_for_and_then_works(title, outcomes):
 @EVERY_SOURCE
 def test_comments_stay_and_a_second_run_changes_nothing(source):
     fixed = rewrite_source(source)
-    assert rewrite_source(fixed) == fixed
+    assert rewrite_source(fixed) == fixed != source
     assert sorted(re.findall("#.*", fixed)) == sorted(re.findall("#.*", source))
 
 
@@ -76,7 +76,7 @@ def test_neither_a_comment_nor_an_alias_changes_the_findings(source):
         return [(found.node.lineno, found.code, found.fixability) for found in findings(text)]
 
     words = "lambda class def DataLoader num_workers open h5py __main__ import * Dataset Compose"
-    assert summary(f"{source}# {words}\n") == summary(source)
+    assert summary(f"{source}# {words}\n") == summary(source) != []
     aliased = re.sub(r"\b(Compose|DataLoader|Lambda)\(", r"\1_as_x(", source)
     aliased = re.sub(r"\b(Compose|DataLoader|Lambda)\b", r"\1 as \1_as_x", aliased, count=3)
     assert summary(aliased) == summary(source)

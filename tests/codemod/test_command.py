@@ -138,7 +138,9 @@ def test_runs_nothing_imports_little_and_prints_in_any_code_page():
     arguments = ["-X", "importtime", "-m", "picklable_transforms", "from-lambda", "."]
     result = run_python(*arguments, status=1, PYTHONIOENCODING="cp1252")
     assert result.stdout.startswith(r"\u6570\u636e.py:2:18")
-    assert not {"numpy", "cv2", "torch", "cloudpickle"} & set(result.stderr.split())
+    imported = set(result.stderr.split())
+    assert "picklable_transforms.codemod.engine" in imported
+    assert not {"numpy", "cv2", "torch", "cloudpickle"} & imported
     assert not os.path.exists("ran")
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -88,7 +89,7 @@ def test_the_fix_only_inserts(in_lines, layout, head, newline, path, capfd):
     assert code_of(path)[0].startswith(f"%pip install torch  # é 😀\n{ADDED}")
     fixed, cut = path.read_bytes(), data.index(b"import os")
     assert fixed.startswith(data[:cut]) and fixed.endswith(data[cut:])
-    assert fixed.count(b"\n") == fixed.count(newline)
+    assert set(re.findall(rb"\r?\n", fixed)) == set(re.findall(rb"\r?\n", data))
     assert run(path, fixed, capfd, "--fix")["fixed"] == 0
 
 

@@ -24,6 +24,7 @@ def every_project(name):
     cases = cases_in(name)
     parts = (re.split(r"^--- (.*)\n", text, flags=re.MULTILINE)[1:] for text in cases.values())
     projects = [dict(zip(each[::2], each[1::2], strict=True)) for each in parts]
+    assert all(projects), f"a case in {name} has no files"
     return pytest.mark.parametrize("sources", projects, ids=list(cases))
 
 
@@ -43,6 +44,7 @@ def test_the_fixed_project_prints_the_same(sources, is_one_by_one, tmp_path, cap
     paths = [write(project / name, text) for name, text in {"kit.py": KIT, **sources}.items()]
     write(project / "pyproject.toml", '[tool.picklable-transforms]\nsinks = ["send"]\n')
     expected = run_python("-B", launcher, cwd=project).stdout
+    assert expected
     for path in paths if is_one_by_one else [project]:
         # On its own, a file does not show that the base of a local class has no hooks.
         has_class = is_one_by_one and "(Dataset):" in path.read_text()
