@@ -13,6 +13,7 @@ Fact = TypeVar("Fact", bound=Hashable)
 
 # A value that gets into a library's general helpers seems to go everywhere. The way to a dataset
 # is short, so a search stops after this many places that are not expressions, the nearest first.
+# A variable is usually two such places: itself, and its CapturedFrom.
 MAX_HOLDERS = 200
 
 
