@@ -15,30 +15,42 @@ _ROOT_MARKERS = (".git", "pyproject.toml", "setup.py")
 _MAX_FILES = 5000  # In a larger tree we stop looking, and take it that there is a star import.
 
 
+class DiskScan:
+    """The source files on disk, given or not. All passes share one scan, as no pass writes."""
+
+    def __init__(self) -> None:
+        self.sources_under = functools.cache(_sources_under)
+        self.starred_under = functools.cache(self._find_starred_under)
+
+    def _find_starred_under(self, root: Path) -> set[str] | None:
+        """The last names of the modules that a star import names, or None if that is unknown."""
+        if len(files := self.sources_under(root)) == _MAX_FILES:
+            return None
+        return {name for text in map(_text_of, files) for name in _STAR_IMPORT.findall(text)}
+
+
 class Exposure:
-    def __init__(self, project: Project) -> None:
-        self._project = project
-        self._starred_under = functools.cache(self._find_starred_under)
-        self._sources_under = functools.cache(_sources_under)
+    def __init__(self, project: Project, disk: DiskScan) -> None:
+        self._project, self._disk = project, disk
 
     def is_exposed(self, module: Module) -> bool:
-        """Whether a new public name could be seen, or replaced, by code that does not mean it."""
+        """Whether other code could see or replace a new public name in `module` by accident."""
         path = module.path
         if (
             not path
             or path.stem == "__init__"
             or module.namespace_readers
-            or module in self._listed
+            or module in self._modules_with_listed_globals
         ):
             return True
         if any(self._project.imports.importers(module, "*")):
             return True
         # The importer may not be among the files given, as when pre-commit passes only one.
-        starred = self._starred_under(_root_of(path))
+        starred = self._disk.starred_under(_root_of(path))
         return starred is None or path.stem in starred
 
     def sharing_private_names(self, module: Module) -> list[Module]:
-        """`import *` carries a private name too, if `__all__` has it."""
+        """The files that share private names with `module`, through `import *` and `__all__`."""
         imports = self._project.imports
         sources = (imports.file(imports.source_of(star)) for star in module.star_imports)
         linked = [source for source in sources if source and _has_all(source)]
@@ -47,23 +59,20 @@ class Exposure:
         return linked
 
     def words_from_unseen_stars(self, module: Module) -> set[str]:
-        """Those of the files that it may `import *` from, and that were not given."""
+        """The words that `import *` may bring into `module` from files that were not given.
+
+        Only a file with `__all__` can export a private name, so only such files count.
+        """
         sources = map(self._project.imports.source_of, module.star_imports)
         stems = {source.name.rpartition(".")[2] for source in sources if not source.location}
-        files = self._sources_under(_root_of(module.path)) if module.path and stems else []
+        files = self._disk.sources_under(_root_of(module.path)) if module.path and stems else []
         named = (f for f in files if (f.parent.name if f.stem == "__init__" else f.stem) in stems)
         texts = (text for text in map(_text_of, named) if "__all__" in text)
         return {word for text in texts for word in re.findall(r"\w+", text)}
 
-    def _find_starred_under(self, root: Path) -> set[str] | None:
-        """The last names of the modules that a star import names, or None if that is unknown."""
-        if len(files := self._sources_under(root)) == _MAX_FILES:
-            return None
-        return {name for text in map(_text_of, files) for name in _STAR_IMPORT.findall(text)}
-
     @functools.cached_property
-    def _listed(self) -> set[Module | None]:
-        """The files whose names another lists, as in `vars(datasets)`."""
+    def _modules_with_listed_globals(self) -> set[Module | None]:
+        """The files whose globals some code lists, as in `vars(datasets)`."""
         project = self._project
         holders = [node.value for node in project.references.attributes.get("__dict__", ())]
         for module in project.modules:
@@ -78,7 +87,7 @@ def _has_all(module: Module) -> bool:
 
 
 def _root_of(path: Path) -> Path:
-    """The project's top folder, or else the one above its outermost package."""
+    """The top folder of the project around `path`, or else the one above its top package."""
     marked = (f for f in path.parents if any(os.path.exists(f / name) for name in _ROOT_MARKERS))
     outside = (folder for folder in path.parents if not os.path.exists(folder / "__init__.py"))
     return next(itertools.chain(marked, outside), path.parent)

@@ -4,7 +4,6 @@ import ast
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
 
 from ..syntax.module import is_guarded, module_of, variable_of
 from ..syntax.nodes import (
@@ -49,8 +48,8 @@ class Holders:
         self._project, self._sinks = project, project.sinks
         self._reads: dict[Variable | SelfOf, dict[object, list[ast.expr]]] = {}
 
-    def store(self, place: Place, target: Any, layers: Layers) -> Iterator[Step]:
-        """The value, inside `layers`, is assigned or added to `target`."""
+    def store(self, place: Place, target: ast.expr, layers: Layers) -> Iterator[Step]:
+        """The steps when the value, inside `layers`, is assigned or added to `target`."""
         match target:
             case ast.Name():
                 variable = variable_of(target)
@@ -58,7 +57,7 @@ class Holders:
                 if cls and layers:
                     yield from self.keep(place, target, cls, layers)
                 else:
-                    yield place.moved(variable.stretch_at(target), layers)
+                    yield place.moved(variable.version_at(target), layers)
             case ast.Attribute(holder, name):
                 yield from self.set_attribute(place, holder, name, layers)
             case ast.Subscript(holder, key):
@@ -82,7 +81,7 @@ class Holders:
         yield from self.store(place, holder, field)
         if isinstance(holder, ast.Name) and any(map(class_of_self, variable_of(holder).bindings)):
             return
-        # The object may be anyone's, so the names are all that there is to go by.
+        # The holder is not `self`, and may be used out of sight, so judge by the names too.
         if self._sinks.holds_dataset(holder) and not self._project.callers.runs_in_worker(holder):
             yield Pickling(holder, field, is_stored=True)
         yield from self.named(holder, name, layers)
@@ -91,7 +90,7 @@ class Holders:
     def keep(
         self, place: Place, site: ast.AST, cls: ast.ClassDef, layers: Layers
     ) -> Iterator[Step]:
-        """At `site`, the value is put on the `self` of a method of `cls`."""
+        """The steps when `site` stores the value on the `self` of a method of `cls`."""
         sinks, name = self._sinks, layers[0].key
         if sinks.leaves_out(cls, name):
             return
@@ -116,16 +115,17 @@ class Holders:
             yield from self.lost(site, layers[1:])
 
     def named(self, site: ast.AST, name: object, layers: Layers) -> Iterator[Step]:
-        """It goes out of sight under that name."""
+        """A Pickling if the value goes out of sight under a sink's name, such as `transform`."""
         if self._sinks.is_sink_name(name) and not self._project.callers.runs_in_worker(site):
             yield Pickling(site, layers)
 
     def lost(self, site: ast.AST, layers: Layers) -> Iterator[Step]:
-        """It goes out of sight."""
+        """A Pickling if the value goes out of sight inside a transform, such as a Compose."""
         if is_transform(layers) and not self._project.callers.runs_in_worker(site):
             yield Pickling(site, layers[layers.index(TRANSFORM) :])
 
     def reads(self, place: Place) -> Iterator[Step]:
+        """The steps from a variable, or from `self`, to the expressions that read it."""
         holder, layers, _ = place
         if holder not in self._reads:
             self._reads[holder] = self._by_key(self._all_reads(holder))
@@ -138,7 +138,7 @@ class Holders:
                 is_exported = isinstance(holder.scope, ast.Module | ast.ClassDef)
                 yield from self.named(site, holder.name, layers) if is_exported else ()
                 yield from self.lost(site, layers) if not isinstance(site, ast.arg) else ()
-            elif is_transform(layers) and self._may_be_for_others(holder):
+            elif is_transform(layers) and self._may_be_imported_elsewhere(holder):
                 yield from self.lost(site, layers)
             if "dataclass" in decorator_names(holder.scope):  # Each instance gets the default.
                 field = within(Layer(Kind.FIELD, holder.name), layers)
@@ -146,8 +146,8 @@ class Holders:
             if is_held(layers):
                 yield place.moved(CapturedFrom(holder), ())
 
-    def _may_be_for_others(self, variable: Variable) -> bool:
-        """Whether a file that was not given may import it, whatever its own file does with it."""
+    def _may_be_imported_elsewhere(self, variable: Variable) -> bool:
+        """Whether a file that was not given may import `variable`, and send it to workers."""
         project, site = self._project, variable.bindings[0]
         if project.is_whole or not isinstance(variable.scope, ast.Module):
             return False
@@ -170,14 +170,15 @@ class Holders:
         elif isinstance(parent(definition), ast.ClassDef):
             yield from map(place.moved, uses)
         elif uses:
-            yield place.moved(variable_of(definition).stretch_at(definition))
+            yield place.moved(variable_of(definition).version_at(definition))
         if not uses and layers[:1] == (RESULT,) and definition.name not in PER_SAMPLE_METHODS:
-            yield from self._made_for_others(definition, layers[1:])
+            yield from self._made_for_unseen_caller(definition, layers[1:])
 
-    def _made_for_others(self, maker: Any, layers: Layers) -> Iterator[Step]:
-        """Nothing in sight calls `maker`, whose result has the value in it."""
+    def _made_for_unseen_caller(self, maker: Def | ast.ClassDef, layers: Layers) -> Iterator[Step]:
+        """The steps when nothing in sight calls `maker`, whose result holds the value."""
         if not isinstance(maker, ast.ClassDef):
-            is_in_model = HIDDEN in layers[1:]  # As `create_model_and_transforms` returns one.
+            # A factory such as `create_model_and_transforms` also returns a model, never sent.
+            is_in_model = HIDDEN in layers[1:]
             if self._sinks.is_factory_name(maker.name) and not is_in_model:
                 yield Pickling(maker, layers)
             yield from self.lost(maker, layers)
@@ -188,7 +189,10 @@ class Holders:
                 yield from self.lost(maker, layers[1:])
 
     def captures(self, place: Place) -> Iterator[Step]:
-        """A closure takes along the variables that it uses, unless a worker can import them."""
+        """The steps from a variable into the closures that would be pickled with it.
+
+        There are none for a global that a worker gets by importing the file.
+        """
         variable = place.at.variable
         is_global = isinstance(variable.scope, ast.Module | ast.ClassDef)
         if is_global and not any(map(is_guarded, variable.bindings)):
@@ -216,7 +220,7 @@ class Holders:
         return references.to_variable(holder)
 
     def _by_key(self, reads: Iterable[ast.expr]) -> dict[object, list[ast.expr]]:
-        """By the attribute or key that each takes, or None if it may take any."""
+        """`reads` grouped by the attribute or key that each takes, or by None if it may be any."""
         by_key = defaultdict(list)
         for read in reads:
             key = None

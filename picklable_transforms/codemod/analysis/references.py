@@ -5,13 +5,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import Any
 
 from ..syntax.module import Module, module_of, variable_of
 from ..syntax.nodes import Def, call_of, parent, position
 from ..syntax.scopes import Variable
 from .imports import Imported, Imports
 from .values import Instance, Values
+
+_Holder = Module | ast.ClassDef | None  # The file or class of the `x` in `x.name`, if known.
 
 # On an object of unknown type, these are most likely the built-in methods.
 _COMMON_METHODS = {*dir(dict), *dir(list), *dir(set), *dir(str), "read", "close", "to", "map"}
@@ -21,12 +22,12 @@ class References:
     def __init__(self, modules: Sequence[Module], imports: Imports, values: Values) -> None:
         self._modules, self._imports, self._values = modules, imports, values
         self._reads: dict[Variable, list[ast.expr]] = {}
-        self._by_holder: dict[str, defaultdict[Any, list[ast.expr]]] = {}
+        self._by_holder: dict[str, defaultdict[_Holder, list[ast.expr]]] = {}
         self._calls: dict[str, defaultdict[Module, list[ast.Call]]] = {}
         self._families: dict[ast.ClassDef, list[ast.ClassDef]] = {}
 
     def to_variable(self, variable: Variable) -> Sequence[ast.expr]:
-        """Its reads, also under the names that other files import it by."""
+        """The reads of `variable`, also in the files that import it, under any name."""
         if not isinstance(variable.scope, ast.Module):
             return variable.reads
         if variable not in self._reads:
@@ -41,7 +42,7 @@ class References:
         return self._reads[variable]
 
     def origin_of(self, variable: Variable) -> Variable:
-        """The global that it is imported from, or else itself."""
+        """The global that `variable` is imported from, or else `variable` itself."""
         imports, seen = self._imports, set()
         while variable not in seen:
             seen.add(variable)
@@ -64,14 +65,14 @@ class References:
         return self.to_variable(variable)
 
     def to_member(self, cls: ast.ClassDef, name: str) -> list[ast.expr]:
-        """The reads of that attribute of the class, or of an instance."""
+        """The reads of the attribute `name` on `cls`, or on an instance of it."""
         holders = self._attributes_on(name)
         reads = [node for each in self.family(cls) for node in holders.get(each, ())]
         is_only_one = any(parent(method) is cls for method in self.sole_methods(name))
         return reads + holders.get(None, []) * is_only_one
 
     def sole_methods(self, name: str) -> list[Def]:
-        """The methods of that name, if the name is enough to tell whose they are."""
+        """The methods called `name`, if all are in one class hierarchy, or else none."""
         methods = [] if name in _COMMON_METHODS else self.methods.get(name, [])
         roots = (self._values.lineage(parent(method))[-1] for method in methods)
         first = next(roots, None)
@@ -89,7 +90,7 @@ class References:
         return self._descendants[cls]
 
     def calls_named(self, pattern: str, module: Module) -> Sequence[ast.Call]:
-        """The calls of anything with such a name, also after `import a as b` or `b = a`."""
+        """The calls in `module` of a name that matches the regex `pattern`, or of its aliases."""
         if pattern not in self._calls:
             calls = self._calls[pattern] = defaultdict(list)
             for call in sorted(self._calls_named(pattern), key=position):
@@ -126,7 +127,8 @@ class References:
     def methods(self) -> dict[str, list[Def]]:
         methods = defaultdict(list)
         for module in self._modules:
-            for node in module.nodes(ast.FunctionDef, ast.AsyncFunctionDef):
+            functions: list[Def] = module.nodes(ast.FunctionDef, ast.AsyncFunctionDef)
+            for node in functions:
                 if isinstance(parent(node), ast.ClassDef):
                     methods[node.name].append(node)
         return methods
@@ -156,7 +158,7 @@ class References:
             if not (copy := module_of(star).global_variable(name)).bindings:
                 yield copy
 
-    def _attributes_on(self, name: str) -> dict[Any, list[ast.expr]]:
+    def _attributes_on(self, name: str) -> dict[_Holder, list[ast.expr]]:
         """The reads of `x.name`, by the file or class of `x`, or by None if that is unknown."""
         if name not in self._by_holder:
             holders = self._by_holder[name] = defaultdict(list)
@@ -166,10 +168,11 @@ class References:
                         holders[holder].append(node)
         return self._by_holder[name]
 
-    def _holders(self, node: ast.Attribute) -> Iterator[Module | ast.ClassDef | None]:
+    def _holders(self, node: ast.Attribute) -> Iterator[_Holder]:
         if not (values := self._values.of(node.value)):
             methods = (each for each in self._values.of(node) if isinstance(each, Def))
-            yield from [parent(method) for method in methods] or [None]  # As after `super()`.
+            # In `super().f`, the method is known although its holder is not.
+            yield from [parent(method) for method in methods] or [None]
         for value in values:
             match value:
                 case Instance(cls) | (ast.ClassDef() as cls):

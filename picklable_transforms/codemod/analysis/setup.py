@@ -2,7 +2,6 @@
 
 import ast
 from collections import defaultdict
-from typing import Any
 
 from ..syntax.nodes import Def, is_within, last_name, parent, position, statement_of
 from ..syntax.scopes import enclosing
@@ -24,7 +23,10 @@ class Setup:
         return [statement_of(at) for at in starts if at and not is_in_per_sample_method(at)]
 
     def replaces(self, cls: ast.ClassDef, attribute: object, site: ast.AST) -> bool:
-        """Whether what `site` stores is let go again, as a file is after its length was read."""
+        """Whether setup later overwrites or deletes the attribute that `site` stores.
+
+        A dataset may open a file, read its length, and set the attribute to None again.
+        """
         if not isinstance(attribute, str) or len(self._stores_of(cls, attribute)) < 2:
             return False
         last_stores = self._last_stores_of(cls, attribute)
@@ -51,8 +53,11 @@ class Setup:
                     stores[enclosing(node, ast.ClassDef)].append(node)
         return self._stores[attribute][cls]
 
-    def _last_stores_of(self, cls: ast.ClassDef, attribute: str) -> dict[Any, ast.stmt]:
-        """For each method. A helper such as `close` counts if it clears the attribute."""
+    def _last_stores_of(self, cls: ast.ClassDef, attribute: str) -> dict[Def, ast.stmt]:
+        """The last statement of each method that sets or clears `attribute` during setup.
+
+        A call of a helper such as `close` counts if the helper clears the attribute.
+        """
         if (cls, attribute) not in self._last_stores:
             stores = (s for s in self._stores_of(cls, attribute) if _is_setup(s) or _clears(s))
             moments = sorted((at for store in stores for at in self.moments(store)), key=position)

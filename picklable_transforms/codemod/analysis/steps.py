@@ -2,7 +2,6 @@
 
 import ast
 from collections.abc import Iterator
-from typing import Any
 
 from ..syntax.module import variable_of
 from ..syntax.nodes import Closure, Def, call_of, defaults, literal, parent
@@ -31,10 +30,11 @@ from .trail import (
 
 
 class Steps:
-    """A bare function is harmless unless it arrives at a dataset or a loader.
+    """Gives the next steps of a value from any place.
 
-    A transform is made to be handed to a dataset, so it counts wherever we lose sight of it, and
-    is harmless only if all that we see is that it is called.
+    A bare function is harmless unless it arrives at a dataset or a loader. A transform is made to
+    be handed to a dataset, so it counts as pickled wherever we lose sight of it. It is harmless
+    only if all that we see done with it is a call.
     """
 
     def __init__(self, project: Project) -> None:
@@ -87,7 +87,7 @@ class Steps:
                     yield from holders.store(place, target, inner)
             case ast.arguments():
                 parameter = next(arg for arg, value in defaults(parent(outer)) if value is node)
-                yield place.moved(variable_of(parameter).stretch_at(parameter))
+                yield place.moved(variable_of(parameter).version_at(parameter))
             case ast.Return() | ast.Lambda():
                 yield from self._returned(place, node, layers)
             case ast.Yield():
@@ -99,7 +99,7 @@ class Steps:
             case _:
                 yield from self._after_operand(place, outer)
 
-    def _after_operand(self, place: Place, outer: Any) -> Iterator[Step]:
+    def _after_operand(self, place: Place, outer: ast.AST) -> Iterator[Step]:
         node, layers, _ = place
         inner = taken(layers, Kind.ITEM)
         match outer:

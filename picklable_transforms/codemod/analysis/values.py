@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ..syntax.module import Module, module_of, variable_of
 from ..syntax.nodes import Def, Function, decorator_names, is_property, last_name, parent
@@ -11,8 +11,10 @@ from .imports import Imported, Imports
 
 PACKAGE = "picklable_transforms"
 
+_Key = TypeVar("_Key")
 _OUR_NAMES = ("Compose", "Lambda", "PerProcess", "from_lambda", "install", "worker_context")
-_MAX_DEPTH = 40  # Of assignments, calls and imports, to stay within Python's recursion limit.
+# How many assignments, calls and imports are followed, to stay within Python's recursion limit.
+_MAX_DEPTH = 40
 
 
 class Instance(NamedTuple):
@@ -38,7 +40,7 @@ class Values:
         self._depth = 0
 
     def of(self, node: ast.AST) -> tuple[Value, ...]:
-        """Empty if nothing is known, as for a parameter."""
+        """The values that `node` may have. Empty if nothing is known, as for most parameters."""
         if isinstance(node, ast.Name):
             return self.of_variable(variable_of(node))
         return self._remember(node, self._evaluate)
@@ -47,11 +49,14 @@ class Values:
         return self._remember(variable, self._evaluate_variable)
 
     def classes(self, node: ast.AST) -> list[ast.ClassDef]:
-        """The project's classes that it may be."""
+        """The project's classes that `node` may be."""
         return [value for value in self.of(node) if isinstance(value, ast.ClassDef)]
 
     def name(self, node: ast.AST) -> str:
-        """`T.Compose` as "torchvision.transforms.Compose". The project's own have bare names."""
+        """The full name of `node`, such as "torchvision.transforms.Compose" for `T.Compose`.
+
+        The project's own classes and functions have bare names.
+        """
         match self.of(node):
             case [External(name) | Imported(name) | ast.ClassDef(name) | ast.FunctionDef(name), *_]:
                 return name
@@ -73,9 +78,9 @@ class Values:
         members = (class_variable(cls, name).bindings for cls in classes)
         return [node for node in next(filter(None, members), []) if isinstance(node, Def)]
 
-    def _remember(self, key: Any, find: Callable[[Any], Iterable[Value]]) -> tuple[Value, ...]:
+    def _remember(self, key: _Key, find: Callable[[_Key], Iterable[Value]]) -> tuple[Value, ...]:
         if key not in self._known and self._depth < _MAX_DEPTH:
-            self._known[key] = ()  # What a definition that goes in a circle sees of itself.
+            self._known[key] = ()  # Ends the recursion if a definition refers to itself.
             self._depth += 1
             self._known[key] = tuple(dict.fromkeys(find(key)))
             self._depth -= 1
@@ -84,7 +89,7 @@ class Values:
     def _of_any(self, nodes: Iterable[ast.AST]) -> list[Value]:
         return [value for node in nodes for value in self.of(node)]
 
-    def _evaluate(self, node: Any) -> Iterable[Value]:
+    def _evaluate(self, node: ast.AST) -> Iterable[Value]:
         match node:
             case ast.Attribute(ast.Call(ast.Name("super")), name):
                 cls = enclosing(node, ast.ClassDef)
@@ -100,7 +105,7 @@ class Values:
                 return self._of_any(options)
             case ast.Subscript(inner) | ast.NamedExpr(value=inner):
                 return self.of(inner)
-            case ast.BinOp(left, ast.Div()):  # A path and a name in it.
+            case ast.BinOp(left, ast.Div()):  # `path / "name"` is a path too.
                 return [each for each in self.of(left) if each == External("pathlib.Path()")]
             case ast.Lambda():
                 return [node]
@@ -108,7 +113,7 @@ class Values:
 
     def _evaluate_variable(self, variable: Variable) -> Iterator[Value]:
         if not variable.bindings:
-            yield from self._starred(module_of(variable.scope), variable.name)
+            yield from self._from_star_imports(module_of(variable.scope), variable.name)
         for site in variable.bindings:
             match site, parent(site):
                 case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef(), _:
@@ -129,7 +134,7 @@ class Values:
                         case ast.Assign(value=ast.Tuple(items)) if len(items) == len(names):
                             yield from self.of(items[names.index(site)])
 
-    def _starred(self, module: Module, name: str) -> list[Value]:
+    def _from_star_imports(self, module: Module, name: str) -> list[Value]:
         """What a global that the file never binds may be."""
         for source in map(self._imports.source_of, reversed(module.star_imports)):
             if source.name == PACKAGE and name in _OUR_NAMES:
@@ -149,7 +154,7 @@ class Values:
                 found = self.of_variable(file.global_variable(name)) if file else [External(name)]
                 return [External(f"{package}.{name}") if v == External(name) else v for v in found]
             case External(outer):
-                # Of a chain of calls, only the first and the last are kept.
+                # Shorten a chain such as `a().b().c` to `a().c`, so that names stay bounded.
                 first, call, _ = outer.partition("()")
                 return [External(f"{first}{call}.{name}")]
             case ast.ClassDef():

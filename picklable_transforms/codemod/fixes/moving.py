@@ -2,14 +2,13 @@
 
 import ast
 from collections.abc import Sequence
-from typing import Any
 
 from ..analysis.captures import Captures, Capturing, Declined
 from ..analysis.project import Project
 from ..analysis.risks import SHARED_ATTRIBUTES, Risks
 from ..analysis.usage import Use
 from ..syntax.module import module_of, variable_of
-from ..syntax.nodes import argument, is_in_f_string, is_within, literal, parent, underscored
+from ..syntax.nodes import Def, argument, is_in_f_string, is_within, literal, parent, underscored
 from ..syntax.source import Edit
 from . import relocation
 from .additions import Additions
@@ -23,7 +22,10 @@ class ClassMoves:
         self._capturing, self._risks = capturing, Risks(project)
 
     def fix(self, cls: ast.ClassDef | ast.Call, uses: set[Use]) -> Fix:
-        """A call is one that makes a class, such as `namedtuple(...)`."""
+        """The fix that moves a class, or a call such as `namedtuple(...)` that makes one.
+
+        Raises Declined if there is none.
+        """
         captures = self._capturing.of(cls)
         if lacking := captures.values or captures.imports:
             needed = ", ".join(f"`{name}`" for name in lacking)
@@ -61,7 +63,11 @@ class ClassMoves:
 
 
 def move(
-    definition: Any, captures: Captures, writer: Writer, wishes: Sequence[str], risk: str | None
+    definition: Def | ast.ClassDef,
+    captures: Captures,
+    writer: Writer,
+    wishes: Sequence[str],
+    risk: str | None,
 ) -> Fix:
     if captures.is_recursive and not writer.can_rename([definition.name]):
         raise Declined("it refers to itself in a way that could not be renamed")
@@ -74,7 +80,7 @@ def move(
     reads = [read for read in variable.reads if is_renamed and not is_within(read, definition)]
 
     def write(additions: Additions) -> list[Edit]:
-        # The name of a class shows in reprs, and that of a global may be in a stored pickle.
+        # Try to keep the name: a class's shows in reprs, and a global's may be in a stored pickle.
         if (is_class or is_global) and _keeps_name(definition, definition, additions):
             additions.insert(definition, render(definition.name))
             return [relocation.removal(definition)]
@@ -87,6 +93,7 @@ def move(
 
 
 def _keeps_name(statement: ast.stmt, binding: ast.AST, additions: Additions) -> bool:
+    """Claim the name of `binding` at the top of the file, and return whether that worked."""
     variable = variable_of(binding)
     can_keep = relocation.can_remove(statement, variable) and relocation.is_free_at_top(variable)
     return can_keep and additions.claim_public(variable.name)

@@ -50,20 +50,22 @@ class Closures:
                 continue
             if module.is_notebook:
                 yield notebook_finding(node, *problem, self._options)
-            elif is_function:
+            elif isinstance(node, Function):
                 yield with_fix(node, *problem, self._function_fix(node), _FUNCTION_REMEDY)
             else:
                 yield with_fix(node, *problem, self._lift(self._moves, node), _CLASS_REMEDY)
 
-    def _function_fix(self, function: Any) -> Fix | str:
+    def _function_fix(self, function: Function) -> Fix | str:
+        """A safe lift, else a safe wrap, else an unsafe fix, else the reason why there is none.
+
+        `--standalone` rules out wrapping.
+        """
         if Use.BOUND in self._usage.of(function):
             return "a bound method is pickled by its name"
         lift = self._lift(self._lifting, function)
         if self._options.standalone or (isinstance(lift, Fix) and not lift.risk):
             return lift
-        try:
-            wrapping = wrap(function, self._usage, self._state)
-        except Declined:
+        if not (wrapping := wrap(function, self._usage, self._state)):
             return lift
         if not wrapping.risk or isinstance(lift, str):
             return wrapping
@@ -80,7 +82,8 @@ class Closures:
             return str(reason)
 
 
-def _problem(node: Any, module: Module, cells_matter: bool) -> tuple[str, str] | None:
+def _problem(node: ast.AST, module: Module, cells_matter: bool) -> tuple[str, str] | None:
+    """The code and message for `node` if a worker cannot import it, or else None."""
     if isinstance(node, ast.Lambda):
         return "PKL001", "lambda cannot be pickled for DataLoader workers"
     if isinstance(parent(node), ast.ClassDef) or isinstance(scope := scope_of(node), ast.ClassDef):

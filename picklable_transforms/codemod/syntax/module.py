@@ -4,7 +4,7 @@ import ast
 import warnings
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from .guards import guarded_branches
 from .nodes import (
@@ -20,6 +20,7 @@ from .nodes import (
 from .scopes import Variable, Variables, binding_scope, enclosing
 from .source import Source
 
+_Node = TypeVar("_Node", bound=ast.AST)
 _NAMESPACE_READERS = ("globals", "locals", "vars", "dir", "eval", "exec")
 
 
@@ -30,7 +31,7 @@ def parse(text: str) -> ast.Module:
 
 
 def check_compiles(text: str) -> None:
-    """Some errors, such as a `return` outside a function, get past the parser."""
+    """Raise SyntaxError even for what the parser accepts, such as `return` outside a function."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         compile(text, "<source>", "exec", dont_inherit=True)
@@ -44,7 +45,7 @@ class Module:
         self._nodes = link(self.tree)
         self.variables = Variables(self._nodes)
 
-    def nodes(self, *kinds: type) -> list[Any]:
+    def nodes(self, *kinds: type[_Node]) -> list[_Node]:
         return [node for kind in kinds for node in self._nodes[kind]]
 
     def global_variable(self, name: str) -> Variable:
@@ -56,7 +57,7 @@ class Module:
 
     @cached_property
     def imports_named(self) -> dict[str, list[ast.alias]]:
-        """By the name that is imported, whatever it is imported as."""
+        """The file's imports by their original name: `b` for `from a import b as c`."""
         aliases: dict[str, list[ast.alias]] = {}
         for alias in self._nodes[ast.alias]:
             aliases.setdefault(alias.name, []).append(alias)
@@ -100,8 +101,8 @@ def variable_of(node: Any) -> Variable:
     return node.variable
 
 
-def is_guarded(node: Any) -> bool:
-    """Whether it is under `if __name__ == "__main__":`."""
+def is_guarded(node: ast.AST) -> bool:
+    """Whether `node` is under `if __name__ == "__main__":`."""
     guards = module_of(node).guards
     return bool(guards) and any(
         parent(each) in guards and isinstance(each, ast.stmt)
@@ -111,5 +112,5 @@ def is_guarded(node: Any) -> bool:
 
 
 def is_local(definition: ast.AST) -> bool:
-    """Whether it is in a function or under the guard, where a worker cannot import it."""
+    """Whether `definition` is in a function or under the guard, where no worker can import it."""
     return enclosing(definition, Function) is not None or is_guarded(definition)

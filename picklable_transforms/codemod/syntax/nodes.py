@@ -5,14 +5,14 @@ import bisect
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 Def = ast.FunctionDef | ast.AsyncFunctionDef
 Function = Def | ast.Lambda
 Closure = Function | ast.ClassDef
 Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
 
-# Fields that hold a plain name, or a node that every tree shares.
+# Fields that `link` skips: they hold a string, or a node such as `Load` that every tree shares.
 _LEAF_FIELDS = {"ctx", "op", "ops", "id", "attr", "arg", "type_comment"}
 _CHANGING_METHOD = re.compile(
     r"append|extend|insert|add|update|setdefault|pop|remove|clear|sort|fill|merge_from\w+|[a-z]\w*_"
@@ -34,7 +34,7 @@ def link(tree: Any) -> defaultdict[type, list[Any]]:
     for node in nodes:
         by_type[kind := type(node)].append(node)
         for field in fields_of[kind]:
-            child: Any = getattr(node, field)
+            child = getattr(node, field)
             if type(child) is list:
                 for each in child:
                     if isinstance(each, base):
@@ -59,15 +59,15 @@ def is_within(node: ast.AST, outer: ast.AST) -> bool:
     return node is outer or outer in ancestors(node)
 
 
-def host_of(node: ast.AST) -> Any:
+def host_of(node: ast.AST) -> ast.stmt:
     """The top-level statement that is or contains `node`."""
-    return [node, *ancestors(node)][-2]
+    return cast(ast.stmt, [node, *ancestors(node)][-2])
 
 
-def statement_of(node: Any) -> Any:
+def statement_of(node: ast.AST) -> ast.stmt:
     """The innermost statement that is or contains `node`."""
     while not isinstance(node, ast.stmt):
-        node = node.parent
+        node = parent(node)
     return node
 
 
@@ -79,14 +79,14 @@ def end_position(node: Any) -> tuple[int, int]:
     return node.end_lineno, node.end_col_offset
 
 
-def place_in_block(statement: ast.stmt) -> tuple[list[Any], int]:
+def place_in_block(statement: ast.stmt) -> tuple[list[ast.stmt], int]:
     """The list of statements that has `statement`, and its index there."""
     blocks = (getattr(parent(statement), name, []) for name in ("finalbody", "orelse", "body"))
     block = next(each for each in blocks if each and position(each[0]) <= position(statement))
     return block, bisect.bisect_left(block, position(statement), key=position)
 
 
-def last_name(node: Any) -> str:
+def last_name(node: ast.AST | None) -> str:
     """`c` for both `c` and `a.b.c`, and "" for anything else."""
     return getattr(node, "id", None) or getattr(node, "attr", "")
 
@@ -115,13 +115,13 @@ def literal(node: ast.AST | None) -> object:
 
 
 def is_constant(value: ast.AST) -> bool:
-    """Whether it gives the same immutable value, wherever and whenever it is evaluated."""
+    """Whether `value` is an immutable literal, and so the same wherever it is evaluated."""
     kinds = (ast.Constant, ast.Tuple, ast.UnaryOp, ast.unaryop, ast.Load)
     return all(isinstance(node, kinds) for node in ast.walk(value))
 
 
 def is_changed_in_place(node: ast.AST) -> bool:
-    """Whether it is the `x` of `x[0] = 1`, `x.a.b += 1` or `x.update()`."""
+    """Whether `node` is the `x` of `x[0] = 1`, `x.a.b += 1` or `x.update()`."""
     outer = parent(node)
     if isinstance(outer, ast.Attribute | ast.Subscript) and outer.value is node:
         if call_of(outer):
@@ -145,7 +145,7 @@ def defaults(function: Function) -> list[tuple[ast.arg, ast.expr]]:
     ]
 
 
-def decorator_names(definition: Any) -> set[str]:
+def decorator_names(definition: ast.AST) -> set[str]:
     decorators = getattr(definition, "decorator_list", ())
     return {last_name(getattr(node, "func", node)) for node in decorators}
 
@@ -160,16 +160,19 @@ def is_private(name: str) -> bool:
 
 
 def underscored(name: str) -> str:
-    """With exactly one in front, so that `import *` skips it and a class does not mangle it."""
+    """`name` with one leading underscore: `import *` skips it, and no class mangles it."""
     return f"_{name.lstrip('_')}"
 
 
 def is_in_f_string(node: ast.AST) -> bool:
-    """Positions there are unreliable before Python 3.12, and `{name=}` prints the name."""
+    """Whether `node` is in an f-string or t-string, where it is not safe to edit.
+
+    Positions there are unreliable before Python 3.12, and `{name=}` prints the name.
+    """
     return any(type(each).__name__ in ("JoinedStr", "TemplateStr") for each in ancestors(node))
 
 
-def bound_names(node: Any) -> list[str]:
+def bound_names(node: ast.AST) -> list[str]:
     """The names that this very node binds, deletes or declares."""
     match node:
         case ast.Name(name, context):
@@ -180,7 +183,8 @@ def bound_names(node: Any) -> list[str]:
             return [asname or name.partition(".")[0]]
         case ast.Global(names) | ast.Nonlocal(names):
             return names
-    return [node.name] if isinstance(getattr(node, "name", None), str) else []
+    own_name = getattr(node, "name", None)
+    return [own_name] if isinstance(own_name, str) else []
 
 
 def receiver_name(value: ast.AST) -> str:

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from types import UnionType
 from typing import Any
 
 from .nodes import (
@@ -31,46 +32,48 @@ _OTHER_BINDERS = (
 class Variable:
     name: str
     scope: Any
-    bindings: list[Any] = field(default_factory=list)  # Deletions too, and from any scope.
+    bindings: list[Any] = field(default_factory=list)  # From any scope; `del` counts too.
     reads: list[ast.Name] = field(default_factory=list)
 
-    def stretch_at(self, node: ast.AST) -> "Variable":
-        """The variable as far as it can hold what it holds at `node`.
+    def version_at(self, node: ast.AST) -> "Variable":
+        """The part of this variable that is live at `node`, with only its own bindings and reads.
 
-        After `x = list(x)` in the body of a function, the argument `x` is out of reach.
+        An assignment directly in a function's body starts a new version: after `x = list(x)`, no
+        read of `x` can give the argument `x`.
         """
-        return self._stretches[self._stretch_index(node)] if self._cuts else self
+        return self._versions[self._version_index(node)] if self._version_starts else self
 
     @cached_property
-    def _cuts(self) -> list[tuple[int, int]]:
+    def _version_starts(self) -> list[tuple[int, int]]:
+        """Where each version after the first starts. Empty if a closure uses the variable."""
         if len(self.bindings) < 2 or not isinstance(self.scope, Def):
             return []
         uses = (node for node in self.bindings + self.reads if not isinstance(node, ast.arg))
         if any(enclosing(node, Closure) is not self.scope for node in uses):
             return []
-        return [end_position(parent(node)) for node in self.bindings if self._is_cut(node)]
+        return [end_position(parent(node)) for node in self.bindings if self._starts_version(node)]
 
     @cached_property
-    def _stretches(self) -> list["Variable"]:
-        stretches = [Variable(self.name, self.scope) for _ in range(len(self._cuts) + 1)]
+    def _versions(self) -> list["Variable"]:
+        versions = [Variable(self.name, self.scope) for _ in range(len(self._version_starts) + 1)]
         for node in self.bindings:
-            stretches[self._stretch_index(node)].bindings.append(node)
+            versions[self._version_index(node)].bindings.append(node)
         for node in self.reads:
-            stretches[self._stretch_index(node)].reads.append(node)
-        return stretches
+            versions[self._version_index(node)].reads.append(node)
+        return versions
 
-    def _stretch_index(self, node: ast.AST) -> int:
-        moment = end_position(parent(node)) if self._is_cut(node) else position(node)
-        return bisect.bisect_right(self._cuts, moment)
+    def _version_index(self, node: ast.AST) -> int:
+        moment = end_position(parent(node)) if self._starts_version(node) else position(node)
+        return bisect.bisect_right(self._version_starts, moment)
 
-    def _is_cut(self, node: ast.AST) -> bool:
+    def _starts_version(self, node: ast.AST) -> bool:
         match parent(node):
             case ast.Assign(targets) as statement:
                 return node in targets and parent(statement) is self.scope
         return False
 
 
-def scope_of(node: Any) -> Any:
+def scope_of(node: Any) -> ast.AST:
     """The scope that evaluates `node`. Defaults, decorators and bases belong to the outer one."""
     child = node
     while True:
@@ -86,7 +89,7 @@ def scope_of(node: Any) -> Any:
         child = outer
 
 
-def enclosing(node: ast.AST, kind: Any) -> Any:
+def enclosing(node: ast.AST, kind: type | UnionType) -> Any:
     """The nearest scope of that kind around `node`, or None."""
     while not isinstance(node, ast.Module):
         if isinstance(node := scope_of(node), kind):
@@ -95,10 +98,10 @@ def enclosing(node: ast.AST, kind: Any) -> Any:
 
 
 class Variables:
-    """The variables of one file. Those of a name are worked out when it is first asked for."""
+    """The variables of one file. Each name is resolved when it is first asked for."""
 
     def __init__(self, nodes: Mapping[type, list[Any]]) -> None:
-        self.mentions: defaultdict[str, list[Any]] = defaultdict(list)
+        self.mentions: defaultdict[str, list[ast.AST]] = defaultdict(list)
         for node in nodes[ast.Name]:
             self.mentions[node.id].append(node)
         for node in nodes[ast.arg]:
@@ -112,7 +115,8 @@ class Variables:
                     self.mentions[name].append(node)
         self._namesakes: dict[str, _Namesakes] = {}
 
-    def seen_from(self, scope: Any, name: str) -> Variable:
+    def seen_from(self, scope: ast.AST, name: str) -> Variable:
+        """The variable that `name` means in `scope`."""
         if name not in self._namesakes:
             self._namesakes[name] = _Namesakes(name, self.mentions.get(name, []))
         return self._namesakes[name].seen_from(scope)
@@ -123,9 +127,9 @@ class _Namesakes:
 
     def __init__(self, name: str, mentions: list[Any]) -> None:
         self._name = name
-        self._variables: dict[Any, Variable] = {}  # By the scope that sees it.
-        self._declared: dict[Any, type] = {}
-        self._binding_scopes: set[Any] = set()
+        self._variables: dict[ast.AST, Variable] = {}  # By the scope that sees it.
+        self._declared: dict[ast.AST, type] = {}
+        self._binding_scopes: set[ast.AST] = set()
         uses = []
         for node in sorted(mentions, key=position):
             if type(node) is ast.Name and type(node.ctx) is ast.Load:
@@ -139,14 +143,15 @@ class _Namesakes:
             variable = self.seen_from(scope)
             (variable.reads if is_read else variable.bindings).append(node)
 
-    def seen_from(self, scope: Any) -> Variable:
+    def seen_from(self, scope: ast.AST) -> Variable:
         if scope not in self._variables:
             owner = self._owner(scope)
             variable = Variable(self._name, scope) if owner is scope else self.seen_from(owner)
             self._variables[scope] = variable
         return self._variables[scope]
 
-    def _owner(self, innermost: Any) -> Any:
+    def _owner(self, innermost: ast.AST) -> ast.AST:
+        """The scope whose variable this name means, when it is used in `innermost`."""
         scope = innermost
         while type(scope) is not ast.Module:
             if scope is innermost or type(scope) is not ast.ClassDef:
@@ -158,7 +163,7 @@ class _Namesakes:
         return scope
 
 
-def binding_scope(node: ast.AST) -> Any:
+def binding_scope(node: ast.AST) -> ast.AST:
     """The scope in which `node` binds its name, or reads it."""
     if isinstance(node, ast.arg):
         return parent(parent(node))
