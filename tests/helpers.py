@@ -16,13 +16,18 @@ needs_fork = pytest.mark.skipif("fork" not in START_METHODS, reason="there is no
 can_replace = pytest.mark.skipif(sys.platform == "win32", reason="Windows keeps an open file")
 
 
+def child_environment(**variables):
+    """In it, the package is this checkout's, whatever is installed."""
+    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+    return {**os.environ, "PYTHONPATH": path, **variables}
+
+
 def run_python(*arguments, cwd=None, status=0, timeout=400, **environment):
     """Run a fresh interpreter that can import the project, and check any exit status given."""
-    path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
     result = subprocess.run(
         [sys.executable, *map(str, arguments)],
         cwd=cwd,
-        env={**os.environ, "PYTHONPATH": path, "PYTHONIOENCODING": "utf-8", **environment},
+        env=child_environment(PYTHONIOENCODING="utf-8") | environment,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         encoding="utf-8",
@@ -35,7 +40,8 @@ def run_python(*arguments, cwd=None, status=0, timeout=400, **environment):
 
 def run_cells(*cells):
     """What these cells print in a fresh Jupyter kernel."""
-    manager, client = pytest.importorskip("jupyter_client.manager").start_new_kernel(cwd=str(ROOT))
+    start = pytest.importorskip("jupyter_client.manager").start_new_kernel
+    manager, client = start(cwd=str(ROOT), env=child_environment())
     messages = []
     try:
         for cell in cells:

@@ -8,6 +8,7 @@ import inspect
 import json
 import pickle
 import pkgutil
+from functools import cached_property
 
 import pytest
 
@@ -57,7 +58,7 @@ def test_a_released_name_takes_the_same_arguments(line):
     name, is_called, parameters = line.partition("(")
     found = pkgutil.resolve_name(f"picklable_transforms.{name}")
     if not is_called:
-        assert isinstance(found, type | property)
+        assert isinstance(found, property | cached_property)
         return
     released = inspect.signature(eval(f"lambda {parameters[:-1]}: None")).parameters
     today = dict(inspect.signature(found).parameters)

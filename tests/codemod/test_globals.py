@@ -4,7 +4,7 @@ import pytest
 
 from picklable_transforms.cli import main
 
-from ..helpers import write
+from ..helpers import run_python, write
 
 CONFIG = """
     import random
@@ -73,3 +73,26 @@ def test_how_a_lambda_that_reads_a_global_is_fixed(body, in_parent, in_worker, r
         result == "wrapped",
         result != "lifted",
     )
+
+
+def test_a_lambda_that_only_forwards_still_sees_a_patch_from_another_file(tmp_path):
+    steps = """
+        def scale(x):
+            return x
+        def make():
+            return Compose([lambda x: scale(x)])
+    """
+    main_file = """
+        import steps
+        steps.Compose = list
+        pipeline = steps.make()
+        steps.scale = abs
+        print(pipeline[0](-1))
+        def train():
+            return DataLoader(MyDataset(pipeline))
+    """
+    path, script = write(tmp_path / "steps.py", steps), write(tmp_path / "main.py", main_file)
+    assert run_python(script).stdout.strip() == "1"
+    assert main(["from-lambda", "--fix", str(tmp_path)]) == 0
+    assert "lambda x" not in path.read_text()
+    assert run_python(script).stdout.strip() == "1"

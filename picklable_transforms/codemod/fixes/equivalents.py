@@ -41,6 +41,13 @@ class Equivalents:
                     return None if self._may_change(variable) else std.id
         return None
 
+    def forwarded_to(self, function: ast.Lambda) -> str | None:
+        """The `f` of `lambda x: f(x)`, if no file may put another function in the place of `f`."""
+        name = _called_def(function)
+        uses = self._project.references.attributes.get(name or "", ())
+        is_patched = any(not isinstance(use.ctx, ast.Load) for use in uses)
+        return None if is_patched else name
+
     def _find_change(self, std: Variable) -> bool:
         """Whether the array in `std` may change in place, under any name that it passes through.
 
@@ -65,7 +72,7 @@ class Equivalents:
         return any(is_changed_in_place(node) or _is_passed_for_effect(node) for node in nodes)
 
 
-def forwarded_to(function: ast.Lambda) -> str | None:
+def _called_def(function: ast.Lambda) -> str | None:
     """The `f` of `lambda x: f(x)`, if `f` is a def above it with the same parameters."""
     match function.body:
         case ast.Call(ast.Name() as name, given, []) if not _has_comment(function):

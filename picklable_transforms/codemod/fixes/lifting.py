@@ -13,7 +13,7 @@ from ..syntax.source import Edit
 from . import naming, relocation
 from .additions import Additions
 from .definition_text import Writer
-from .equivalents import Equivalents, forwarded_to
+from .equivalents import Equivalents
 from .fix import Fix, Stage
 from .moving import move
 
@@ -32,7 +32,8 @@ class Lifting:
             raise Declined("its decorator would run once instead of each time")
         captures = self._capturing.of(function)
         is_unobserved = not captures.risk and uses.isdisjoint([Use.ATTRIBUTES, Use.COMPARED])
-        if isinstance(function, ast.Lambda) and is_unobserved and (name := forwarded_to(function)):
+        name = isinstance(function, ast.Lambda) and self._equivalents.forwarded_to(function)
+        if name and is_unobserved:
             edit = module_of(function).source.replace(function, name)
             return Fix([function], lambda _: [edit], stage=Stage.MOVE)
         writer = Writer(function, captures)
