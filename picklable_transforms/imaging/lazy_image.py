@@ -4,17 +4,13 @@ import cv2
 import numpy as np
 
 from ..core.values import Array
+from .allocator import keep_freed_memory_for_reuse
 from .color.queue import FLOAT32, ColorQueue
 from .geometry.canvas import Canvas
 from .geometry.resample import PICK_FROM, Axis, resample
 from .pixels import Color, Deferred
 
 _RESIZABLE = ("uint8", "uint16", "int16", "float32", "float64")
-
-# glibc gives freed memory back to the system once there is twice the largest block that it has
-# seen freed. A fresh worker would then fault its pages in again for every sample, which more than
-# doubles the time. Freeing one large block, never touched, raises that mark.
-np.empty(30 << 20, np.uint8)
 
 
 class LazyImage:
@@ -25,6 +21,7 @@ class LazyImage:
     """
 
     def __init__(self, image: Array | Deferred) -> None:
+        keep_freed_memory_for_reuse()  # Every image of both catalogues passes through here.
         self._is_flat = len(image.shape) == 2
         self._start_from(np.atleast_3d(image) if self._is_flat else image)
         self._is_borrowed = True

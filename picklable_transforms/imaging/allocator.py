@@ -1,0 +1,24 @@
+"""A one-time tuning of glibc's memory allocator, for the arrays that each sample needs."""
+
+from functools import cache
+
+import numpy as np
+
+# glibc adapts its limits only to blocks of up to 32 MiB.
+_BLOCK_BYTES = 30 << 20
+
+
+@cache
+def keep_freed_memory_for_reuse() -> None:
+    """Make `malloc` keep the memory of freed arrays for the next sample. Runs once per process.
+
+    glibc returns free memory to the system as soon as there is twice as much as the largest block
+    that it has seen freed. In a new worker, that happens after nearly every sample, and the next
+    one pays a page fault for each 4 KiB that it writes. Allocating and freeing one 30 MiB block
+    raises the limit to 60 MiB, so batches reuse the same pages.
+
+    The block is never written, so it costs no resident memory. The new limit holds for the whole
+    process: any code's freed memory may now stay with the process, up to that limit, instead of
+    going back to the system. With another allocator, as on macOS or Windows, this has no effect.
+    """
+    np.empty(_BLOCK_BYTES, np.uint8)
