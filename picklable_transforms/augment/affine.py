@@ -18,7 +18,7 @@ class RandomRotation(GeometricStep):
     """Turn the image anticlockwise by a random angle. A box becomes the box around its corners.
 
     Args:
-        degrees: The least and the greatest angle in degrees, or a number for that far either way.
+        degrees: The least and the greatest angle in degrees, or a number `x` for (-x, x).
         interpolation: "nearest", "bilinear" or "bicubic", or torchvision's `InterpolationMode`.
         expand: Whether the result grows to hold the whole image. `center` then has no effect.
         center: The (x, y) to turn about, in pixels. By default, the middle.
@@ -55,7 +55,7 @@ class RandomAffine(GeometricStep):
     """Shear, turn clockwise, scale and shift. A box becomes the box around its corners.
 
     Args:
-        degrees: The least and the greatest angle in degrees, or a number for that far either way.
+        degrees: The least and the greatest angle in degrees, or a number `x` for (-x, x).
         translate: The greatest shift either way, as shares of the (width, height), from 0 to 1.
         scale: The least and the greatest factor; above 0.
         shear: Angles along x, given as `degrees` are, or four numbers for x and then y.
@@ -127,7 +127,10 @@ def _about(center: Sequence[float] | None, height: int, width: int, linear: Arra
 
 
 def _covering(side: int, extent: float) -> int:
-    """The pixels that cover `extent`, when a side grows or shrinks by as many at either end."""
+    """The new length of `side` that covers `extent`.
+
+    Unless `extent` is whole already, both ends of the side move by the same number of pixels.
+    """
     if extent.is_integer():
         return int(extent)
     return side + 2 * math.ceil(round((extent - side) / 2, 4))

@@ -13,13 +13,14 @@ from ..imaging.geometry.move import INTERPOLATIONS
 from ..imaging.pixels import Color, Size, fits
 
 Fill: TypeAlias = float | Sequence[float] | None
-# The enums are torchvision's and PIL's, and the numbers PIL's older constants.
+# `Enum` stands for torchvision's InterpolationMode and PIL's Resampling. 0, 2 and 3 are PIL's
+# NEAREST, BILINEAR and BICUBIC.
 Interpolation: TypeAlias = (
     Literal["nearest", "nearest-exact", "bilinear", "bicubic", 0, 2, 3] | Enum
 )
 Range: TypeAlias = Sequence[float]
 
-# PIL's constants, and the name that torchvision has for a nearest pixel without drift.
+# Our "nearest" is torchvision's "nearest-exact", which does not shift the image by half a pixel.
 _INTERPOLATION_ALIASES = {0: "nearest", 2: "bilinear", 3: "bicubic", "nearest-exact": "nearest"}
 
 
@@ -39,7 +40,7 @@ def as_sequence(name: str, values: Any, lengths: Sequence[int]) -> list[Any]:
 
 
 def as_integers(name: str, values: Any, lengths: Sequence[int], low: float) -> list[int]:
-    """A number counts as a sequence of one."""
+    """`values` as a list of ints, each at least `low`. A single number gives a list of one."""
     values = as_sequence(name, values, lengths) if hasattr(values, "__len__") else [values]
     for value in values:
         if type(value) is not int or value < low:  # The full check is slow, and this runs often.
@@ -53,7 +54,7 @@ def as_size(size: Any, name: str = "size") -> Size:
 
 
 def as_padding(padding: Any, low: float = -math.inf) -> list[int]:
-    """Left, top, right and bottom."""
+    """The margins at the left, top, right and bottom, from one, two or four numbers."""
     sides = as_integers("padding", padding, (1, 2, 4), low)
     return sides * (4 // len(sides))
 
@@ -75,7 +76,7 @@ def as_positive_range(name: str, value: Any) -> tuple[float, float]:
 
 
 def as_angles(name: str, value: Any) -> tuple[float, float]:
-    """A number stands for that far either way."""
+    """The least and the greatest angle. A single number `x` means (-x, x)."""
     if hasattr(value, "__len__"):
         return as_range(name, value)
     check_number(name, value, 0)

@@ -18,23 +18,25 @@ _LARGEST_FRACTION = 2  # A box may stick out of the image, but not by a whole im
 
 def read_boxes(given: Any, box_format: str, size: Size) -> Array:
     if is_tv_tensor(given, "BoundingBoxes"):
-        box_format = _own_format(given, size)
+        box_format = _tv_tensor_format(given, size)
     boxes = as_numbers("boxes", given).astype(np.float64)
     if boxes.shape[:1] == (0,):
         boxes = boxes.reshape(0, 4)
     if boxes.ndim != 2 or boxes.shape[1] != 4:
         raise ValueError(f"expected boxes of shape (N, 4), got {boxes.shape}")
-    _refuse(boxes, ~np.isfinite(boxes), "finite boxes")
+    _refuse_rows(boxes, ~np.isfinite(boxes), "finite boxes")
     starts, sizes = boxes[:, :2], boxes[:, 2:]
     if box_format == "xyxy":
         hint = '; if they are x, y, width, height, as in COCO, use Compose(box_format="xywh")'
-        _refuse(boxes, boxes[:, 2:] < starts, "boxes with x1 <= x2 and y1 <= y2", hint)
+        _refuse_rows(boxes, boxes[:, 2:] < starts, "boxes with x1 <= x2 and y1 <= y2", hint)
         return boxes
-    _refuse(boxes, sizes < 0, f"no negative width or height with box_format={box_format!r}")
+    _refuse_rows(boxes, sizes < 0, f"no negative width or height with box_format={box_format!r}")
     if box_format == "yolo":
         hint = '; for pixels, use box_format="cxcywh", "xywh" or "xyxy"'
-        _refuse(boxes, boxes > _LARGEST_FRACTION, '"yolo" boxes in fractions of the image', hint)
-        boxes *= _limits(size)
+        _refuse_rows(
+            boxes, boxes > _LARGEST_FRACTION, '"yolo" boxes in fractions of the image', hint
+        )
+        boxes *= _size_per_coordinate(size)
     if box_format != "xywh":
         starts -= sizes / 2
     sizes += starts
@@ -48,15 +50,16 @@ def write_boxes(original: Any, boxes: Array, box_format: str, size: Size, as_ten
     if box_format in ("cxcywh", "yolo"):
         boxes[:, :2] += boxes[:, 2:] / 2
     if box_format == "yolo":
-        boxes /= _limits(size)
-        if is_tv_tensor(original, "BoundingBoxes"):  # That class has no format for fractions.
+        boxes /= _size_per_coordinate(size)
+        # BoundingBoxes has no format for fractions, so the result is a plain tensor.
+        if is_tv_tensor(original, "BoundingBoxes"):
             original = original.data
     boxes = boxes.astype(float_dtype(original, as_tensor))
     return like(original, boxes, as_tensor, format=box_format.upper(), canvas_size=size)
 
 
 def float_dtype(original: Any, as_tensor: bool) -> type[np.floating[Any]]:
-    """What coordinates come back as: float64 if they were, except after ToTensor."""
+    """The dtype of returned coordinates: float32, or float64 if they came so and skip ToTensor."""
     if as_tensor or not hasattr(original, "dtype"):
         return np.float32
     return np.float64 if as_array(original).dtype == np.float64 else np.float32
@@ -68,14 +71,14 @@ def move_boxes(move: Move, boxes: Array) -> Array:
         (a, _, x), (_, d, y), _ = move.rows
         left, top = 2 * (a < 0), 1 + 2 * (d < 0)
         return boxes.take((left, top, 2 - left, 4 - top), axis=1) * (a, d, a, d) + (x, y, x, y)
-    # A box that was cut down to a line would open again as it turns.
+    # Collapse a box without area to a point. A line would gain area again when it is rotated.
     boxes = np.where(areas(boxes)[:, None], boxes, boxes[:, [0, 1, 0, 1]])
     corners = move_points(move.matrix, boxes[:, _CORNERS])
     return np.concatenate([corners.min(axis=1), corners.max(axis=1)], axis=1)
 
 
 def clip_boxes(boxes: Array, size: Size) -> Array:
-    return np.minimum(np.maximum(boxes, 0), _limits(size))
+    return np.minimum(np.maximum(boxes, 0), _size_per_coordinate(size))
 
 
 def areas(boxes: Array) -> Array:
@@ -86,11 +89,11 @@ def centres(boxes: Array) -> Array:
     return (boxes[:, :2] + boxes[:, 2:]) / 2
 
 
-def _limits(size: Size) -> tuple[int, ...]:
+def _size_per_coordinate(size: Size) -> tuple[int, ...]:
     return size[::-1] * 2
 
 
-def _own_format(boxes: Any, size: Size) -> str:
+def _tv_tensor_format(boxes: Any, size: Size) -> str:
     box_format = boxes.format.value.lower()
     if box_format not in BOX_FORMATS:
         raise ValueError(f"rotated boxes are not supported, got the format {boxes.format.value}")
@@ -101,7 +104,7 @@ def _own_format(boxes: Any, size: Size) -> str:
     return box_format
 
 
-def _refuse(boxes: Array, is_wrong: Array, expected: str, hint: str = "") -> None:
+def _refuse_rows(boxes: Array, is_wrong: Array, expected: str, hint: str = "") -> None:
     if np.count_nonzero(is_wrong):
         row = is_wrong.any(axis=1).argmax()
         raise ValueError(f"expected {expected}, got {boxes[row].tolist()} as box {row}{hint}")

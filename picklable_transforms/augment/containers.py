@@ -29,12 +29,16 @@ class _Container(Pipeline, Step):
         return reduce(Settings.around, inner, self._own_settings(inner))
 
     def _own_settings(self, inner: list[Settings]) -> Settings:
-        """A random container has none, and passes on those of a Compose in it."""
-        unusual = (each for each in inner if each._replace(per_object=()) != Settings())
-        return next(unusual, Settings())
+        """The first `inner` settings with a format or fill of their own, or else the defaults.
+
+        RandomApply and RandomChoice have no such arguments, so they adopt a nested Compose's.
+        """
+        non_default = (each for each in inner if each._replace(per_object=()) != Settings())
+        return next(non_default, Settings())
 
     @cached_property
     def _fusable(self) -> list[Step | None]:
+        """Each step, or None in place of one that must be called as a plain callable."""
         return [step if keeps_call_of(step, Step) else None for step in self.transforms]
 
     def _run(self, indices: Iterable[int], sample: Sample, rng: Rng) -> None:
@@ -68,12 +72,13 @@ class Compose(_Container):
     Args:
         transforms: The steps. Any other callable, lambdas included, is called as the pipeline
             was, with `(image, target)` or `(image)`, and gets boxes as corners in pixels.
-        box_format: How the boxes come: "xyxy" (VOC), "xywh" (COCO), "cxcywh", or "yolo", which is
-            cxcywh in fractions of the image. torchvision's `BoundingBoxes` tell their own.
-        output_format: How the boxes leave.
-        per_object: Further keys of the target that have one entry for each object, and so must
-            lose it when the object goes.
-        fuse: If False, the pixels are made after every step.
+        box_format: The format of the input's boxes: "xyxy" (VOC), "xywh" (COCO), "cxcywh", or
+            "yolo", which is cxcywh in fractions of the image. torchvision's `BoundingBoxes` carry
+            their own format, which is used instead.
+        output_format: The format of the result's boxes, with the same choices.
+        per_object: Further keys of the target that have one entry for each object. When an object
+            is removed, so is its entry.
+        fuse: If False, the image is computed after every step.
         mask_fill: What a semantic mask gets outside the image, such as the class to ignore.
     """
 
@@ -119,7 +124,7 @@ class RandomApply(_Container):
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
         if all(self._fusable):
-            sample.open()  # What is no image fails whichever way the coin falls.
+            sample.open()  # So that a bad input fails even when the steps are skipped.
         if self._record(sample, {"applied": rng.random() < self.p})["applied"]:
             self._run(range(len(self.transforms)), sample, rng)
 
@@ -129,7 +134,7 @@ class RandomChoice(_Container):
 
     Args:
         transforms: The steps, as in `Compose`.
-        p: A weight of at least 0 for each. By default they are equal.
+        p: A weight of at least 0 for each step. By default, all steps are equally likely.
     """
 
     p: Sequence[float] | None = None

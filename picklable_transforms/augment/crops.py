@@ -13,7 +13,7 @@ from .step import GeometricStep, Params
 
 
 class Crop(GeometricStep):
-    """Draws `crop_params`, a rectangle that reaches beyond the image where it pads."""
+    """The base of steps that choose a rectangle. Any part of it beyond the image is padding."""
 
     def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
         size = params["height"], params["width"]
@@ -25,7 +25,7 @@ def crop_params(top: int, left: int, height: int, width: int) -> Params:
 
 
 class CenterCrop(Crop):
-    """Cut out the middle. What is missing is 0.
+    """Cut out the middle. An image that is too small is padded with 0.
 
     Args:
         size: (height, width) in pixels, or a number for a square.
@@ -75,8 +75,8 @@ class RandomCrop(Crop):
     Args:
         size: (height, width) in pixels, or a number for a square.
         padding: Margins to add first, as in `Pad`.
-        pad_if_needed: Whether a smaller image is put at a random place on the result. Otherwise it
-            is an error.
+        pad_if_needed: Whether an image smaller than `size` is put at a random place on the result.
+            If False, such an image raises ValueError.
         fill: The colour outside the image: a number or one per channel, in the image's own units.
         padding_mode: Only "constant" is supported.
     """

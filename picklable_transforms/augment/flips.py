@@ -40,7 +40,7 @@ class RandomHorizontalFlip(_Flip):
 
     Args:
         p: The probability, from 0 to 1.
-        keypoint_pairs: The indices of keypoints that change names in a mirror, such as (1, 2) for
+        keypoint_pairs: Pairs of keypoint indices that trade places in a flip, such as (1, 2) for
             COCO's left and right eye.
     """
 
@@ -53,7 +53,7 @@ class RandomVerticalFlip(_Flip):
 
     Args:
         p: The probability, from 0 to 1.
-        keypoint_pairs: The indices of keypoints that change names in a mirror, such as (1, 2) for
+        keypoint_pairs: Pairs of keypoint indices that trade places in a flip, such as (1, 2) for
             COCO's left and right eye.
     """
 

@@ -1,4 +1,4 @@
-"""What the steps did to one sample, for a Trace to tell."""
+"""The record of what the steps did to one sample, from which a Trace is made."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,7 +17,7 @@ class History:
         self.has_unknown_move = False
 
     def add_size(self, size: Size) -> None:
-        """The image was read, from the caller or from a plain callable."""
+        """Note the size of an image that came from the caller or from a plain callable."""
         if self.sizes and self.sizes[-1] != size:
             self.has_unknown_move = True
         self.sizes.append(size)

@@ -19,14 +19,14 @@ from .settings import Settings
 
 _SHAPE_KEYS = ("boxes", "masks", "keypoints")
 MOVED_KEYS = (*_SHAPE_KEYS, "semantic_mask")
-_KEYS = (*_SHAPE_KEYS, "area", "labels", "iscrowd")
+_OBJECT_KEYS = (*_SHAPE_KEYS, "area", "labels", "iscrowd")
 
 
 class Instances:
-    """Boxes and keypoints move at each step. Masks and all other fields wait for `write`."""
+    """The objects of a target. Boxes and keypoints move at each step; the rest wait for `write`."""
 
     def __init__(self, target: Mapping[Any, Any], size: Size, settings: Settings) -> None:
-        keys = (*_KEYS, *settings.per_object)
+        keys = (*_OBJECT_KEYS, *settings.per_object)
         self._given = given = {key: target[key] for key in keys if target.get(key) is not None}
         if given.keys().isdisjoint(_SHAPE_KEYS):
             given.clear()  # There are no objects, so "labels" is about the whole image.
@@ -38,10 +38,10 @@ class Instances:
         count = _common_length(given)
         if count and (missing := [key for key in settings.per_object if key not in target]):
             warnings.warn(f"per_object names {missing}, which the target lacks", stacklevel=1)
-        self._kept = np.arange(count)
-        # These two have an entry for every object that was given, kept or not.
-        self._area_scale = np.ones(count)  # What was cut off does not count here.
-        self._earlier_visibility = self._area_scale.copy()  # Up to the last plain callable.
+        self._kept = np.arange(count)  # The indices of the given objects that remain.
+        # The next two arrays have an entry for every given object, even a removed one.
+        self._area_scale = np.ones(count)  # How much the moves enlarged it, leaving cuts aside.
+        self._earlier_visibility = self._area_scale.copy()  # As of the last plain callable.
         # For each cut: `_kept`, and the boxes before and after it.
         self._cuts: list[tuple[Array, Array, Array]] = []
 
@@ -59,11 +59,15 @@ class Instances:
         return shares
 
     def inherit_visibility(self, earlier: "Instances") -> None:
-        """A plain callable came between, which may have dropped, sorted or moved boxes."""
+        """Carry over each box's visibility from the objects that a plain callable was given.
+
+        The callable may have dropped, sorted or moved boxes. So they are matched by their
+        coordinates, and failing that, by their index if their number is the same.
+        """
         if self.boxes is None or earlier.boxes is None:
             return
         shares = earlier.visibility()
-        by_box = defaultdict(list)  # A crop can make two boxes equal. Those keep their order.
+        by_box = defaultdict(list)  # A crop can make boxes equal. They are matched in order.
         for box, share in zip(earlier.boxes.astype("f4"), shares, strict=True):
             by_box[bytes(box)].append(share)
         for index, box in enumerate(self.boxes.astype("f4")):
@@ -126,17 +130,17 @@ class Instances:
         for key in given.keys() - fields.keys():
             fields[key] = _select(given[key], kept)
             if as_tensor:
-                fields[key] = _as_tensor(fields[key], is_class=key in _KEYS)
+                fields[key] = _as_tensor(fields[key], is_class=key in _OBJECT_KEYS)
         return fields
 
     def _areas(self, moved_masks: Array | None) -> Array:
-        """The given areas, changed as the masks were, or failing that, as the boxes were."""
+        """The given areas, scaled as much as each object's mask was, or without one, its box."""
         growth = (self._area_scale * self._share_left())[self._kept]
         if self._masks is not None and moved_masks is not None:
             counts = np.array([np.count_nonzero(mask) for mask in moved_masks])
             growth = _ratio(counts, self._masks.pixel_counts(self._kept), growth)
         given = as_numbers("area", self._given["area"])[self._kept]
-        return (given.T * growth).T  # It may be a column.
+        return (given.T * growth).T  # The transposes allow for areas of shape N x 1.
 
 
 def _common_length(fields: Mapping[str, Any]) -> int:
@@ -161,7 +165,7 @@ def _select(values: Any, kept: Array) -> Any:
 
 
 def _as_tensor(values: Any, is_class: bool) -> Any:
-    """Names, and whatever else is not a regular array of numbers, stay as they are."""
+    """`values` as a tensor, or unchanged if they are not a regular array of numbers, like names."""
     try:
         array = as_numbers("a field", values)
     except TypeError:

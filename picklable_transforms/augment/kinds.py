@@ -14,7 +14,7 @@ from ..imaging.fused_image import FusedImage
 from ..imaging.geometry.move import Move
 from ..imaging.pixels import Deferred, Window, checked_image, in_native_order, whole
 
-# In the other modes, such as a palette or CMYK, a pixel's numbers are not its colour.
+# The PIL modes that are read as they are. Any other, such as a palette or CMYK, is converted.
 _PIL_DTYPES: dict[str, np.dtype[Any]] = {
     **dict.fromkeys(["L", "LA", "RGB", "RGBA"], np.dtype(np.uint8)),
     **dict.fromkeys(["I;16", "I;16L", "I;16B"], np.dtype(np.uint16)),
@@ -39,7 +39,7 @@ def as_array(value: Any) -> Array:
     if is_tensor(value):  # NumPy has no bfloat16, in which models predict under autocast.
         is_bfloat = value.dtype is sys.modules["torch"].bfloat16
         return (value.float() if is_bfloat else value).numpy(force=True)
-    if is_pil_image(value) and value.mode == "1":  # Its bytes for True are 255, and NumPy's are 1.
+    if is_pil_image(value) and value.mode == "1":  # PIL stores True as 255, and NumPy expects 1.
         return np.asarray(value).view(np.uint8) != 0
     if isinstance(value, list | tuple) and value and is_image(value[0]):
         value = [*map(as_array, value)]
@@ -99,14 +99,17 @@ def write_image(original: Any, image: FusedImage, as_tensor: bool) -> Any:
     if as_tensor or is_tensor(original):
         return like(original, image.lazy.render_planes(), as_tensor)
     if is_pil_image(original) and original.mode in _PIL_DTYPES and image.is_untouched():
-        return original.copy()  # Far faster than the way through an array.
+        return original.copy()  # Far faster than converting to an array and back.
     pixels = image.lazy.render()
     is_flat = image.channels == 1 and getattr(original, "ndim", 2) == 2
     return like(original, np.ascontiguousarray(pixels[..., 0] if is_flat else pixels))
 
 
 def write_palette_image(original: Any, moves: Sequence[Move]) -> Any:
-    """It may be a mask of classes. So, as in PIL, its indices move by the nearest pixel."""
+    """The palette image after `moves`, with its palette kept.
+
+    The image may be a mask of classes. So, as in PIL, its indices move by the nearest pixel.
+    """
     indices = FusedImage(as_array(original)[..., None])
     for move in moves:
         indices.move(replace(move, fill=move.fill[:1], interpolation="nearest", antialias=False))

@@ -1,4 +1,4 @@
-"""Masks, in whichever layout they came. They wait, and take all the moves at once."""
+"""Reading masks, and returning them in the layout they came in. They move once, at the end."""
 
 from typing import Any
 
@@ -11,10 +11,10 @@ from .kinds import as_numbers, like
 
 
 class InstanceMasks:
-    """N x H x W, a list of H x W, or N x 1 x H x W as Mask R-CNN predicts them."""
+    """A mask per object: N x H x W, a list of H x W, or N x 1 x H x W as Mask R-CNN predicts."""
 
     def __init__(self, given: Any, size: Size) -> None:
-        is_list = isinstance(given, list | tuple)  # To stack it would be to copy every pixel.
+        is_list = isinstance(given, list | tuple)  # Not stacked, which would copy every pixel.
         masks: Any = [as_numbers("a mask", mask) for mask in given] if is_list else None
         self._given, self._has_channel, self._dtype = given, False, np.dtype(np.uint8)
         if is_list and masks:
@@ -41,12 +41,12 @@ class InstanceMasks:
 
     def write(self, moved: Array, as_tensor: bool) -> Any:
         if as_tensor and moved.dtype == bool:
-            moved = moved.view(np.uint8)  # What Mask R-CNN asks for.
+            moved = moved.view(np.uint8)  # Mask R-CNN takes uint8 masks.
         return like(self._given, moved[:, None] if self._has_channel else moved, as_tensor)
 
 
 class SemanticMask:
-    """H x W, C x H x W, H x W x C, or a PIL image of any mode."""
+    """A mask of classes: H x W, C x H x W, H x W x C, or a PIL image of any mode."""
 
     def __init__(self, given: Any, size: Size, fill: float) -> None:
         self._given, self._fill = given, fill
@@ -59,7 +59,7 @@ class SemanticMask:
 
     def write(self, mover: MaskMover, as_tensor: bool) -> Any:
         pixels, fill = self._pixels, self._fill
-        if as_tensor and not fits([fill], pixels.dtype):  # Such as cross entropy's -100.
+        if as_tensor and not fits([fill], pixels.dtype):  # As with cross entropy's -100.
             pixels = pixels.astype(np.int64)
         if not fits([fill], pixels.dtype) or (fill % 1 and pixels.dtype.kind != "f"):
             raise ValueError(f"expected a mask_fill that fits in {pixels.dtype}, got {fill}")
@@ -69,5 +69,5 @@ class SemanticMask:
         elif self._is_flat:
             mask = mask[..., 0]
         if as_tensor and mask.dtype.kind != "f":
-            mask = mask.astype(np.int64, copy=False)  # What cross entropy takes.
+            mask = mask.astype(np.int64, copy=False)  # Cross entropy takes int64 classes.
         return like(self._given, mask, as_tensor)

@@ -1,4 +1,4 @@
-"""Targets that can be read, but that would most likely give wrong results in silence."""
+"""Warnings and errors for targets that can be read, but would most likely give wrong results."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -10,15 +10,22 @@ from .instances import MOVED_KEYS, Instances
 from .kinds import has_axes, is_image, is_tv_tensor
 
 # What other libraries call our keys.
-_OTHER_NAMES = {
+_OUR_KEYS_FOR = {
     **dict.fromkeys(["annotation", "bbox", "bboxes"], ("boxes",)),
     "mask": ("semantic_mask", "masks"),
 }
-_OTHER_LABELS = ("category_id", "category_ids", "class_labels", "classes", "gt_labels", "label")
+_FOREIGN_LABEL_KEYS = (
+    "category_id",
+    "category_ids",
+    "class_labels",
+    "classes",
+    "gt_labels",
+    "label",
+)
 
 
 def check_keys(target: Mapping[Any, Any], size: Size) -> None:
-    """Look for a value that passes through, though it should follow the image."""
+    """Warn of values that pass through but look as if they should move. A tv_tensor raises."""
     for key, value in target.items():
         if key in MOVED_KEYS:
             continue
@@ -27,14 +34,14 @@ def check_keys(target: Mapping[Any, Any], size: Size) -> None:
                 f"expected {type(value).__name__} under one of the keys {list(MOVED_KEYS)}, "
                 f"got it under {key!r}, where it would not follow the image"
             )
-        ours = _OTHER_NAMES.get(key, ())
+        ours = _OUR_KEYS_FOR.get(key, ())
         if (ours and not any(name in target for name in ours)) or _has_size(value, size):
             names = " or ".join(map(repr, ours or ["semantic_mask"]))
             _warn(f"{key!r} passes through and does not follow the image, as {names} would")
 
 
 def check_labels(target: Mapping[Any, Any], per_object: Sequence[str]) -> None:
-    for key in _OTHER_LABELS:
+    for key in _FOREIGN_LABEL_KEYS:
         if key in target and key not in per_object and has_axes(target[key]):
             _warn(f"{key!r} keeps the entry of an object that is removed; name it in per_object")
 

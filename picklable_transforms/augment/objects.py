@@ -15,9 +15,10 @@ from .crops import Crop, crop_params
 from .sample import Sample
 from .step import Step
 
-_NEARLY = 1 - 1e-9  # So that a box of just the least size is not lost to rounding.
-_OVERLAPS = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
-_ROUNDS = 100  # With no 1 among the overlaps, torchvision searches for ever if no crop will do.
+_NEARLY = 1 - 1e-9  # A tolerance, so that rounding does not remove a box of just the least size.
+_DEFAULT_IOUS = (0.0, 0.1, 0.3, 0.5, 0.7, 0.9, 1.0)
+# After this many IoUs, the image stays whole. torchvision has no limit, and so can loop for ever.
+_MAX_ROUNDS = 100
 
 
 class RandomIoUCrop(Crop):
@@ -45,14 +46,14 @@ class RandomIoUCrop(Crop):
         check_number("min_scale", self.min_scale, 0, 1)
         check_number("max_scale", self.max_scale, self.min_scale, 1)
         as_positive_range("the aspect ratios", (self.min_aspect_ratio, self.max_aspect_ratio))
-        if not hasattr(self._overlaps(), "__len__") or not len(self._overlaps()):
+        if not hasattr(self._iou_choices(), "__len__") or not len(self._iou_choices()):
             raise ValueError(f"expected a list as sampler_options, got {self.sampler_options!r}")
-        for overlap in self._overlaps():
+        for overlap in self._iou_choices():
             check_number("each of sampler_options", overlap, 0)
         check_integer("trials", self.trials, 1)
 
-    def _overlaps(self) -> Sequence[float]:
-        return _OVERLAPS if self.sampler_options is None else self.sampler_options
+    def _iou_choices(self) -> Sequence[float]:
+        return _DEFAULT_IOUS if self.sampler_options is None else self.sampler_options
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
         boxes = _boxes(sample)
@@ -65,9 +66,9 @@ class RandomIoUCrop(Crop):
         self._move(sample, crop_params(top, left, bottom - top, right - left))
 
     def _search(self, boxes: Array, size: Size, rng: Rng) -> Array | None:
-        """The corners of a crop. All the trials of a round are judged at once."""
-        overlaps, whole = self._overlaps(), np.array(size[::-1])
-        for _ in range(_ROUNDS):
+        """The corners of a crop, or None to keep the whole image. Trials are tested in batches."""
+        overlaps, whole = self._iou_choices(), np.array(size[::-1])
+        for _ in range(_MAX_ROUNDS):
             least_iou = overlaps[below(rng, len(overlaps))]
             if least_iou >= 1:
                 break
@@ -87,9 +88,10 @@ class SanitizeBoundingBoxes(Step):
 
     Args:
         min_size: The least width and height of a box, in pixels.
-        min_area: Its least area, in square pixels.
+        min_area: The least area of a box, in square pixels.
         labels_getter: Only "default" is supported. `Compose(per_object=...)` names further fields.
-        min_visibility: The least share of a box, from 0 to 1, that the steps so far have left.
+        min_visibility: The least share of a box, from 0 to 1, that must be left after the cuts of
+            the earlier steps.
     """
 
     min_size: float = 1.0

@@ -24,13 +24,14 @@ Jitter: TypeAlias = float | Range | None
 class ColorJitter(Step):
     """Change brightness, contrast, saturation and hue by random amounts, in a random order.
 
-    Values stay between 0 and white, which is 1 for floats. The channels must be in RGB order. The
-    last of two or four is alpha, and stays. More than four have no saturation or hue.
+    Values stay between 0 and white, which is 1 for floats. The channels must be in RGB order. With
+    two or four channels, the last is alpha and is left unchanged. With more than four, asking for
+    saturation or hue raises ValueError.
 
     Args:
-        brightness, contrast, saturation: The least and the greatest factor, or a number for that
-            far either way from 1.
-        hue: The least and the greatest turn, from -0.5 to 0.5, or a number for that far either way.
+        brightness, contrast, saturation: The least and the greatest factor, or a number `x` for
+            (1 - x, 1 + x). No factor is below 0.
+        hue: The least and the greatest turn, from -0.5 to 0.5, or a number `x` for (-x, x).
     """
 
     brightness: Jitter = None
@@ -129,7 +130,7 @@ class Normalize(Step):
         image = sample.image
         if image.dtype.kind != "f":
             raise TypeError(f"expected an image of floats, got {image.dtype}; put ToTensor first")
-        self._per_channel(image.channels)  # A wrong count fails here, in this step's name.
+        self._per_channel(image.channels)  # Check the counts now, so the error names this step.
         image.recolor(self._normalize, per_channel=True)
 
     def _per_channel(self, channels: int) -> list[Color]:

@@ -20,18 +20,19 @@ class Opened(NamedTuple):
 
 
 class Sample:
-    """`values` is the image and any target, as the caller or a plain callable gave them.
+    """The state of one call of a pipeline.
 
-    Catalogue steps `open` them, and queue their work. For a plain callable, `hand_over` writes
-    them out again, and `take_back` receives its result. So a callable may get a path, or a target
-    that only it can read, and may return something that is no image.
+    `values` holds the image and any target, as the caller or the last plain callable gave them.
+    Catalogue steps `open` the values, and queue their work. For a plain callable, `hand_over`
+    writes them out again, and `take_back` receives its result. Until a catalogue step needs them,
+    the values may be anything: a path, say, or a target that only a callable can read.
     """
 
     def __init__(self, values: tuple[Any, ...], settings: Settings) -> None:
         self.values, self._settings = values, settings
         self.fuses, self.as_tensors = True, False
         self._opened: Opened | None = None
-        self._earlier: Instances | None = None  # The objects that the last callable got.
+        self._handed_instances: Instances | None = None  # The objects that the last callable got.
         self._holds_callers_values = True
         self.history = History()
         self.open_if_possible()
@@ -44,8 +45,8 @@ class Sample:
         if self._opened is None:
             image = FusedImage(read_image(self.values[0]))
             target = Target(self.values[1] if self.values[1:] else None, image.size, self._settings)
-            if self._earlier is not None:
-                target.instances.inherit_visibility(self._earlier)
+            if self._handed_instances is not None:
+                target.instances.inherit_visibility(self._handed_instances)
             self._opened = Opened(image, target)
             self.history.add_size(image.size)
         return self._opened
@@ -91,9 +92,10 @@ class Sample:
         return values
 
     def take_back(self, values: tuple[Any, ...]) -> None:
-        # Boxes that a callable adds to a target without any are still in `box_format`.
+        """Continue with the values that a plain callable returned."""
+        # A callable that got boxes returns corners. Boxes that it adds first are in `box_format`.
         if self._opened and self._has_boxes():
-            self._earlier = self.instances
+            self._handed_instances = self.instances
             self._settings = self._settings._replace(box_format="xyxy")
         self.values, self._opened, self.as_tensors = values, None, False
 

@@ -1,4 +1,4 @@
-"""What a Compose says about the target."""
+"""The arguments of a Compose that say how to read and write the target."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,7 +11,10 @@ class Settings(NamedTuple):
     mask_fill: float = 0
 
     def around(self, inner: "Settings") -> "Settings":
-        """The target is read and written once, so an inner Compose cannot have other settings."""
+        """These settings, with the `per_object` keys of a nested Compose added.
+
+        The target is read and written once, so `inner` must not ask for another format or fill.
+        """
         for name in ("box_format", "output_format", "mask_fill"):
             if getattr(inner, name) not in (getattr(self, name), self._field_defaults[name]):
                 raise ValueError(

@@ -66,7 +66,8 @@ class ScaleJitter(GeometricStep):
     """Scale the image to fit a size, and then by a random factor: large-scale jitter.
 
     Args:
-        target_size: The size to fit, in pixels. As in torchvision, this one is (width, height).
+        target_size: The size to fit, in pixels. Unlike other sizes, it is (width, height), as in
+            torchvision.
         scale_range: The least and the greatest factor.
         interpolation: "nearest", "bilinear" or "bicubic", or torchvision's `InterpolationMode`.
         antialias: Whether to smooth what shrinking would skip, as pretrained models expect.
@@ -123,7 +124,7 @@ class RandomResizedCrop(GeometricStep):
             if 0 < rows <= height and 0 < columns <= width:
                 top, left = below(rng, height - rows + 1), below(rng, width - columns + 1)
                 break
-        else:  # The largest central part whose ratio is allowed.
+        else:  # No try fitted, so take the largest central part whose ratio is allowed.
             rows = max(min(height, round(width / narrowest)), 1)
             columns = max(min(width, round(height * widest)), 1)
             top, left = (height - rows) // 2, (width - columns) // 2
@@ -164,5 +165,5 @@ class Letterbox(GeometricStep):
                 "fill=114 / 255, or fill=114.0 if the values reach 255",
                 stacklevel=1,
             )
-        sample.image.has_new_colors |= is_default  # It is a grey, and no index in a palette.
+        sample.image.has_new_colors |= is_default  # 114 is a grey, not a palette's index.
         super()._apply(sample, rng)

@@ -22,7 +22,7 @@ Params: TypeAlias = dict[str, Any]
 
 
 class Step(Transform):
-    """Draws its parameters and moves the boxes at once, but only queues its work on pixels."""
+    """The base of every step. A step moves the boxes at once, but queues its work on pixels."""
 
     def __call__(self, image: Any, target: Any = ..., *, rng: Rng | None = None) -> Any:
         values = run(self, (image,) if target is ... else (image, target), rng)[0]
@@ -60,11 +60,11 @@ class GeometricStep(Step, ABC):
     def validate(self) -> None:
         check_fill(getattr(self, "fill", None))
         check_choice("antialias", getattr(self, "antialias", None), (True, False, None))
-        if "interpolation" in vars(self):  # As a string, it can be stored.
+        if "interpolation" in vars(self):  # Keep it as a string, which a config can store.
             vars(self)["interpolation"] = as_interpolation(vars(self)["interpolation"])
 
     def make_params(self, height: int, width: int, rng: Rng) -> Params:
-        """What is drawn for an image of this size. Draw only from `rng`."""
+        """Draw the random parameters for an image of this size, using only `rng`."""
         return {}
 
     @abstractmethod
@@ -98,15 +98,15 @@ class ColorStep(Step, ABC):
     """The base of a step that gives each pixel a new colour, whatever its place and neighbours."""
 
     def make_params(self, rng: Rng) -> Params:
-        """What is drawn for an image. Draw only from `rng`."""
+        """Draw the random parameters for one image, using only `rng`."""
         return {}
 
     @abstractmethod
     def transform(self, pixels: Array, params: Params) -> Array:
         """The new colours of H x W x C `pixels`, which may be any part of the image, or the fill.
 
-        They have the image's dtype, so a sum of bytes wraps around: compute in floats. The result
-        has the same shape, and is rounded and clipped to that dtype.
+        `pixels` has the image's dtype, and a sum of bytes wraps around, so compute in floats.
+        Return the same shape. The result is then rounded and clipped to the image's dtype.
         """
 
     def _apply(self, sample: Sample, rng: Rng) -> None:

@@ -26,7 +26,10 @@ class Target:
         self._mask = None if mask is None else SemanticMask(mask, size, settings.mask_fill)
 
     def check_before_moving(self) -> None:
-        """Until a step may move it, a plain callable can still put the target right."""
+        """Look once for likely mistakes in the target.
+
+        This waits for a step that may move the target, as a plain callable could repair it first.
+        """
         if not self._is_checked:
             self._is_checked = True
             check_keys(self._fields, self._size)
@@ -57,7 +60,7 @@ class Target:
 
 
 def _no_objects(size: Size) -> dict[str, Any]:
-    """torchvision's COCO wrapper leaves these out for an empty image, and its models need them."""
+    """Empty boxes, labels and masks, which torchvision's models need and its COCO wrapper omits."""
     import torch
 
     labels, masks = torch.zeros(0, dtype=torch.int64), torch.zeros(0, *size, dtype=torch.uint8)
@@ -88,8 +91,8 @@ def _as_fields(target: Any) -> Mapping[Any, Any]:
         return {}
     if _is_mask(target):
         return {"semantic_mask": target}
-    is_cocos = isinstance(target, list) and isinstance(target[0], Mapping) and "bbox" in target[0]
-    hint = "; wrap_dataset_for_transforms_v2 makes a mapping of COCO's objects" if is_cocos else ""
+    is_coco = isinstance(target, list) and isinstance(target[0], Mapping) and "bbox" in target[0]
+    hint = "; wrap_dataset_for_transforms_v2 makes a mapping of COCO's objects" if is_coco else ""
     raise TypeError(
         f"expected the target to be one mapping, such as {{'boxes': ..., 'labels': ...}}, one mask "
         f"or a class label, got {describe(target)}{hint}"

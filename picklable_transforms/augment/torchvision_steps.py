@@ -1,7 +1,7 @@
 """Calling a step of torchvision v2 on values that it would misread.
 
-It ignores an array, and changes the colours of a PIL mask. It leaves plain boxes where they are,
-or takes them for the image.
+Called directly, such a step ignores a NumPy image, and changes the colours of a PIL mask. It leaves
+boxes that are not tv_tensors where they are, or mistakes them for the image.
 """
 
 import copy
@@ -17,13 +17,14 @@ from .kinds import as_array, is_tv_tensor
 from .target import is_label
 
 _V2 = "torchvision.transforms.v2."
-_READERS_OF_ARRAYS = ("ToImage", "ToPILImage", "ToTensor")
-# The modules whose steps move nothing. If torchvision renames one, its steps are refused.
+_STEPS_THAT_TAKE_ARRAYS = ("ToImage", "ToPILImage", "ToTensor")
+# torchvision's modules whose steps move no pixel. If one is renamed, its steps count as moving, and
+# so refuse a target with plain boxes or masks.
 _PIXEL_MODULES = ("_augment", "_color", "_deprecated", "_misc", "_type_conversion")
 
 
 def is_v2_step(step: object) -> bool:
-    """The code in a user's subclass, or in a Lambda, knows best what it takes."""
+    """Whether `step` is torchvision v2's own. A user's subclass or Lambda is called as it is."""
     return type(step).__module__.startswith(_V2) and type(step).__name__ != "Lambda"
 
 
@@ -49,13 +50,17 @@ def call_v2_step(step: Any, *values: Any) -> Any:
 
 
 def _call(step: Any, image: Any, *target: Any) -> tuple[Any, ...]:
-    """An array is lent to the step as a tensor."""
+    """Call `step`, converting a NumPy image to a tensor for it, and the result back."""
     from torchvision import tv_tensors
 
-    is_lent = isinstance(image, np.ndarray) and type(step).__name__ not in _READERS_OF_ARRAYS
-    given = tv_tensors.Image(np.atleast_3d(image).transpose(2, 0, 1).copy()) if is_lent else image
+    needs_tensor = (
+        isinstance(image, np.ndarray) and type(step).__name__ not in _STEPS_THAT_TAKE_ARRAYS
+    )
+    given = (
+        tv_tensors.Image(np.atleast_3d(image).transpose(2, 0, 1).copy()) if needs_tensor else image
+    )
     result, *rest = step(given, *target) if target else [step(given)]
-    if is_lent and is_tensor(result):
+    if needs_tensor and is_tensor(result):
         pixels = as_array(result).transpose(1, 2, 0)
         is_flat = image.ndim == 2 and pixels.shape[2] == 1
         result = np.ascontiguousarray(pixels[..., 0] if is_flat else pixels)

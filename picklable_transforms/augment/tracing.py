@@ -19,10 +19,10 @@ from .target import Target, is_label
 
 
 class Trace:
-    """What `trace` returns. It prints what each step drew, and it pickles.
+    """The record of one call, which `trace` returns. It prints each step's draws, and it pickles.
 
-    A step that is a plain callable is taken not to move the image. If it changes the size, `matrix`
-    and `restore` raise ValueError.
+    A plain callable among the steps is assumed not to move the image. If it changes the image's
+    size, `matrix` and `restore` raise ValueError.
 
     Attributes:
         steps: The name of each step that ran, and a dict of its draws, or None for a callable.
@@ -53,9 +53,9 @@ class Trace:
     def restore(self, prediction: Any) -> Any:
         """`prediction`, a target for the result, moved back onto the original image.
 
-        Boxes come and go in the pipeline's `output_format`. No object is removed, and other keys,
-        such as `scores`, pass through. Masks take the nearest pixel, and a semantic one gets
-        `mask_fill` where the image was cut off.
+        Boxes are read and returned in the pipeline's `output_format`. No object is removed, and
+        other keys, such as `scores`, pass through. Masks take the nearest pixel, and a semantic
+        mask gets `mask_fill` where the image was cut off.
         """
         try:
             if is_label(prediction):
@@ -72,12 +72,13 @@ class Trace:
             raise
 
     def _unswapped(self, target: Target) -> Any:
+        """Write `target`, with the keypoints that flips swapped back in their original order."""
         swaps = self._history.keypoint_swaps[::-1]
         for pairs in swaps:
             target.instances.swap_keypoints(pairs)
         restored = target.write(self._settings.output_format, as_tensor=False)
         if swaps and isinstance(restored, dict) and len(restored.get("keypoints_scores", ())):
-            given = restored["keypoints_scores"]  # Keypoint R-CNN's, N x K.
+            given = restored["keypoints_scores"]  # Keypoint R-CNN predicts these, as N x K.
             scores = as_array(given)
             for pairs in swaps:
                 scores = scores[:, swapped_order(pairs, scores.shape[1])]

@@ -15,7 +15,7 @@ from .step import Step
 
 _Space: TypeAlias = Literal["RGB", "BGR", "HSV"]
 
-# Each order of the channels, as a turn of the hue and a way back from HSV.
+# Reordering RGB channels equals turning the hue by these degrees, and leaving HSV by this code.
 _ORDERS_IN_HSV = {
     (0, 1, 2): (0, cv2.COLOR_HSV2RGB),
     (0, 2, 1): (240, cv2.COLOR_HSV2BGR),
@@ -31,7 +31,7 @@ class RandomBrightness(Step):
     """Half of the time, add one uniformly drawn amount to the whole image.
 
     Args:
-        delta: The most either way, in grey levels from 0 to 255.
+        delta: The largest amount to add or subtract, in grey levels from 0 to 255.
     """
 
     delta: float = 32
@@ -89,7 +89,7 @@ class RandomHue(Step):
     """Half of the time, turn the H channel of an HSV image by a uniformly drawn angle.
 
     Args:
-        delta: The most either way, in degrees from 0 to 360.
+        delta: The largest turn in either direction, in degrees from 0 to 360.
     """
 
     delta: float = 18.0
@@ -108,8 +108,8 @@ class ConvertColor(Step):
     """Convert between colour spaces. HSV comes out as float32, with H in degrees.
 
     Args:
-        current: What the image is: "RGB", "BGR" or "HSV".
-        transform: What it becomes, of the same three.
+        current: The input's colour space: "RGB", "BGR" or "HSV".
+        transform: The result's colour space, with the same choices.
     """
 
     current: _Space
@@ -126,7 +126,8 @@ class ConvertColor(Step):
         if "HSV" not in (self.current, self.transform):
             colors.reorder_channels((2, 1, 0))
             return
-        if not (self.current == "HSV" and colors.dtype == np.uint8):  # OpenCV's own 8-bit HSV.
+        # HSV in bytes is OpenCV's 8-bit format, whose scales differ, so it is converted as bytes.
+        if not (self.current == "HSV" and colors.dtype == np.uint8):
             colors.to_float()
         code = getattr(cv2, f"COLOR_{self.current}2{self.transform}")
         colors.recolor(lambda pixels: cv2.cvtColor(pixels, code))
@@ -136,7 +137,7 @@ class SwapChannels(Step):
     """Put the channels in another order.
 
     Args:
-        swaps: For each new channel, the old one's index, such as (2, 1, 0). Each comes once.
+        swaps: The old index of each new channel, such as (2, 1, 0). Each index must appear once.
     """
 
     swaps: Sequence[int]
@@ -170,7 +171,7 @@ class PhotometricDistort(Step):
         saturation = _draw_factor(rng, RandomSaturation.lower, RandomSaturation.upper)
         hue = _draw_shift(rng, RandomHue.delta)
         order = _draw_order(rng)
-        if hue:  # In HSV, another channel order costs nothing.
+        if hue:  # The conversion to HSV and back can reorder the channels at no extra cost.
             turn, back = _ORDERS_IN_HSV[order]
             colors.recolor(partial(_tint, hue + turn, saturation, back), casts=True)
         elif saturation != 1:
@@ -201,6 +202,7 @@ def _turn_hue(degrees: float, hsv: Array) -> Array:
 
 
 def _tint(hue: float, saturation: float, back: int, rgb: Array) -> Array:
+    """Turn the hue and scale the saturation. `back` is OpenCV's code for leaving HSV."""
     rgb = rgb.astype(np.float32, order="C")
     hsv = cv2.cvtColor(rgb, cv2.COLOR_RGB2HSV)
     # OpenCV wraps a hue above 360 on the way back, but not a negative one.
@@ -211,7 +213,8 @@ def _tint(hue: float, saturation: float, back: int, rgb: Array) -> Array:
 def _saturate(saturation: float, rgb: Array) -> Array:
     if rgb.dtype != np.uint8:
         return _tint(0, saturation, cv2.COLOR_HSV2RGB, rgb)
-    # Scaling S moves each channel to or from V, the largest, which is cheap to find among bytes.
+    # Scaling S moves each channel towards or away from V, the pixel's largest channel. For bytes,
+    # finding V is cheaper than converting to HSV.
     rgb = np.ascontiguousarray(rgb)
     flat, peaks = rgb.ravel(), np.empty(rgb.size, np.uint8)
     np.maximum(np.maximum(flat[:-2], flat[1:-1]), flat[2:], out=peaks[:-2])

@@ -12,8 +12,8 @@ from .step import Step
 Box = Sequence[float]
 Window = tuple[int, int, int, int]
 
-# The minimum IoU of each mode, where None keeps the whole image. The test in pytorch-ssd never
-# rejects a window, which leaves it with five equal modes.
+# The minimum IoU of each mode, where None keeps the whole image. pytorch-ssd's IoU test never
+# rejects a window, so its five cropping modes all act as a minimum of 0.
 _PYTORCH_SSD_MODES = (None, 0, 0, 0, 0, 0)
 _PAPER_MODES = (None, 0.1, 0.3, 0.5, 0.7, 0.9, 0)
 _TRIES = 50
@@ -22,11 +22,12 @@ _TRIES = 50
 class RandomSampleCrop(Step):
     """Crop to a random window around some box centre, and drop boxes whose centres are outside.
 
-    One time in six the whole image is kept. Without boxes, any window will do. Boxes are in pixels.
+    By default, the whole image is kept one time in six. Without boxes, any window will do. Boxes
+    are in pixels.
 
     Args:
-        enforce_iou: Whether the SSD paper's rule holds: a minimum IoU of 0.1, 0.3, 0.5, 0.7, 0.9 or
-            none is drawn, and some box must reach it. pytorch-ssd requires none.
+        enforce_iou: Whether to follow the SSD paper: a minimum IoU of 0, 0.1, 0.3, 0.5, 0.7 or 0.9
+            is drawn, and some box must reach it. pytorch-ssd enforces no minimum.
     """
 
     enforce_iou: bool = False

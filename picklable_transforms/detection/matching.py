@@ -50,7 +50,7 @@ class MatchPrior(Transform):
         check_number("iou_threshold", self.iou_threshold, 0, 1)
 
     def __getattribute__(self, name: str) -> Any:
-        """A tensor cannot be made read-only, so whoever reads the priors gets a copy."""
+        """Return a copy of priors that are a tensor, since a tensor cannot be made read-only."""
         value = super().__getattribute__(name)
         return value.clone() if name == "center_form_priors" and is_tensor(value) else value
 
@@ -82,7 +82,7 @@ class MatchPrior(Transform):
             return np.zeros_like(priors.origins), np.zeros(len(priors.areas), np.int64)
         iou = _iou(boxes, priors)
         best_iou = iou.max(axis=0)
-        # The first box with the best IoU. argmax is several times slower along this axis.
+        # The same as iou.argmax(axis=0), which is several times slower.
         countdown = np.arange(len(boxes), 0, -1, dtype=np.min_scalar_type(len(boxes)))[:, None]
         best_box = (len(boxes) - ((iou == best_iou) * countdown).max(axis=0)).astype(np.intp)
         is_object = best_iou >= self.iou_threshold
@@ -103,13 +103,16 @@ def _as_targets(boxes: Any, labels: Any) -> tuple[Array, Array]:
     boxes = boxes.astype(np.float32)
     check_corners(boxes)
     is_flat = (boxes[:, 2:] <= boxes[:, :2]).any(axis=1)
-    if is_flat.any():  # The log of its size would make the loss infinite.
+    if is_flat.any():  # The log of a zero width or height would make the loss infinite.
         raise ValueError(f"expected boxes with x1 < x2 and y1 < y2, got {boxes[is_flat][0]}")
     return boxes, labels.astype(np.int64)
 
 
 def _iou(boxes: Array, priors: _Priors) -> Array:
-    """N x P, with pytorch-ssd's epsilon and order of operations, so that ties break alike."""
+    """The IoU of each box with each prior, as N x P.
+
+    The epsilon and the order of operations are pytorch-ssd's, so that ties break the same way.
+    """
     x1, y1, x2, y2 = boxes.T[:, :, None]
     left, top, right, bottom = priors.corners
     overlap = _shared_length(x1, x2, left, right)

@@ -80,7 +80,7 @@ class ScaleStd(Step):
 
     @cached_property
     def _divisors(self) -> list[float]:
-        """For a queued division, or none if that would not give what NumPy gives."""
+        """`std` as a list for a queued division, or [] if that would differ from `image / std`."""
         if not (type(self.std) in (int, float) or is_numeric_array(self.std)):
             return []
         if np.ndim(self.std) > 1 or not (np.all(self.std) and np.isfinite(self.std).all()):

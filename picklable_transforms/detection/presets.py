@@ -26,8 +26,8 @@ class _Preset(Step):
 
     @cached_property
     def transform(self) -> Compose:
-        """The steps, for those who want to vary them."""
-        # The tensor is float32 anyway, so ScaleStd's float64 for a list of stds would be wasted.
+        """The steps as a Compose, from which a variant can be built."""
+        # ScaleStd would compute in float64 for a list of stds, only for ToTensor to cast it back.
         last = [Resize(self.size), SubtractMeans(self.mean), NormalizeStd(self.std), ToTensor()]
         return Compose([*self._first_steps(), *last])
 
@@ -52,7 +52,7 @@ class TrainAugmentation(_Preset):
 
     @property
     def augment(self) -> Compose:
-        """The name that pytorch-ssd has for `transform`."""
+        """`transform`, under the name that pytorch-ssd gives it."""
         return self.transform
 
     def _first_steps(self) -> list[Step]:
@@ -70,7 +70,7 @@ class TestTransform(_Preset):
         std: The divisor that follows, in the same form; not 0.
     """
 
-    __test__ = False  # Or pytest collects it from every test module that imports it.
+    __test__ = False  # Stops pytest from collecting this class because of its name.
 
     def _first_steps(self) -> list[Step]:
         return [ToPercentCoords()]

@@ -11,11 +11,15 @@ from ..imaging.pixels import checked_image
 
 
 class Sample:
-    """Parts are checked when a step of ours needs them: other steps may pass anything along."""
+    """The image, boxes and labels of one call.
+
+    Each is checked only when a catalogue step needs it, as plain callables may pass anything along.
+    """
 
     def __init__(self, image: Any, boxes: Any, labels: Any) -> None:
         self._callers_parts = image, boxes, labels
-        self._handed_boxes: tuple[Array, bool] | None = None  # And whether they were fractions.
+        # The boxes that a plain callable last got, and whether they were fractions.
+        self._handed_boxes: tuple[Array, bool] | None = None
         self.load(image, boxes, labels)
 
     def load(self, image: Any, boxes: Any, labels: Any) -> None:
@@ -29,12 +33,13 @@ class Sample:
         self._is_checked = True
 
     def check_corners(self) -> None:
-        """For a step that moves the boxes. One that only passes them on takes any format."""
+        """Refuse inverted boxes. Only steps that move boxes call this; others take any format."""
         if self.boxes is not None and not self._are_corners:
             check_corners(self.boxes)
             self._are_corners = True
 
     def check_corners_in_pixels(self) -> None:
+        """Refuse inverted boxes, and boxes that are known to be fractions or look like them."""
         self.check_corners()
         if self.boxes is None or not len(self.boxes):
             return
@@ -52,7 +57,7 @@ class Sample:
             )
 
     def pixels(self, channels: int | None = None) -> LazyImage:
-        """The image, for editing. Give `channels` if the step needs just so many."""
+        """The image as a LazyImage. With `channels`, any other number of channels is refused."""
         if not isinstance(self.image, LazyImage):
             self.image = LazyImage(_as_image(self.image))
         if channels is not None and self.image.channels != channels:
@@ -68,7 +73,7 @@ class Sample:
         return image, self.boxes, self.labels
 
     def hand_over(self) -> list[Any]:
-        """The parts for someone else's step, which may change them in place."""
+        """The inputs for a plain callable. The caller's own are copied, as it may change them."""
         if self.in_fractions is not None and self.boxes is not None:
             self._handed_boxes = self.boxes.copy(), self.in_fractions
         pairs = zip(self.unload(), self._callers_parts, strict=True)
@@ -114,7 +119,10 @@ def check_corners(boxes: Array) -> None:
 
 
 def _are_fractions(boxes: Array) -> bool:
-    """Fractions may stick out a little. Whole numbers are taken for a box around one pixel."""
+    """Whether the boxes look like fractions of the image, which may stick out of it a little.
+
+    Whole numbers alone, such as (0, 0, 1, 1), count as pixels.
+    """
     return bool(boxes.max() <= 1.1 and boxes.min() >= -1 and (boxes % 1).any())
 
 

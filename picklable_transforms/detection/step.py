@@ -12,14 +12,14 @@ from ..core.transform import Transform
 from ..core.values import describe
 from .sample import Sample
 
-_ADVICE = (
+_TRY_AUGMENT = (
     ". For steps of (image) or (image, target), such as torchvision's, use "
     "picklable_transforms.augment.Compose"
 )
 
 
 class Step(Transform):
-    """Draws its parameters and moves the boxes at once, but only queues its work on pixels."""
+    """The base of every step. A step moves the boxes at once, but queues its work on pixels."""
 
     def __call__(
         self,
@@ -67,7 +67,7 @@ class Compose(Pipeline, Step):
 
     @cached_property
     def _runs(self) -> list[Callable[[Sample, Rng], None] | None]:
-        """None for what must be called, such as a subclass with its own `__call__`."""
+        """Each step's `_run`, or None for a plain callable or a subclass with its own call."""
         return [step._run if keeps_call_of(step, Step) else None for step in self.transforms]
 
     def _run(self, sample: Sample, rng: Rng) -> None:
@@ -88,7 +88,7 @@ class Lambda(Step):
     """Make a function a step. It pickles even if the function is a lambda.
 
     Args:
-        lambd: It takes and returns `(image, boxes, labels)`.
+        lambd: A function that takes and returns `(image, boxes, labels)`.
     """
 
     lambd: Callable[..., Any]
@@ -110,9 +110,11 @@ def _call(step: Caller, sample: Sample, rng: Rng) -> None:
     except TypeError as error:
         if step.has_room_for(3):
             raise
-        raise TypeError(f"expected it to take (image, boxes, labels): {error}{_ADVICE}") from None
+        raise TypeError(
+            f"expected it to take (image, boxes, labels): {error}{_TRY_AUGMENT}"
+        ) from None
     if not isinstance(result, tuple | list) or len(result) != 3:
         raise TypeError(
-            f"expected it to return (image, boxes, labels), got {describe(result)}{_ADVICE}"
+            f"expected it to return (image, boxes, labels), got {describe(result)}{_TRY_AUGMENT}"
         )
     sample.load(*result)

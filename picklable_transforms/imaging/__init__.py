@@ -1,1 +1,4 @@
-"""The pixel engine of both image catalogues. `color` and `geometry` do not import each other."""
+"""The pixel engine of `detection` and `augment`.
+
+Its two halves, `color` and `geometry`, do not import each other.
+"""

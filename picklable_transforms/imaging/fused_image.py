@@ -15,16 +15,17 @@ from .pixels import Deferred, Recolor, Size, Window, whole
 
 
 class FusedImage:
-    """A LazyImage does all that needs no interpolation, before the resampling and after it.
+    """Queues moves and colour changes, so that the image is interpolated only once.
 
-    The resampling stands in it as Deferred pixels, so a later crop saves work. A further move that
-    interpolates starts again from the same source, and takes in the edits that came between.
+    `lazy` handles the edits that need no interpolation: crops, pads, flips and colours. A move that
+    interpolates replaces `lazy` with one over Deferred pixels, so a later crop still saves work. A
+    second such move goes back to `_source`, and joins all the moves since then into one warp.
     """
 
     def __init__(self, pixels: Array | Deferred) -> None:
         self.lazy = LazyImage(pixels)
-        self._source: Array | None = None
-        self._edits: list[Move | Recolor] = []  # Those since `_source`.
+        self._source: Array | None = None  # The pixels that the pending resampling reads.
+        self._edits: list[Move | Recolor] = []  # The edits since `_source` was last set.
         self.has_new_colors = False
 
     @property
@@ -62,11 +63,12 @@ class FusedImage:
                 self._edits.append(part)
 
     def flush(self) -> None:
-        """Make the pixels, so that a later move starts from them."""
+        """Carry out the queued edits, so that a later move starts from their result."""
         self.lazy.flush()
         self._source = None
 
     def _rearrange(self, move: Move) -> None:
+        """Apply a move of whole pixels: a crop, a pad, a flip or a quarter turn."""
         (a, b, left), (c, d, top) = move.matrix[:2].astype(int).tolist()
         if move.swaps_axes:
             self.lazy = LazyImage(self.lazy.flush().swapaxes(0, 1))
@@ -85,8 +87,10 @@ class FusedImage:
             canvas.crop(-left, -top, width - left, height - top)
 
     def _resample(self, move: Move) -> None:
+        """Defer a move that interpolates, joined with the edits since `_source`."""
         if move.antialias and move.shrinks and not all(isinstance(it, Move) for it in self._edits):
-            self._source = None  # To average many pixels before a colour step would change colours.
+            # Joining would average the pixels before the queued colour steps, and change colours.
+            self._source = None
         if self._source is None:
             self._source, self._edits = self.lazy.flush(), []
         self._edits.append(move)
@@ -98,7 +102,7 @@ class FusedImage:
 
 
 def _window_with_image(move: Move) -> Window:
-    """Outside this window there is only fill, which later colour steps need not pass over."""
+    """The part of the result that can show the image. Colour steps skip the fill around it."""
     if move.keeps_everything or move.antialias:
         return whole(move.after)
     blur = 2  # In pixels: how far the widest interpolation reads.
@@ -107,9 +111,9 @@ def _window_with_image(move: Move) -> Window:
 
 
 def _render(source: Array, edits: Sequence[Move | Recolor], window: Window) -> Array:
-    """One resampling for all the moves. Their fills and the colour changes then follow in order."""
+    """`window` of the result: one resampling, and then the fills and colour changes in order."""
     moves = [edit for edit in edits if isinstance(edit, Move)]
-    total, *onward = joined_with_later(moves)
+    total, *moves_to_end = joined_with_later(moves)
     if total.interpolation == "nearest":
         pixels = nearest(source, total, window)
         paint(pixels, total.outside_source(window), total.fill)
@@ -117,7 +121,7 @@ def _render(source: Array, edits: Sequence[Move | Recolor], window: Window) -> A
         pixels = interpolate(source, total, window, None if moves[0].is_resize else total.fill)
     for edit in edits[1:]:
         if isinstance(edit, Move):
-            paint(pixels, onward.pop(0).outside_source(window), edit.fill)
+            paint(pixels, moves_to_end.pop(0).outside_source(window), edit.fill)
         else:
             pixels = edit(pixels)
     return pixels

@@ -7,24 +7,24 @@ from ..core.values import Array
 from .allocator import keep_freed_memory_for_reuse
 from .color.queue import FLOAT32, ColorQueue
 from .geometry.canvas import Canvas
-from .geometry.resample import PICK_FROM, Axis, resample
+from .geometry.resample import MIN_SHRINK_TO_PICK, Axis, resample
 from .pixels import Color, Deferred
 
 _RESIZABLE = ("uint8", "uint16", "int16", "float32", "float64")
 
 
 class LazyImage:
-    """Stands for pixels that go through `colors` and then onto `canvas`.
+    """An image as a queue of colour changes, `colors`, and a place on a `canvas`.
 
-    Steps edit those two, and call the methods here for what involves both. No array is ever
-    changed in place.
+    Steps edit `colors` and `canvas` directly, and call the methods here for work that involves
+    both. No array is ever changed in place.
     """
 
     def __init__(self, image: Array | Deferred) -> None:
         keep_freed_memory_for_reuse()  # Every image of both catalogues passes through here.
         self._is_flat = len(image.shape) == 2
         self._start_from(np.atleast_3d(image) if self._is_flat else image)
-        self._is_borrowed = True
+        self._is_borrowed = True  # The pixels are the caller's, so `render` must copy them.
 
     def _start_from(self, pixels: Array | Deferred) -> None:
         self.channels = pixels.shape[2]
@@ -40,21 +40,23 @@ class LazyImage:
         self.colors.fill = fill
 
     def resize(self, height: int, width: int) -> None:
-        """What cv2.resize would give."""
+        """Resize the canvas bilinearly, with the result that cv2.resize would give."""
         dtype = self.colors.dtype
         if dtype != FLOAT32 and dtype.name not in _RESIZABLE:
             raise TypeError(f"expected a dtype among {_RESIZABLE}, got {dtype}")
         if dtype != FLOAT32 or self.channels > 4:
             self.flush()  # Only cv2.resize itself rounds integers as cv2.resize does.
         canvas, colors = self.canvas, self.colors
-        is_large = canvas.height > PICK_FROM * height or canvas.width > PICK_FROM * width
+        is_large = (
+            canvas.height > MIN_SHRINK_TO_PICK * height or canvas.width > MIN_SHRINK_TO_PICK * width
+        )
         if canvas.has_margins() or (is_large and colors.functions):
             self._resample(height, width)
         else:
             self._resume_from(cv2.resize(colors.run_functions(canvas.oriented()), (width, height)))
 
     def _resample(self, height: int, width: int) -> None:
-        """The result is again pixels on a canvas, so the map need not pass over the fill."""
+        """Resize without building the margins. They stay unbuilt, so the LinearMap skips them."""
         canvas, colors = self.canvas, self.colors
         rows = Axis(canvas.top, canvas.pixels.shape[0], canvas.height, height)
         columns = Axis(canvas.left, canvas.pixels.shape[1], canvas.width, width)
@@ -69,12 +71,13 @@ class LazyImage:
         self.place(rows.first, left, height, width, fill)
 
     def _resume_from(self, pixels: Array) -> None:
+        """Start again from `pixels`, which have had the colour functions but not the LinearMap."""
         waiting_map = self.colors.map
         self._start_from(pixels.reshape(*pixels.shape[:2], self.channels))
         self.colors.map = waiting_map
 
     def flush(self) -> Array:
-        """Carry out all that is queued. The result may be a view of the first array."""
+        """Carry out all queued edits and return the pixels, which may be a view of the input."""
         canvas, colors = self.canvas, self.colors
         colors.close_map()
         if canvas.has_margins():
@@ -111,13 +114,13 @@ class LazyImage:
         return planes
 
     def mean_color(self) -> Array:
-        """The mean of each channel. The margins count, though they are not built."""
+        """The mean of each channel over the whole canvas, without building its margins."""
         canvas, colors = self.canvas, self.colors
         if not canvas.pixels.size:
             return np.array(colors.fill)
         colors.close_map()
         canvas.pixels = pixels = colors.run_functions(np.asarray(canvas.pixels))
-        self.colors = ColorQueue(colors.dtype, self.channels)  # What has run must not run again.
+        self.colors = ColorQueue(colors.dtype, self.channels)  # The functions must not run twice.
         self.colors.fill = colors.fill
         if pixels.dtype in (np.uint8, FLOAT32) and self.channels <= 4:
             mean = np.array(cv2.mean(pixels)[: self.channels])

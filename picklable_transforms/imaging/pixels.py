@@ -17,7 +17,7 @@ Window: TypeAlias = tuple[range, range]  # Rows and columns.
 
 
 class Deferred:
-    """Pixels that are made when they become an array. Slice first, and fewer are made."""
+    """Pixels that are computed only by `np.asarray`. Slicing first narrows what is computed."""
 
     def __init__(
         self, make: Callable[[Window], Array], window: Window, channels: int, dtype: np.dtype[Any]
@@ -39,7 +39,7 @@ def whole(size: Size) -> Window:
 
 
 def slices(window: Window, top: int = 0, left: int = 0) -> tuple[slice, slice]:
-    """Where `window` is in an array that starts at `top` and `left`."""
+    """The slices that cut `window` out of an array whose first pixel is at `top` and `left`."""
     rows, columns = window
     return (
         slice(rows.start - top, rows.stop - top),
@@ -47,14 +47,15 @@ def slices(window: Window, top: int = 0, left: int = 0) -> tuple[slice, slice]:
     )
 
 
-def through(functions: Sequence[Recolor], pixels: Array) -> Array:
+def apply_all(functions: Sequence[Recolor], pixels: Array) -> Array:
     for function in functions:
         pixels = function(pixels)
     return pixels
 
 
 def split_channels(pixels: Array) -> list[Array]:
-    """OpenCV splits twice as fast into planes of one array as into arrays that it makes itself."""
+    """Each channel as a contiguous H x W array."""
+    # OpenCV splits twice as fast into planes of one array as into arrays that it allocates itself.
     planes = list(np.empty((pixels.shape[2], *pixels.shape[:2]), pixels.dtype))
     return list(cv2.split(pixels, planes))
 
@@ -71,7 +72,7 @@ def checked_image(image: Array) -> Array:
 
 
 def in_native_order(array: Array) -> Array:
-    """OpenCV ignores byte order, and big-endian data comes from FITS and some TIFF files."""
+    """`array` in this machine's byte order, which OpenCV assumes. FITS and some TIFFs differ."""
     return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 

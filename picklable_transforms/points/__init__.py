@@ -5,8 +5,8 @@ Columns 0 to 2 are x, y, z. The others pass through, unless you name them as nor
 Labels have one entry per point, or are one class per cloud, which passes through.
 
 Integer clouds can be sampled and cropped; steps that compute new values need floats. Steps that
-measure the whole cloud, such as `Center` and `VoxelSample`, refuse NaN, and a crop is never centred
-on it.
+measure the whole cloud, such as `Center` and `VoxelSample`, refuse NaN. A crop is never centred on
+a point with NaN.
 
 Each cloud of a batch gets its own draw. The crops and `VoxelSample` take one cloud at a time. An
 empty cloud stays empty, except that cropping it, or sampling `n` points from it, is an error.

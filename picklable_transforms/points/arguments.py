@@ -15,7 +15,7 @@ AXES = get_args(Axis)
 
 
 def check_triple(name: str, values: Any, low: float = -np.inf) -> None:
-    """One number, or three."""
+    """Check that `values` is one number or three, each at least `low`."""
     if not np.ndim(values):
         values = [values]
     elif len(values) != 3:
@@ -40,7 +40,7 @@ def check_columns(name: str, columns: Any) -> None:
 
 
 def columns_in(points: Array, what: str, columns: Sequence[int]) -> list[int]:
-    """`columns`, counted from the first, if `points` has them beside x, y and z."""
+    """`columns` as non-negative indices. Raises unless `points` has all three after x, y and z."""
     count = points.shape[-1]
     found = [int(column + count if column < 0 else column) for column in columns]
     if len(set(found) & set(range(3, count))) != 3:

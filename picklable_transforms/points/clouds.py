@@ -9,20 +9,24 @@ from ..core.values import Array
 
 @dataclass
 class Clouds:
-    """A batch: one cloud is a batch of one. Steps replace these arrays, and never write to them."""
+    """A batch of clouds, where a single cloud is a batch of one.
+
+    The arrays may be the caller's, so a step replaces them before it writes.
+    """
 
     points: Array  # B x N x C
     labels: Array | None  # B x N x ...
 
     @property
     def xyz(self) -> Array:
-        """For a step that computes new coordinates."""
+        """The B x N x 3 coordinates. They must be floats, so that a step can compute new ones."""
         if self.points.dtype.kind != "f":
             raise TypeError(
                 f"expected floating-point coordinates, got {self.points.dtype}; convert the cloud "
                 "to float32 first"
             )
-        self.points = np.ascontiguousarray(self.points)  # Or products would round by the layout.
+        # The rounding of a matrix product depends on the memory layout, so fix the layout.
+        self.points = np.ascontiguousarray(self.points)
         return self.points[..., :3]
 
     def set_xyz(self, xyz: Array) -> None:
@@ -33,7 +37,7 @@ class Clouds:
             self.points[..., :3] = xyz
 
     def only_cloud(self) -> Array:
-        """For a step that keeps as many points as it finds."""
+        """The single N x C cloud, for a step whose results vary in size and cannot be stacked."""
         if len(self.points) != 1:
             raise ValueError(
                 f"expected one N x C cloud, got a batch of {len(self.points)}, whose results would "

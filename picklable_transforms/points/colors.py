@@ -9,7 +9,7 @@ from .step import Step
 
 
 class NormalizeColor(Step):
-    """`(rgb - mean) / std`. The defaults take bytes to 0..1, and 127.5 for both to -1..1.
+    """`(rgb - mean) / std`. The defaults take 0..255 to 0..1; `mean=std=127.5` gives -1..1.
 
     Args:
         mean: One number or three, in the units of the colours.

@@ -106,7 +106,7 @@ class RandomSphereCrop(Step):
 def _draw_crop(
     scene: Array, rows_around: Callable[[Array, list[float]], Array], min_points: int, rng: Rng
 ) -> tuple[list[float], Array]:
-    """A random point of the scene that has enough rows around it, and those rows."""
+    """A random centre whose crop has at least `min_points` points, and the rows of that crop."""
     if len(scene) < min_points:
         found = f"only {len(scene)}" if len(scene) else "an empty cloud"
         raise ValueError(f"expected at least min_points={min_points} points, got {found}")
@@ -121,7 +121,10 @@ def _draw_crop(
 
 
 def _rows_near(scene: Array, center: list[float], axes: list[int], reach: float) -> Array:
-    """The rows within `reach` of `center` along two axes. Only a strip is tested for the second."""
+    """The rows within `reach` of `center` along both `axes`.
+
+    For speed, the second axis is tested only for the strip of points that passed the first.
+    """
     first, second = axes
     rows = []
     for start, piece in _pieces_of(scene):
@@ -131,7 +134,7 @@ def _rows_near(scene: Array, center: list[float], axes: list[int], reach: float)
 
 
 def _pieces_of(scene: Array) -> Iterator[tuple[int, Array]]:
-    """Runs of rows that stay in the CPU's cache while each column is read, and their starts."""
+    """The scene as (first row, piece) pairs. A piece stays in the CPU's cache while it is read."""
     count = _BYTES_AT_ONCE // scene[0].nbytes + 1
     return ((start, scene[start : start + count]) for start in range(0, len(scene), count))
 
@@ -149,7 +152,10 @@ def _squared_distances(points: Array, center: list[float]) -> Array:
 
 
 def _are_smallest(values: Array, count: int) -> Array:
-    """Ties go to the first. argpartition would break them differently on each processor."""
+    """A mask of the `count` smallest values.
+
+    Ties go to the earliest. argpartition would break them differently on each processor.
+    """
     limit = np.partition(values, count - 1)[count - 1]
     is_kept = values < limit
     is_kept[np.flatnonzero(values == limit)[: count - np.count_nonzero(is_kept)]] = True
@@ -175,7 +181,7 @@ def _bounds_of(scene: Array) -> list[list[float]]:
 
 
 def _move_to_origin(clouds: Clouds, center: list[float], axes: list[int]) -> None:
-    """In place, since the crop has just made these points."""
+    """Subtract `center` along `axes`. In place is safe, as the crop has just copied the points."""
     xyz = clouds.xyz
     for axis in axes:
         xyz[..., axis] -= center[axis]

@@ -1,4 +1,4 @@
-"""Steps that move points and leave normals as they are. A float64 cloud stays exact."""
+"""Steps that move points and leave normals as they are. float64 keeps its precision."""
 
 from typing import Literal, TypeAlias, get_args
 
@@ -23,7 +23,7 @@ class NormalizeUnitSphere(Step):
         if not xyz.size:
             return
         check_finite(xyz)
-        # From the first point, so that identical points give exactly 0 and not rounding noise.
+        # Subtract the first point first, so that identical points give 0 and not rounding noise.
         xyz -= xyz[:, :1].copy()
         xyz -= xyz.mean(axis=1, keepdims=True)
         radius = np.sqrt(np.einsum("bni,bni->bn", xyz, xyz).max(axis=1))
@@ -102,5 +102,5 @@ class RandomShift(Step):
         shifts = -reach + 2 * reach * rng.random((len(xyz), 1, 3))
         shifted = clouds.points.copy()
         for axis, shift in enumerate(shifts.astype(xyz.dtype).T):
-            shifted[..., axis] += shift.T  # By columns: NumPy is slow along a length of three.
+            shifted[..., axis] += shift.T  # By column, as NumPy is slow along a short axis.
         clouds.points = shifted

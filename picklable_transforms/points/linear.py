@@ -15,7 +15,7 @@ from .arguments import AXES, Axis, Triple, as_triple, check_columns, check_tripl
 from .clouds import Clouds
 from .step import Step
 
-_MOST_RADIANS = 6.3  # A full turn, however it was rounded.
+_MOST_RADIANS = 6.3  # A full turn, with room for a 2 * pi that was rounded up.
 
 
 class _WithNormals(Step):
@@ -45,7 +45,7 @@ class _WithNormals(Step):
 
 
 def _are_unit(vectors: Array) -> bool:
-    """Judged by most of the first few points, since scans have some normals of length 0."""
+    """Whether most of the first few vectors have length 1. Scans have some normals of length 0."""
     lengths = np.linalg.norm(vectors[:1, :16].astype(np.float64), axis=2)
     return np.count_nonzero(abs(lengths - 1) < 0.01) > lengths.size / 2
 
@@ -90,8 +90,8 @@ class RandomRotate(_Rotation):
     Args:
         axis: "x", "y" or "z". Up is y in ModelNet and ShapeNet, and z in most scans.
         normals: The three columns that hold normals, such as (6, 7, 8); True means (3, 4, 5).
-        angle_range: (low, high) in radians, each within a full turn either way. A number stands
-            for that far either way.
+        angle_range: (low, high) in radians, each within a full turn either way. A number `x`
+            means (-x, x).
     """
 
     axis: Axis = "y"
@@ -176,7 +176,7 @@ class RandomScale(_WithNormals):
         scale_low: The smallest factor, at least 0. One number, or one each for x, y and z.
         scale_high: The largest factor, in the same form.
         normals: The three columns that hold normals, such as (6, 7, 8); True means (3, 4, 5).
-            They keep their length, and stay upright on a surface that is stretched unevenly.
+            They keep their length, and stay perpendicular to an unevenly stretched surface.
         per_axis: Whether each axis gets its own draw, as it always does with three numbers.
     """
 
@@ -204,7 +204,11 @@ class RandomScale(_WithNormals):
 
 
 def _stretched_normals(normals: Array, scales: Array) -> Array:
-    """Each is divided by the scales. Multiplying by the other two does so even for a scale of 0."""
+    """The normals of a surface that was stretched by `scales`, at their old lengths.
+
+    Each component must be divided by its axis's scale. Multiplying it by the other two scales
+    gives the same direction, and also works for a scale of 0.
+    """
     normals = normals.astype(np.float64)
     stretched = normals * scales[..., [1, 2, 0]] * scales[..., [2, 0, 1]]
     before, after = (np.linalg.norm(each, axis=2, keepdims=True) for each in (normals, stretched))

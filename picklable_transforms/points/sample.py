@@ -10,26 +10,31 @@ from .clouds import Clouds
 
 
 class Sample:
-    """A shape can mislead: 3 x 32 may be a tiny crop, and its class may look like a point's label.
+    """The points and labels of one call.
 
-    So a shape is judged only when it is new, and not when one of our steps made it.
+    Their shapes tell whether the cloud is channels-first, and whether the labels are per point.
+    Shapes that a catalogue step made are not judged again, as they can mislead: a crop of 3 x 32
+    looks channels-first, and the class of a one-point crop looks like that point's label.
     """
 
     def __init__(self, points: Any, labels: Any) -> None:
         self.load(points, labels)
         self._known_shapes: object = None
         self._has_point_labels = False
-        self._takes_labels, self._may_be_callers = labels is not None, True
+        self._takes_labels, self._may_hold_callers_arrays = labels is not None, True
 
     def load(self, points: Any, labels: Any = None, is_channels_first: bool = False) -> None:
         self.points, self.labels = points, labels
         self._is_channels_first = is_channels_first
 
     def hand_over(self) -> tuple[Any, ...]:
-        """For someone else's step, which may work in place. Ours may have passed the input on."""
+        """The inputs for a plain callable, which may change them in place.
+
+        The first callable gets copies, as the steps before it may have kept the caller's arrays.
+        """
         values = (self.points, self.labels) if self._takes_labels else (self.points,)
-        values = private_copy(values) if self._may_be_callers else values
-        self._may_be_callers = False
+        values = private_copy(values) if self._may_hold_callers_arrays else values
+        self._may_hold_callers_arrays = False
         return values
 
     def arrays(self) -> tuple[Array, Array | None]:
@@ -76,7 +81,7 @@ def _check_rows_are_points(points: Array) -> None:
 
 
 def _are_per_point(points: Array, labels: Array) -> bool:
-    """False if each cloud has one class."""
+    """True for a label per point, and False for a class per cloud. Any other shape raises."""
     if labels.shape[: points.ndim - 1] == points.shape[:-1]:
         return True
     clouds = points.shape[:-2]

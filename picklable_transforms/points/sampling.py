@@ -13,7 +13,7 @@ from .step import Step
 
 _Method: TypeAlias = Literal["exact", "bucket"]
 
-# Clouds are sampled together for as long as their working arrays stay in the CPU's cache.
+# Clouds are sampled in groups of about this many points, whose arrays fit in the CPU's cache.
 _POINTS_AT_ONCE = 20_000
 
 
@@ -43,7 +43,7 @@ class ShufflePoints(Step):
         clouds.select(rng.random(clouds.points.shape[:2]).argsort(axis=1))
 
 
-class _Sample(Step):
+class _Sampler(Step):
     n: int
 
     def validate(self) -> None:
@@ -58,11 +58,11 @@ class _Sample(Step):
         raise NotImplementedError
 
 
-class RandomSample(_Sample):
+class RandomSample(_Sampler):
     """Keep random points, in a random order.
 
     Args:
-        n: How many; at least 1. A smaller cloud is used whole, and repeated evenly to reach it.
+        n: How many; at least 1. A smaller cloud is used whole, and repeated evenly to reach `n`.
     """
 
     def _choose(self, points: Array, rng: Rng) -> Array:
@@ -71,17 +71,17 @@ class RandomSample(_Sample):
         if self.n >= count:
             return keys.argsort(axis=1)[:, np.arange(self.n) % count]
         chosen = keys.argpartition(self.n, axis=1)[:, : self.n]
-        # argpartition leaves traces of the original order.
+        # argpartition leaves traces of the original order, so sort by the random keys.
         return np.take_along_axis(chosen, np.take_along_axis(keys, chosen, 1).argsort(axis=1), 1)
 
 
-class FarthestPointSample(_Sample):
+class FarthestPointSample(_Sampler):
     """Keep one point, and then always the one farthest from those kept.
 
     Args:
-        n: How many; at least 1. A cloud of fewer distinct points is filled up with its first.
+        n: How many; at least 1. If the cloud has fewer distinct points, its first point repeats.
         method: "exact" picks what PointNet's loop picks. "bucket" needs the `fpsample` extra and
-            is faster, but measures in float32, so near-ties may fall otherwise.
+            is faster, but measures in float32, so it may break near-ties differently.
         start: The row to begin with, such as 0 for evaluation, or None for a random one. With a
             row the method is always "exact", as "bucket" cannot be told where to begin.
     """
@@ -136,7 +136,7 @@ def _bucket_sample(xyz: Array, n: int, start: int) -> Array:
         import fpsample
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError('method="bucket" needs `pip install fpsample`') from error
-    # fpsample casts to float32, so large coordinates must first come near the origin. It reads
-    # `start` after its tree has reordered the points: the first is random, but not that one.
+    # fpsample casts to float32, so large coordinates are first moved near the origin. It looks up
+    # `start` after its tree has reordered the points, so it begins at some other, random, row.
     height = min(max(len(xyz).bit_length() - 8, 1), 9)
     return fpsample.bucket_fps_kdline_sampling(xyz - xyz[0], n, height, start)

@@ -68,7 +68,7 @@ class ToTensor(Step):
 
     Args:
         channels_first: Whether to give C x N or B x C x N points, as PointNet and Conv1d take
-            them. No other step of ours can follow then.
+            them. If True, only plain callables can follow this step.
     """
 
     channels_first: bool = field(default=False, kw_only=True)

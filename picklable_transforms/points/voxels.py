@@ -48,7 +48,10 @@ class VoxelSample(Step):
 
 
 def _sort_by_cell(cells: Array) -> tuple[Array, Array]:
-    """A stable order of the 3 x N `cells`, and whether each but the first differs from the last."""
+    """The stable order that sorts the 3 x N `cells`, and where a new cell begins in that order.
+
+    The second array has N - 1 flags, one for each point after the first.
+    """
     bounds = np.array([cells.min(axis=1), cells.max(axis=1)])
     check_finite(bounds)
     lows, highs = ([*map(int, each)] for each in bounds.tolist())
@@ -58,7 +61,7 @@ def _sort_by_cell(cells: Array) -> tuple[Array, Array]:
     if max(math.prod(spans) << row_bits, -min(lows), max(highs)) >= 2**63:
         order = np.lexsort(cells[::-1])
         return order, np.count_nonzero(np.diff(cells[:, order]), axis=0) > 0
-    # The cell and the row fit in one integer, and sorting those is many times faster.
+    # Pack each point's cell and row into one integer, which sorts many times faster than lexsort.
     keys = np.zeros(count, np.int64)
     for values, low, span in zip(cells, lows, spans, strict=True):
         keys *= span

@@ -29,18 +29,18 @@ def preview(
     Values are stretched to the visible range, so normalised images show too.
 
     `preview(transform, image, target)` draws the boxes, masks and visible keypoints of an `augment`
-    pipeline. `preview(transform, image, boxes, labels)` draws the boxes of an SSD pipeline: those
-    that end up within [-1, 2] are taken as fractions of the image, and others as pixels.
+    pipeline. `preview(transform, image, boxes, labels)` draws the boxes of an SSD pipeline. If all
+    their coordinates end up within [-1, 2], they are fractions of the image, and otherwise pixels.
     """
     from ..augment.step import Step
-    from . import tiles  # It loads torchvision, which a worker should not pay for.
+    from . import tiles  # Imported late, as it loads torchvision, which would slow a worker.
 
     check_integer("draws", draws, 1)
     call, source = Caller(transform), random_source(rng)
     is_augment = isinstance(transform, Step)
 
     def results(*inputs: Any) -> list[Any]:
-        # Other people's steps may work in place.
+        # A transform that is not from `augment` may change its inputs in place.
         copies = (inputs if is_augment else copy.deepcopy(inputs) for _ in range(draws))
         return [call(*each, rng=source) for each in copies]
 

@@ -24,9 +24,10 @@ def picture(tiles: list[Tensor]) -> Image:
 
 
 def of_triple(image: Any, boxes: Any, labels: Any) -> Tensor:
+    """The tile for one result of an SSD pipeline."""
     pixels = np.atleast_3d(detection.ToCV2Image()(image)[0] if is_tensor(image) else image)
     height, width, channels = pixels.shape
-    rgb = detection.Resize(_TILE_SIZE)(pixels[..., _rgb(channels)].astype(np.float32))[0]
+    rgb = detection.Resize(_TILE_SIZE)(pixels[..., _rgb_indices(channels)].astype(np.float32))[0]
     visible = (rgb - rgb.min()) * (255 / (np.ptp(rgb) or 1))
     tile = torch.from_numpy(visible.round().astype(np.uint8)).permute(2, 0, 1)
     if boxes is None or not len(boxes):
@@ -38,7 +39,7 @@ def of_triple(image: Any, boxes: Any, labels: Any) -> Tensor:
 
 
 def of_pairs(results: Iterable[tuple[Any, Any]], box_format: Any) -> list[Tensor]:
-    """All share one stretch, so that a change of brightness shows."""
+    """A tile for each (image, target). All use one range of values, so that brightness shows."""
     shrink = augment.Compose(
         [augment.Resize(None, max_size=_TILE_SIZE), augment.ToTensor()], box_format
     )
@@ -47,7 +48,7 @@ def of_pairs(results: Iterable[tuple[Any, Any]], box_format: Any) -> list[Tensor
     high = max(1, *(image.max() for image, _ in small))
     tiles = []
     for image, target in small:
-        rgb = ((image[_rgb(len(image))] - low) * (255 / (high - low))).round().byte()
+        rgb = ((image[_rgb_indices(len(image))] - low) * (255 / (high - low))).round().byte()
         if is_tensor(target) and target.ndim > 1:
             target = {"semantic_mask": target}
         tile = _annotated(rgb, target) if isinstance(target, Mapping) else rgb
@@ -87,5 +88,5 @@ def _with_masks(tile: Tensor, masks: Tensor, numbers: Iterable[float]) -> Tensor
     return utils.draw_segmentation_masks(tile, masks, 0.4, colors) if colors else tile
 
 
-def _rgb(channels: int) -> list[int]:
+def _rgb_indices(channels: int) -> list[int]:
     return [0, 1, 2] if channels >= 3 else [0, 0, 0]

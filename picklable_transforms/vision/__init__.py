@@ -1,6 +1,7 @@
 """One-argument transforms, `t(x) -> x`, for torchvision's Compose, v1 or v2.
 
-Each gives bit for bit what its lambda gives, and like it may return a view of its input.
+Each replaces a common lambda, and gives the same result bit for bit. Where the lambda returns a
+view of its input, so does the transform.
 """
 
 from ..core.publishing import publish

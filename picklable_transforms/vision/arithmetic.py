@@ -1,4 +1,4 @@
-"""Steps that change values. Near-equivalents round differently, so each has its own class."""
+"""Steps that change values. `x / 255` and `x * (1 / 255)` round apart, so each form has a class."""
 
 from functools import cached_property
 from operator import methodcaller
@@ -31,7 +31,7 @@ _TENSOR_METHODS = {
 
 
 class _Arithmetic(Step):
-    _takes = "a tensor or an array"
+    _expected_input = "a tensor or an array"
 
     def validate(self) -> None:
         for name, value in vars(self).items():
@@ -106,7 +106,7 @@ class Binarize(_Arithmetic):
         threshold: In the units of `x`. A value equal to it gives 0.
     """
 
-    _takes = "a tensor"
+    _expected_input = "a tensor"
     threshold: float
 
     def _apply(self, x: Any) -> Any:
@@ -121,7 +121,7 @@ class Cast(Step):
             of torch or NumPy.
     """
 
-    _takes = "a tensor or an array"
+    _expected_input = "a tensor or an array"
     dtype: _DtypeName | _TorchDtype | np.dtype[Any] | type[np.generic]
 
     def validate(self) -> None:

@@ -20,7 +20,7 @@ class ConvertMode(Step):
         copy: If False, an image already in that mode passes as it is.
     """
 
-    _takes = "a PIL image"
+    _expected_input = "a PIL image"
     mode: _Mode = "RGB"
     copy: bool = True
 
@@ -39,7 +39,7 @@ class OpenImage(Step):
         mode: One of PIL's modes, such as "RGB" or "L".
     """
 
-    _takes = "a path or a binary file"
+    _expected_input = "a path or a binary file"
     mode: _Mode = "RGB"
 
     def validate(self) -> None:

@@ -84,7 +84,7 @@ class Slice(Step):
         dim: The axis. Like the indices, it counts from the end if negative.
     """
 
-    _takes = "a tensor or an array"
+    _expected_input = "a tensor or an array"
     start: int | None = None
     stop: int | None = None
     dim: int = 0

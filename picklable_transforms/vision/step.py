@@ -8,15 +8,17 @@ from ..core.values import describe
 
 
 class Step(Transform):
-    """Does just what its lambda does, and so looks at its input only after a failure."""
+    """Runs one expression, as a lambda would. The input is inspected only to explain an error."""
 
-    _takes: ClassVar[str] = "a tensor"
+    _expected_input: ClassVar[str] = "a tensor"
 
     def __call__(self, x: Any, *, rng: Rng | None = None) -> Any:
         try:
             return self._apply(x)
         except (AttributeError, TypeError) as error:
-            raise TypeError(f"{self}: expected {self._takes}, got {describe(x)}") from error
+            raise TypeError(
+                f"{self}: expected {self._expected_input}, got {describe(x)}"
+            ) from error
         except (IndexError, RuntimeError, ValueError) as error:
             raise ValueError(f"{self}: cannot take {describe(x)}: {error}") from error
 

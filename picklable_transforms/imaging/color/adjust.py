@@ -14,9 +14,11 @@ from ...core.values import Array
 from ..pixels import split_channels
 
 GREY = np.array([0.2989, 0.587, 0.114])  # The share of red, green and blue.
-_ROUND_DOWN = -0.499  # OpenCV rounds to the nearest integer.
+_ROUND_DOWN = -0.499  # An offset that turns OpenCV's rounding to the nearest into rounding down.
+# `saturation` blends these two colour matrices. The second has the offset twice, because
+# torchvision rounds down the grey and then the blend.
 _TO_SAME = np.column_stack([np.eye(3), [_ROUND_DOWN] * 3])
-_TO_GREY = np.array([[*GREY, 2 * _ROUND_DOWN]] * 3)  # The grey is rounded down, and then the blend.
+_TO_GREY = np.array([[*GREY, 2 * _ROUND_DOWN]] * 3)
 
 
 def white(dtype: np.dtype[Any]) -> int:
@@ -38,7 +40,7 @@ def contrast(factor: float, grey: float, pixels: Array) -> Array:
 def mean_grey(mean_color: Array, dtype: np.dtype[Any]) -> float:
     if len(mean_color) != 3:
         return float(mean_color.mean())
-    # Rounding down the grey of each pixel takes half a level from their mean.
+    # torchvision rounds each pixel's grey down, which lowers the mean by half a level.
     return float(mean_color @ GREY) - (0.5 if dtype.kind in "iu" else 0)
 
 
@@ -50,10 +52,11 @@ def saturation(factor: float, rgb: Array) -> Array:
 
 
 def hue(turns: float, rgb: Array) -> Array:
-    """Turn the hue without the trip through HSV, in which bytes lose too much and floats are slow.
+    """Turn the hue in RGB, since converting to HSV is imprecise for bytes and slow for floats.
 
-    A third of a turn swaps the channels round. What is left moves a pixel's colour along the edge
-    of the colour hexagon, where one channel at a time goes between `low` and `high`.
+    Each whole third of a turn only rotates the channels. The rest of the turn moves a pixel along
+    the edge of the colour hexagon: one channel at a time rises or falls between the pixel's
+    smallest value, `low`, and its largest, `high`.
     """
     if rgb.dtype not in (np.uint8, np.float32, np.float64):
         rounding = 0.5 if rgb.dtype.kind in "iu" else 0
@@ -68,7 +71,7 @@ def hue(turns: float, rgb: Array) -> Array:
     rises_below, falls_above = low + travel, high - travel
     ahead = 1 if sixths > 0 else -1
     for _ in range(strides):
-        # A channel sets off, up or down, once the one ahead of it has reached the other end.
+        # A channel rises when its leader is near `low`, and falls when its leader is near `high`.
         channels = [
             _nudged(channel, leader, rises_below, falls_above)
             for channel, leader in zip(channels, channels[ahead:] + channels[:ahead], strict=True)
@@ -79,10 +82,11 @@ def hue(turns: float, rgb: Array) -> Array:
 
 
 def _nudged(channel: Array, leader: Array, rises_below: Array, falls_above: Array) -> Array:
-    """Bytes get the same sum as floats, in steps that cannot wrap around."""
+    """`channel`, plus as much as `leader` is below one bound, minus as much as it is above one."""
     if channel.dtype != np.uint8:
         return channel + (leader.clip(rises_below, falls_above) - leader)
-    result = cv2.subtract(rises_below, leader)  # OpenCV stops at 0 and 255.
+    # The same sum for bytes, in OpenCV, which stops at 0 and 255 where NumPy would wrap around.
+    result = cv2.subtract(rises_below, leader)
     cv2.add(result, channel, result)
     return cv2.subtract(result, cv2.subtract(leader, falls_above), result)
 

@@ -1,4 +1,4 @@
-"""A byte has 256 values, so functions that treat each channel alone come down to one table each."""
+"""Lookup tables for images of bytes: any chain of per-channel functions is 256 values a channel."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ...core.values import Array
-from ..pixels import Recolor, through
+from ..pixels import Recolor, apply_all
 
 _LEVELS = np.arange(256, dtype=np.uint8)
 
@@ -16,15 +16,16 @@ _LEVELS = np.arange(256, dtype=np.uint8)
 def plane_writers(
     functions: tuple[Recolor, ...], channels: int
 ) -> list[Callable[[Array, Array], object]]:
-    """For each channel, `write(values, plane)` puts what `functions` make of it into `plane`."""
-    tables = through(functions, _LEVELS.repeat(channels).reshape(1, 256, channels))
+    """A `write(values, plane)` for each channel, which applies `functions` and fills `plane`."""
+    tables = apply_all(functions, _LEVELS.repeat(channels).reshape(1, 256, channels))
     return [_writer(table) for table in tables[0].T.copy()]
 
 
 def _writer(table: Array) -> Callable[[Array, Array], object]:
-    """A straight line is computed twice as fast as it is looked up.
+    """A function that maps bytes through `table` into a plane.
 
-    That can change the last bit, so a bare division by 255, which starts at 0, stays a table.
+    If the table is a straight line, computing it is twice as fast as looking it up, but can change
+    the last bit. A line that starts at 0 is still looked up, so that a division by 255 stays exact.
     """
     start, end = float(table[0]), float(table[-1])
     slope = (end - start) / 255

@@ -28,7 +28,7 @@ def check_std(std: Any) -> None:
 
 
 def for_channels(name: str, values: Any, channels: int) -> Color:
-    """One of `values` for each of `channels`."""
+    """`values` as a list with one number per channel. A single number is repeated."""
     if type(values) is tuple and type(values[0]) in (int, float):
         floats = list(values)
     else:

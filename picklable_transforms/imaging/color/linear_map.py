@@ -11,7 +11,10 @@ from ..pixels import Color
 
 
 class LinearMap:
-    """Each channel is `scale * source + shift`. For so few numbers, Python outruns NumPy."""
+    """Makes each channel `scale * source + shift`, where `source` is one of the input's channels.
+
+    The coefficients are lists, because Python is faster than NumPy for so few numbers.
+    """
 
     def __init__(self, channels: int) -> None:
         self._sources: Sequence[int] = range(channels)
@@ -30,7 +33,7 @@ class LinearMap:
         self._shifts = [self._shifts[index] for index in order]
 
     def origin_of(self, color: Color) -> Color | None:
-        """The colour that is mapped to `color`, or None if a scale is too near 0 to tell."""
+        """The colour that is mapped to `color`, or None if a scale is too near 0 to invert."""
         if min(map(abs, self._scales)) < 1e-6:
             return None
         origin = list(color)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...core.values import Array
-from ..pixels import Color, Recolor, split_channels, through
+from ..pixels import Color, Recolor, apply_all, split_channels
 from .byte_tables import plane_writers
 from .linear_map import LinearMap
 
@@ -15,10 +15,13 @@ FLOAT32 = np.dtype(np.float32)
 
 
 class ColorQueue:
-    """Functions, which commute with a crop but not with interpolation, and then one LinearMap,
-    which commutes with both.
+    """Pending colour changes: a list of `functions`, followed by at most one LinearMap, `map`.
 
-    `dtype` is that of the result. `fill`, the colour around the pixels, is kept up to date at once.
+    The functions can wait until after a crop, but must run before any interpolation. The map is
+    linear, so it can wait for both.
+
+    `dtype` is the dtype of the result. `fill`, the colour of the margins, takes each change at
+    once, so it is always the final colour.
     """
 
     def __init__(self, dtype: np.dtype[Any], channels: int) -> None:
@@ -37,7 +40,8 @@ class ColorQueue:
     def recolor(self, function: Recolor, casts: bool = False) -> None:
         """Queue a function that treats each pixel alone, and returns a new array like its input.
 
-        One that `casts` to float32 by itself gets the pixels uncast, if that is still possible.
+        Set `casts` if the function converts to float32 itself. A cast that was queued just before
+        it is then dropped.
         """
         self.close_map()
         if casts and self.functions[-1:] == [to_float32]:
@@ -46,7 +50,7 @@ class ColorQueue:
         self._first_per_channel = len(self.functions)
 
     def recolor_channels(self, function: Recolor) -> None:
-        """The same, for a function that also treats each channel alone."""
+        """Like `recolor`, for a function that treats each channel alone and so can be a table."""
         self.close_map()
         self._append(function)
 
@@ -66,7 +70,7 @@ class ColorQueue:
     def divide(self, divisors: Color) -> None:
         if self.map:
             self.scale([1 / divisor for divisor in divisors])
-        else:  # With nothing to share a pass with, be exact.
+        else:  # Multiplying by 1 / divisor rounds differently, and here it would save no pass.
             self.to_float()
             self.recolor(lambda pixels: pixels / np.array(divisors, np.float32))
 
@@ -84,27 +88,31 @@ class ColorQueue:
         return self.map
 
     def close_map(self) -> None:
-        """Make the map the last of the functions."""
+        """Move the map to the end of `functions`, so that it runs with them."""
         if self.map:
             self.functions.append(self.map)
             self.map, self._first_per_channel = None, len(self.functions)
 
     def before_map(self, color: Color) -> Color:
-        """The colour that the map turns into `color`, so that the map can wait for fewer pixels."""
+        """The colour that the pending map turns into `color`.
+
+        A resize blends this colour into the edges, so that the map can run after it, on fewer
+        pixels. A map that has no inverse is closed instead, and `color` is returned as it is.
+        """
         if self.map and (origin := self.map.origin_of(color)):
             return origin
         self.close_map()
         return color
 
     def run_functions(self, pixels: Array) -> Array:
-        return through(self.functions, pixels)
+        return apply_all(self.functions, pixels)
 
     def write_planes(self, pixels: Array, planes: Array) -> None:
         """Run the functions, and put each channel of the result into one of `planes`."""
-        pixels = through(self.functions[: self._first_per_channel], pixels)
+        pixels = apply_all(self.functions[: self._first_per_channel], pixels)
         per_channel = self.functions[self._first_per_channel :]
         if pixels.dtype != np.uint8 or self.channels > 4:
-            planes[:] = through(per_channel, pixels).transpose(2, 0, 1)
+            planes[:] = apply_all(per_channel, pixels).transpose(2, 0, 1)
             return
         writers = plane_writers(tuple(per_channel), self.channels)
         for write, channel, plane in zip(writers, split_channels(pixels), planes, strict=True):

@@ -20,7 +20,7 @@ class Canvas:
         return self.pixels.shape[:2] != (self.height, self.width)
 
     def crop(self, left: int, top: int, right: int, bottom: int) -> None:
-        """What lies beyond the canvas becomes margin."""
+        """Make this rectangle the canvas. Any part of it beyond the old canvas becomes margin."""
         self.height, self.width, old_width = bottom - top, right - left, self.width
         top -= self.top
         left = (old_width - right if self.mirrored else left) - self.left
@@ -36,7 +36,7 @@ class Canvas:
         pixels = np.asarray(self.pixels)
         if not self.mirrored:
             return pixels
-        # OpenCV flips only these kinds of array in every version.
+        # These are the dtypes and channel counts that every supported OpenCV can flip.
         if pixels.dtype in (np.uint8, np.float32) and pixels.shape[2] <= 4:
             return cv2.flip(pixels, 1).reshape(pixels.shape)
         return pixels[:, ::-1].copy()
@@ -49,6 +49,6 @@ class Canvas:
 
     def filled(self, fill: Array) -> Array:
         canvas = np.empty((self.height, self.width, len(fill)), fill.dtype)
-        # Row by row is far faster than colour by colour.
+        # NumPy broadcasts a whole row far faster than a single pixel.
         canvas.reshape(self.height, -1)[:] = fill[None].repeat(self.width, 0).ravel()
         return canvas

@@ -11,41 +11,47 @@ from ..pixels import Size, Window, slices, whole
 from .move import Move, joined_with_later, scaling
 from .warp import nearest, paint
 
-_BAND = 16
+_BAND_ROWS = 16  # `_bounds` scans this many rows at a time, which is twice as fast as single rows.
 
 
 class MaskMover:
-    """`size` is what `moves` end with. Nothing is worked out until there is a mask to move."""
+    """Takes masks through `moves`, onto a final canvas of `size`.
+
+    The geometry is computed when the first mask needs it, so a target without masks costs nothing.
+    """
 
     def __init__(self, moves: Sequence[Move], size: Size) -> None:
         self._moves, self.size = moves or [Move(scaling(), size, size)], size
 
     @cached_property
-    def _onward(self) -> list[Move]:
+    def _moves_to_end(self) -> list[Move]:
         return joined_with_later(self._moves)
 
     @cached_property
     def _window(self) -> Window:
-        """A pixel shows the mask only if it lies on every canvas along the way."""
-        return reduce(_overlap, (move.destination(whole(move.before)) for move in self._onward))
+        """The part of the result that can show a mask: what lay on every canvas along the way."""
+        return reduce(
+            _overlap, (move.destination(whole(move.before)) for move in self._moves_to_end)
+        )
 
     @cached_property
     def _outside(self) -> Array | None:
-        each = (move.outside_source(self._window) for move in self._onward)
+        """Which pixels of `_window` still come from outside some canvas, as after a rotation."""
+        each = (move.outside_source(self._window) for move in self._moves_to_end)
         found = [outside for outside in each if outside is not None]
         return reduce(np.logical_or, found) if found else None
 
     def instances(self, masks: Sequence[Array], dtype: np.dtype[Any]) -> Array:
-        """N masks of H x W, which are mostly 0. Each is read only within its own bounds."""
+        """Move N masks of H x W. As they are mostly 0, each is read only within its own bounds."""
         moved = np.zeros((len(masks), *self.size), dtype)
         for mask, result in zip(masks, moved, strict=True):
             if bounds := _bounds(mask):
-                window = _overlap(self._onward[0].destination(bounds), self._window)
+                window = _overlap(self._moves_to_end[0].destination(bounds), self._window)
                 self._write(mask[..., None], result[..., None], window, 0)
         return moved
 
     def semantic(self, mask: Array, fill: float) -> Array:
-        """One mask of H x W x C."""
+        """Move one H x W x C mask. The result is `fill` outside the image."""
         moved = np.full((*self.size, mask.shape[2]), fill, mask.dtype)
         self._write(mask, moved, self._window, fill)
         return moved
@@ -54,7 +60,7 @@ class MaskMover:
         if not all(window):
             return
         part = result[slices(window)]
-        part[:] = nearest(mask, self._onward[0], window)
+        part[:] = nearest(mask, self._moves_to_end[0], window)
         if self._outside is not None:
             rows, columns = self._window
             outside = self._outside[slices(window, rows.start, columns.start)]
@@ -62,13 +68,13 @@ class MaskMover:
 
 
 def _bounds(mask: Array) -> Window | None:
-    """A window around all that is not 0. To look at bands of rows is twice as fast as at rows."""
+    """A window that holds every non-zero pixel of `mask`, or None if there is none."""
     is_set = (mask if mask.itemsize == 1 else mask != 0).view(np.uint8)
-    starts = np.arange(0, mask.size, _BAND * mask.shape[1])
+    starts = np.arange(0, mask.size, _BAND_ROWS * mask.shape[1])
     (bands,) = np.maximum.reduceat(is_set.ravel(), starts).nonzero()
     if not len(bands):
         return None
-    top, bottom = _BAND * int(bands[0]), _BAND * int(bands[-1] + 1)
+    top, bottom = _BAND_ROWS * int(bands[0]), _BAND_ROWS * int(bands[-1] + 1)
     (columns,) = np.maximum.reduce(is_set[top:bottom]).nonzero()
     return range(top, bottom), range(columns[0], columns[-1] + 1)
 

@@ -44,7 +44,7 @@ class Move:
         self.is_affine = last_row == [0, 0, 1]
         self.keeps_axes = self.is_affine and b == c == 0
         self.swaps_axes = self.is_affine and a == d == 0
-        # Whether it only rearranges whole pixels, as a crop, a pad, a flip or a quarter turn does.
+        # An exact move only rearranges whole pixels: a crop, a pad, a flip or a quarter turn.
         self.is_exact = (
             (self.keeps_axes or self.swaps_axes)
             and abs(a + b) == abs(c + d) == 1
@@ -53,7 +53,7 @@ class Move:
         )
         if self.is_exact:
             self.interpolation, self.antialias = "nearest", False
-        # Whether it is a resize or a flip, which neither cuts nor adds anything.
+        # A resize or a flip keeps everything: it cuts nothing off, and adds no margin.
         self.keeps_everything = (
             self.keeps_axes
             and _spans(x, x + a * self.before[1], self.after[1])
@@ -68,19 +68,19 @@ class Move:
 
     @cached_property
     def inverse(self) -> Array:
-        # At half the size, each new pixel's centre lies just between two old pixels. The nudge
-        # breaks that tie the same way every time.
+        # When the size is halved, each new pixel's centre lies exactly between two old pixels. The
+        # nudge breaks that tie the same way every time.
         nudge = 0 if self.is_exact else TINY
         if not self.is_affine:
             return scaling(left=nudge, top=nudge) @ np.linalg.inv(self.matrix)
-        (a, b, x), (c, d, y), _ = self.rows  # For so few numbers, Python outruns NumPy.
+        (a, b, x), (c, d, y), _ = self.rows  # Python inverts so small a matrix faster than NumPy.
         determinant = a * d - b * c
         a, b, c, d = d / determinant, -b / determinant, -c / determinant, a / determinant
         return np.array([[a, b, nudge - a * x - b * y], [c, d, nudge - c * x - d * y], [0, 0, 1]])
 
     @cached_property
     def source_indices(self) -> tuple[Array, Array]:
-        """Where each new row and each new column comes from, if it keeps or swaps the axes."""
+        """The source index of each new row and column, for a move that keeps or swaps the axes."""
         (a, b, x), (c, d, y), _ = self.inverse.tolist()
         (height, width), (rows, columns) = self.before, self.after
         if self.swaps_axes:
@@ -88,7 +88,7 @@ class Move:
         return _nearest_indices(rows, d, y, height), _nearest_indices(columns, a, x, width)
 
     def growth(self, points: Array) -> Array:
-        """The factor by which it enlarges an area around each of `points`."""
+        """The factor by which the move enlarges a small area around each of `points`."""
         depths = points @ self.matrix[2, :2] + self.matrix[2, 2]
         return np.abs(np.linalg.det(self.matrix) / depths**3)
 
@@ -105,7 +105,7 @@ class Move:
         return both
 
     def parts(self) -> list["Move"]:
-        """A crop, a resize and a pad, if it comes down to these. Otherwise itself."""
+        """The move as a crop, a resize and a pad, if these equal it. Otherwise just `[self]`."""
         if self.is_exact or self.is_resize or not self.keeps_axes:
             return [self]
         across, down = self._whole_overlap(0), self._whole_overlap(1)
@@ -121,7 +121,10 @@ class Move:
         ]
 
     def _whole_overlap(self, axis: int) -> tuple[range, range] | None:
-        """What the canvases share along x or y, on each, if that is whole pixels on both."""
+        """Where the canvases overlap along x (axis 0) or y, in old pixels and in new pixels.
+
+        None if the move mirrors that axis, or the overlap is empty or ends within a pixel.
+        """
         start, scale = self.rows[axis][2], self.rows[axis][axis]
         if scale < 0:
             return None
@@ -132,7 +135,7 @@ class Move:
         return range(*map(round, ends[:2])), range(*map(round, ends[2:]))
 
     def destination(self, window: Window) -> Window:
-        """A window of the later canvas that holds all that `window` of the earlier one becomes."""
+        """A window of the new canvas that holds `window` of the old one, once it has moved."""
         rows, columns = window
         (a, b, c), (d, e, f), (g, h, i) = self.rows
         if self.keeps_axes:
@@ -149,7 +152,7 @@ class Move:
         return _pixels_between(ys, self.after[0]), _pixels_between(xs, self.after[1])
 
     def outside_source(self, window: Window) -> Array | None:
-        """Which pixels of `window` come from outside the earlier canvas, if any do."""
+        """A mask of the pixels in `window` that come from outside the old canvas, or None."""
         rows, columns = window
         left, right = columns[0] + 0.5, columns[-1] + 0.5
         top, bottom = rows[0] + 0.5, rows[-1] + 0.5
@@ -158,25 +161,25 @@ class Move:
             (g * n - a, h * n - b, i * n - c) for n, (a, b, c) in [(width, x), (height, y)]
         ]
         outside = None
-        # Each edge of the earlier canvas is a line, with a * x + b * y + c >= 0 on its inner side.
+        # Each edge of the old canvas is a line, with a * x + b * y + c >= 0 on its inner side.
         for a, b, c in [x, y, *far_edges]:
             if min(a * left, a * right) + min(b * top, b * bottom) + c < 0:
-                beyond = a * centres(columns) < (-b * centres(rows) - c)[:, None]
+                beyond = a * _pixel_centres(columns) < (-b * _pixel_centres(rows) - c)[:, None]
                 outside = beyond if outside is None else outside | beyond
         return outside
 
 
 def joined_with_later(moves: Sequence[Move]) -> list[Move]:
-    """Each of `moves`, joined with all that follow it."""
+    """For each of `moves`, the single Move from its old canvas to the final one."""
     return [*accumulate(reversed(moves), lambda rest, move: move.then(rest))][::-1]
 
 
-def centres(pixels: range) -> Array:
+def _pixel_centres(pixels: range) -> Array:
     return np.arange(pixels.start + 0.5, pixels.stop)
 
 
 def _nearest_indices(count: int, step: float, start: float, length: int) -> Array:
-    pixels = (centres(range(count)) * step + start).astype(np.intp)
+    pixels = (_pixel_centres(range(count)) * step + start).astype(np.intp)
     return np.minimum(np.maximum(pixels, 0), length - 1)
 
 

@@ -11,20 +11,21 @@ import numpy as np
 from ...core.values import Array
 from ..pixels import Color, Recolor
 
-# Before version 5, and since then for two channels, remap and warpAffine round each position to
-# 1/32 of a pixel.
+# OpenCV 4's remap and warpAffine round each position to 1/32 of a pixel. OpenCV 5 does so only
+# for images of two channels.
 WARPS_ARE_EXACT = int(cv2.__version__.partition(".")[0]) >= 5
 
-# The shrink factor from which it pays to pick out the pixels that are read. It must exceed 2.
-PICK_FROM = 2.2
-_WARP_UP_TO = 3  # Up to this shrink factor, warpAffine is faster still, as it needs no maps.
+# From this shrink factor on, it is faster to pick out first the rows and columns that are read.
+# It must exceed 2, so that no two outputs read the same pixel.
+MIN_SHRINK_TO_PICK = 2.2
+_MAX_SHRINK_TO_WARP = 3  # Below this shrink factor, warpAffine beats picking, as it needs no maps.
 
 
 class Axis:
-    """`length` pixels from `start` on a `canvas`, which is resized to `size`.
+    """One axis of a resize: `length` pixels lie at `start` on a `canvas`, which becomes `size`.
 
-    Only the `count` outputs from `first` see any pixel, and all others are pure fill. They read
-    at `origin`, measured from the first pixel, and then at every `step`.
+    Only `count` output pixels, from index `first`, show any of the image; the others are pure fill.
+    The first of them reads the image at position `origin`, and each next one `step` further on.
     """
 
     def __init__(self, start: int, length: int, canvas: int, size: int) -> None:
@@ -36,14 +37,21 @@ class Axis:
         self.origin = (self.first + 0.5) * self.step - 0.5 - start
 
     def suits_warp(self) -> bool:
-        """Enlarging repeats the edge of the canvas, where a warp would blend in the fill."""
+        """Whether warpAffine is both right and the fastest way for this axis.
+
+        It is wrong for enlarging an image that touches the canvas's edge: cv2.resize repeats that
+        edge, but a warp blends in the fill.
+        """
         is_inside = self._edges[0] < 0 and self._length <= self._edges[1]
-        return is_inside if self.step < 1 else self.step < _WARP_UP_TO
+        return is_inside if self.step < 1 else self.step < _MAX_SHRINK_TO_WARP
 
     def taps(self) -> tuple[Array, Array | None]:
-        """Where each output reads, and which pixels to pick out first, if any."""
+        """The position that each output reads, and the indices to pick out first, or None.
+
+        With indices, the positions count within the picked pixels.
+        """
         positions = np.arange(self.count) * self.step + self.origin
-        if self.step < PICK_FROM:
+        if self.step < MIN_SHRINK_TO_PICK:
             return positions.clip(*self._edges) if self.step < 1 else positions, None
         before = np.floor(positions).astype(np.intp)
         pairs = (before[:, None] + (0, 1)).ravel()
@@ -60,7 +68,10 @@ def resample(
     fill: Color,
     recolor: Recolor,
 ) -> Array:
-    """The outputs that see any pixel. `recolor` gives float32, and gets only what is read."""
+    """The part of the resized canvas that shows the image.
+
+    `recolor` must return float32. It runs before the interpolation, but after any picking.
+    """
     can_warp = WARPS_ARE_EXACT and len(fill) != 2
     if can_warp and rows.suits_warp() and columns.suits_warp():
         return _warp(recolor(pixels), rows, columns, mirrored, fill)

@@ -1,4 +1,7 @@
-"""Reading pixels through a Move. A window holds the values of the whole result, to rounding."""
+"""Resampling pixels through a Move.
+
+Only a window of the result is computed. Up to rounding, it equals that part of the whole result.
+"""
 
 import math
 from collections.abc import Callable
@@ -14,16 +17,23 @@ from ..pixels import Color, Size, Window, rounded_to, slices, whole
 from .move import Move, move_points, scaling
 from .resample import WARPS_ARE_EXACT, pick_columns
 
-_FLAGS = {"nearest": cv2.INTER_NEAREST, "bilinear": cv2.INTER_LINEAR, "bicubic": cv2.INTER_CUBIC}
+_CV2_INTERPOLATIONS = {
+    "nearest": cv2.INTER_NEAREST,
+    "bilinear": cv2.INTER_LINEAR,
+    "bicubic": cv2.INTER_CUBIC,
+}
 _FAST_DTYPES = (np.uint8, np.uint16, np.float32)
-_TILE = 128
+_TILE_SIDE = 128
 
 # OpenCV puts (0, 0) at the centre of the first pixel, where a Move has its corner.
 _FROM_CENTRES, _TO_CENTRES = scaling(left=0.5, top=0.5), scaling(left=-0.5, top=-0.5)
 
 
 def nearest(pixels: Array, move: Move, window: Window) -> Array:
-    """The nearest pixel, or the nearest edge. No value is computed, so any dtype will do."""
+    """`window` of the moved image, by the nearest pixel. Beyond the image, its edge repeats.
+
+    Values are only copied, so any dtype will do.
+    """
     if move.swaps_axes:
         pixels = pixels.swapaxes(0, 1)
     elif not move.keeps_axes:
@@ -37,7 +47,10 @@ def nearest(pixels: Array, move: Move, window: Window) -> Array:
 
 
 def interpolate(pixels: Array, move: Move, window: Window, fill: Color | None) -> Array:
-    """Bilinear or bicubic. At its edges the image blends into `fill`, or else repeats."""
+    """`window` of the moved image, by bilinear or bicubic interpolation.
+
+    The image's edges blend into `fill`, or repeat if `fill` is None.
+    """
     dtype = pixels.dtype
     if dtype not in _FAST_DTYPES:
         pixels = pixels.astype(np.result_type(dtype, np.float32))
@@ -52,8 +65,9 @@ def interpolate(pixels: Array, move: Move, window: Window, fill: Color | None) -
 
 
 def paint(pixels: Array, where: Array | None, fill: Color) -> None:
+    """Set the pixels that `where` selects to `fill`, in place."""
     if where is not None:
-        # NumPy is ten times as fast if it takes each pixel for one item.
+        # NumPy assigns ten times as fast when each pixel is viewed as a single item.
         item = f"V{pixels.itemsize * pixels.shape[2]}"
         pixels.view(item)[..., 0][where] = np.array(fill, pixels.dtype).view(item)
 
@@ -68,7 +82,7 @@ def _resize(pixels: Array, move: Move, window: Window) -> Array:
 
 
 def _resize_in_torch(pixels: Array, size: Size, interpolation: str, antialias: bool) -> Array:
-    """OpenCV lacks the filters that pretrained models expect. torch has them, and is fast."""
+    """Resize with torch, which has the filters that pretrained models expect and OpenCV lacks."""
     import torch
 
     dtype = np.float32 if pixels.dtype == np.uint16 else pixels.dtype
@@ -81,7 +95,8 @@ def _resize_in_torch(pixels: Array, size: Size, interpolation: str, antialias: b
 def _prefiltered(pixels: Array, move: Move) -> tuple[Array, Move]:
     """The part of `pixels` that `move` reads, shrunk with antialiasing, and the move that remains.
 
-    This filter and the warp after it each do half of the blurring of one antialiased resize.
+    A warp cannot antialias, so this resize comes first. It shrinks only part of the way, so that
+    it and the warp each do half of the blurring of one antialiased resize.
     """
     middle = np.array(move.after[::-1]) / 2
     centre, *beside = move_points(move.inverse, middle + np.eye(3, 2, -1))
@@ -108,7 +123,7 @@ def _warp(
         return cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
     pixels, to_source = np.ascontiguousarray(pixels), _TO_CENTRES @ move.inverse @ _FROM_CENTRES
     warp = cv2.warpAffine if move.is_affine else cv2.warpPerspective
-    flags = _FLAGS[interpolation] | cv2.WARP_INVERSE_MAP
+    flags = _CV2_INTERPOLATIONS[interpolation] | cv2.WARP_INVERSE_MAP
     border = cv2.BORDER_REPLICATE if fill is None else cv2.BORDER_CONSTANT
 
     def write(part: Array, top: int, left: int) -> Array:
@@ -122,12 +137,14 @@ def _warp(
         return write(result, rows.start, columns.start)
     # How OpenCV rounds a position depends on where its output starts. So that a pixel has the same
     # value in every window, OpenCV always gets the same tiles.
-    tops, lefts = (range(axis.start // _TILE * _TILE, axis.stop, _TILE) for axis in window)
-    height = min(tops[-1] + _TILE, move.after[0]) - tops.start
-    width = min(lefts[-1] + _TILE, move.after[1]) - lefts.start
+    tops, lefts = (
+        range(axis.start // _TILE_SIDE * _TILE_SIDE, axis.stop, _TILE_SIDE) for axis in window
+    )
+    height = min(tops[-1] + _TILE_SIDE, move.after[0]) - tops.start
+    width = min(lefts[-1] + _TILE_SIDE, move.after[1]) - lefts.start
     result = np.empty((height, width, pixels.shape[2]), pixels.dtype)
     for top, left in product(tops, lefts):
-        write(result[top - tops.start :, left - lefts.start :][:_TILE, :_TILE], top, left)
+        write(result[top - tops.start :, left - lefts.start :][:_TILE_SIDE, :_TILE_SIDE], top, left)
     return result[slices(window, tops.start, lefts.start)]
 
 
@@ -136,16 +153,19 @@ def _warps_exactly(pixels: Array) -> bool:
 
 
 def _is_faster_as_rgba(pixels: Array, window: Window) -> bool:
-    """OpenCV 5 warps four bytes a quarter faster than three. That pays unless few are read."""
+    """Whether to add a fourth channel for the warp, which makes OpenCV 5 a quarter faster.
+
+    The conversion passes over the whole image, so it does not pay for a small window.
+    """
     height, width, channels = pixels.shape
     reads_many = height * width <= 4 * len(window[0]) * len(window[1])
     return WARPS_ARE_EXACT and pixels.dtype == np.uint8 and channels == 3 and reads_many
 
 
 def _by_channels(pixels: Array, function: Callable[[Array, slice], Array]) -> Array:
-    """Call `function(channels, their slice)` for some channels at a time.
+    """Call `function(group, its slice)` on groups of channels, and join the results.
 
-    OpenCV takes at most four, and rounds positions more coarsely if it gets just two.
+    A group has one, three or four channels: OpenCV takes no more, and is less exact with two.
     """
     count = pixels.shape[2]
     starts = [*range(0, count, 4), *[count - 1] * (count % 4 == 2), count]
