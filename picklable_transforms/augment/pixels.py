@@ -12,7 +12,6 @@ from ..core.randomness import Rng, between
 from ..core.values import Array
 from ..imaging.color import adjust
 from ..imaging.color.channel_values import check_channel_values, check_std, for_channels
-from ..imaging.fused_image import FusedImage
 from ..imaging.pixels import Color
 from .arguments import Range, as_range
 from .sample import Sample
@@ -64,19 +63,20 @@ class ColorJitter(Step):
         shuffled = [ranges[index] for index in rng.permutation(len(ranges))]
         amounts = self._record(sample, {name: between(rng, *bounds) for name, bounds in shuffled})
         if amounts and image.dtype.kind == "f":
-            image.recolor(_warn_if_beyond_white)
+            sample.recolor(_warn_if_beyond_white)
         for name, amount in amounts.items():
-            _adjust(image, name, amount)
+            _adjust(sample, name, amount)
 
 
-def _adjust(image: FusedImage, name: str, amount: float) -> None:
+def _adjust(sample: Sample, name: str, amount: float) -> None:
+    image = sample.image
     has_alpha = image.channels in (2, 4)
     function = partial(getattr(adjust, name), amount)
     if name == "contrast":
         mean = image.lazy.mean_color()[: image.channels - has_alpha]
         function = partial(function, adjust.mean_grey(mean, image.dtype))
     if image.channels >= 3 or name in ("brightness", "contrast"):
-        image.recolor(partial(adjust.sparing_alpha, function) if has_alpha else function)
+        sample.recolor(partial(adjust.sparing_alpha, function) if has_alpha else function)
 
 
 def _warn_if_beyond_white(pixels: Array) -> Array:
@@ -101,7 +101,7 @@ class ToTensor(Step):
         is_bytes = image.dtype == np.uint8
         image.to_float()
         if is_bytes:
-            image.recolor(_from_bytes, per_channel=True)
+            sample.recolor(_from_bytes, per_channel=True)
         sample.as_tensors = True
 
 
@@ -131,7 +131,7 @@ class Normalize(Step):
         if image.dtype.kind != "f":
             raise TypeError(f"expected an image of floats, got {image.dtype}; put ToTensor first")
         self._per_channel(image.channels)  # Check the counts now, so the error names this step.
-        image.recolor(self._normalize, per_channel=True)
+        sample.recolor(self._normalize, per_channel=True)
 
     def _per_channel(self, channels: int) -> list[Color]:
         return [for_channels("mean", self.mean, channels), for_channels("std", self.std, channels)]

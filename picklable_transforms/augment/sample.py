@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ..core.calling import private_copy
 from ..imaging.fused_image import FusedImage
 from ..imaging.geometry.move import Move
-from ..imaging.pixels import Size
+from ..imaging.pixels import Recolor, Size
 from .history import History
 from .instances import Instances
 from .kinds import is_image, read_image, write_image, write_palette_image
@@ -31,6 +31,7 @@ class Sample:
     def __init__(self, values: tuple[Any, ...], settings: Settings) -> None:
         self.values, self._settings = values, settings
         self.fuses, self.as_tensors = True, False
+        self.has_new_colors = False  # If so, a palette image cannot keep its palette.
         self._opened: Opened | None = None
         self._handed_instances: Instances | None = None  # The objects that the last callable got.
         self._holds_callers_values = True
@@ -72,6 +73,10 @@ class Sample:
             part.move(move)
         self.history.add_move(move)
 
+    def recolor(self, function: Recolor, per_channel: bool = False) -> None:
+        self.image.recolor(function, per_channel)
+        self.has_new_colors = True
+
     def swap_keypoints(self, pairs: Sequence[Sequence[int]]) -> None:
         self.instances.swap_keypoints(pairs)
         self.history.keypoint_swaps.append(pairs)
@@ -97,7 +102,8 @@ class Sample:
         if self._opened and self._has_boxes():
             self._handed_instances = self.instances
             self._settings = self._settings._replace(box_format="xyxy")
-        self.values, self._opened, self.as_tensors = values, None, False
+        self.values, self._opened = values, None
+        self.as_tensors = self.has_new_colors = False
 
     def result(self) -> tuple[Any, ...]:
         if self._settings.box_format != self._settings.output_format and self._has_boxes():
@@ -115,6 +121,6 @@ class Sample:
         if self.values[1:]:
             written = write_image(original, image, self.as_tensors)
             return written, target.write(box_format, self.as_tensors)
-        if getattr(original, "mode", None) == "P" and not (self.as_tensors or image.has_new_colors):
+        if getattr(original, "mode", None) == "P" and not (self.as_tensors or self.has_new_colors):
             return (write_palette_image(original, target.moves),)
         return (write_image(original, image, self.as_tensors),)

@@ -165,5 +165,5 @@ class Letterbox(GeometricStep):
                 "fill=114 / 255, or fill=114.0 if the values reach 255",
                 stacklevel=1,
             )
-        sample.image.has_new_colors |= is_default  # 114 is a grey, not a palette's index.
+        sample.has_new_colors |= is_default  # 114 is a grey, not a palette's index.
         super()._apply(sample, rng)

@@ -80,7 +80,7 @@ class GeometricStep(Step, ABC):
     def _move(self, sample: Sample, params: Params) -> None:
         image, fill = sample.image, getattr(self, "fill", None)
         sample.target.check_before_moving()
-        image.has_new_colors |= has_axes(fill)  # A single number could be an index in a palette.
+        sample.has_new_colors |= has_axes(fill)  # A single number could be an index in a palette.
         matrix, size = self.transform(*image.size, self._record(sample, params))
         move = Move(
             _as_matrix(matrix, image.size),
@@ -110,7 +110,7 @@ class ColorStep(Step, ABC):
         """
 
     def _apply(self, sample: Sample, rng: Rng) -> None:
-        sample.image.recolor(partial(self._recolor, self._record(sample, self.make_params(rng))))
+        sample.recolor(partial(self._recolor, self._record(sample, self.make_params(rng))))
 
     def _recolor(self, params: Params, pixels: Array) -> Array:
         result = self.transform(pixels.copy(), params)

@@ -26,7 +26,6 @@ class FusedImage:
         self.lazy = LazyImage(pixels)
         self._source: Array | None = None  # The pixels that the pending resampling reads.
         self._edits: list[Move | Recolor] = []  # The edits since `_source` was last set.
-        self.has_new_colors = False
 
     @property
     def size(self) -> Size:
@@ -52,7 +51,6 @@ class FusedImage:
         colors = self.lazy.colors
         (colors.recolor_channels if per_channel else colors.recolor)(function)
         self._edits.append(function)
-        self.has_new_colors = True
 
     def move(self, move: Move) -> None:
         for part in move.parts():
