@@ -39,28 +39,30 @@ def as_sequence(name: str, values: Any, lengths: Sequence[int]) -> list[Any]:
     return list(values)
 
 
-def as_integers(name: str, values: Any, lengths: Sequence[int], low: float) -> list[int]:
+def as_integers(
+    name: str, values: int | Sequence[int], lengths: Sequence[int], low: float
+) -> list[int]:
     """`values` as a list of ints, each at least `low`. A single number gives a list of one."""
-    values = as_sequence(name, values, lengths) if hasattr(values, "__len__") else [values]
-    for value in values:
+    numbers = as_sequence(name, values, lengths) if hasattr(values, "__len__") else [values]
+    for value in numbers:
         if type(value) is not int or value < low:  # The full check is slow, and this runs often.
             check_integer(name, value, low)
-    return [*map(int, values)]
+    return [*map(int, numbers)]
 
 
-def as_size(size: Any, name: str = "size") -> Size:
+def as_size(size: int | Sequence[int], name: str = "size") -> Size:
     sides = as_integers(name, size, (1, 2), 1)
     return sides[0], sides[-1]
 
 
-def as_padding(padding: Any, low: float = -math.inf) -> list[int]:
+def as_padding(padding: int | Sequence[int], low: float = -math.inf) -> list[int]:
     """The margins at the left, top, right and bottom, from one, two or four numbers."""
     sides = as_integers("padding", padding, (1, 2, 4), low)
     return sides * (4 // len(sides))
 
 
 def as_range(
-    name: str, value: Any, low: float = -math.inf, high: float = math.inf
+    name: str, value: Range, low: float = -math.inf, high: float = math.inf
 ) -> tuple[float, float]:
     first, second = as_sequence(name, value, (2,))
     check_number(f"the start of {name}", first, low, high)
@@ -68,7 +70,7 @@ def as_range(
     return float(first), float(second)
 
 
-def as_positive_range(name: str, value: Any) -> tuple[float, float]:
+def as_positive_range(name: str, value: Range) -> tuple[float, float]:
     bounds = as_range(name, value, 0)
     if not bounds[0]:
         raise ValueError(f"expected {name} to be above 0, got {value!r}")
@@ -83,7 +85,7 @@ def as_angles(name: str, value: Any) -> tuple[float, float]:
     return -float(value), float(value)
 
 
-def check_fill(fill: Any) -> None:
+def check_fill(fill: Fill) -> None:
     if isinstance(fill, Mapping):
         raise TypeError(
             "a dict is not supported as fill: give the image's colour, and Compose(mask_fill=...) "
@@ -105,6 +107,6 @@ def as_color(fill: Fill, channels: int, dtype: np.dtype[Any]) -> Color:
     return color if dtype.kind == "f" else [*map(round, color)]
 
 
-def check_padding_mode(mode: Any) -> None:
+def check_padding_mode(mode: object) -> None:
     if mode != "constant":
         raise ValueError(f"padding_mode={mode!r} is not supported: only 'constant' is")

@@ -16,7 +16,7 @@ _CORNERS = np.array([[0, 1], [2, 1], [0, 3], [2, 3]])
 _LARGEST_FRACTION = 2  # A box may stick out of the image, but not by a whole image.
 
 
-def read_boxes(given: Any, box_format: str, size: Size) -> Array:
+def read_boxes(given: object, box_format: str, size: Size) -> Array:
     if is_tv_tensor(given, "BoundingBoxes"):
         box_format = _tv_tensor_format(given, size)
     boxes = as_numbers("boxes", given).astype(np.float64)
@@ -43,7 +43,9 @@ def read_boxes(given: Any, box_format: str, size: Size) -> Array:
     return boxes
 
 
-def write_boxes(original: Any, boxes: Array, box_format: str, size: Size, as_tensor: bool) -> Any:
+def write_boxes(
+    original: Any, boxes: Array, box_format: str, size: Size, as_tensor: bool
+) -> object:
     boxes = boxes.copy()
     if box_format != "xyxy":
         boxes[:, 2:] -= boxes[:, :2]
@@ -58,7 +60,7 @@ def write_boxes(original: Any, boxes: Array, box_format: str, size: Size, as_ten
     return like(original, boxes, as_tensor, format=box_format.upper(), canvas_size=size)
 
 
-def float_dtype(original: Any, as_tensor: bool) -> type[np.floating[Any]]:
+def float_dtype(original: object, as_tensor: bool) -> type[np.float32 | np.float64]:
     """The dtype of returned coordinates: float32, or float64 if they came so and skip ToTensor."""
     if as_tensor or not hasattr(original, "dtype"):
         return np.float32

@@ -113,7 +113,7 @@ class Instances:
         self.boxes = None if self.boxes is None else self.boxes[is_kept]
         self.keypoints = None if self.keypoints is None else self.keypoints[is_kept]
 
-    def write(self, mover: MaskMover, box_format: str, as_tensor: bool) -> dict[str, Any]:
+    def write(self, mover: MaskMover, box_format: str, as_tensor: bool) -> dict[str, object]:
         given, kept, size = self._given, self._kept, mover.size
         fields, masks = {}, None
         if self.boxes is not None:
@@ -158,13 +158,13 @@ def _ratio(after: Array, before: Array, otherwise: Array | float) -> Array:
     return np.divide(after, before, out=np.full(len(after), otherwise, float), where=before > 0)
 
 
-def _select(values: Any, kept: Array) -> Any:
+def _select(values: Any, kept: Array) -> object:
     if isinstance(values, list | tuple):
         return type(values)(values[index] for index in kept)
     return values[kept] if is_tensor(values) else np.asarray(values)[kept]
 
 
-def _as_tensor(values: Any, is_class: bool) -> Any:
+def _as_tensor(values: object, is_class: bool) -> object:
     """`values` as a tensor, or unchanged if they are not a regular array of numbers, like names."""
     try:
         array = as_numbers("a field", values)

@@ -1,7 +1,6 @@
 """Keypoints as N x K x 2, or as N x K x 3 with a visibility."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from .boxes import float_dtype
 from .kinds import as_numbers, like
 
 
-def read_keypoints(given: Any) -> Array:
+def read_keypoints(given: object) -> Array:
     points = as_numbers("keypoints", given).astype(np.float64)
     if points.shape in ((0,), (0, 0)):
         return points.reshape(0, 0, 3)
@@ -28,7 +27,7 @@ def read_keypoints(given: Any) -> Array:
     return points
 
 
-def write_keypoints(original: Any, points: Array, size: Size, as_tensor: bool) -> Any:
+def write_keypoints(original: object, points: Array, size: Size, as_tensor: bool) -> object:
     points = points.astype(float_dtype(original, as_tensor))
     _, count, numbers = points.shape
     was_flat = as_numbers("keypoints", original).ndim == 2

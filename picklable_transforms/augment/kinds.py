@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -13,6 +13,10 @@ from ..core.values import NUMERIC_KINDS, Array, describe, is_instance, is_pil_im
 from ..imaging.fused_image import FusedImage
 from ..imaging.geometry.move import Move
 from ..imaging.pixels import Deferred, Window, checked_image, in_native_order, whole
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as PilImage
+    from torch import Tensor
 
 # The PIL modes that are read as they are. Any other, such as a palette or CMYK, is converted.
 _PIL_DTYPES: dict[str, np.dtype[Any]] = {
@@ -23,15 +27,15 @@ _PIL_DTYPES: dict[str, np.dtype[Any]] = {
 }
 
 
-def is_image(value: Any) -> bool:
+def is_image(value: object) -> bool:
     return isinstance(value, np.ndarray) or is_tensor(value) or is_pil_image(value)
 
 
-def has_axes(value: Any) -> bool:
+def has_axes(value: object) -> bool:
     return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 
-def is_tv_tensor(value: Any, name: str) -> bool:
+def is_tv_tensor(value: object, name: str) -> bool:
     return is_instance(value, "torchvision.tv_tensors", name)
 
 
@@ -46,7 +50,7 @@ def as_array(value: Any) -> Array:
     return in_native_order(np.asarray(value))
 
 
-def as_numbers(name: str, value: Any) -> Array:
+def as_numbers(name: str, value: object) -> Array:
     try:
         array = as_array(value)
     except ValueError:  # The rows differ in length.
@@ -56,7 +60,7 @@ def as_numbers(name: str, value: Any) -> Array:
     return array
 
 
-def like(original: Any, array: Array, as_tensor: bool = False, **metadata: Any) -> Any:
+def like(original: Any, array: Array, as_tensor: bool = False, **metadata: object) -> object:
     """`array` as the kind of thing that `original` is. The result may share its memory."""
     if as_tensor or is_tensor(original):
         import torch
@@ -95,7 +99,7 @@ def read_image(image: Any) -> Array | Deferred:
     return np.atleast_3d(checked_image(np.asarray(image)))
 
 
-def write_image(original: Any, image: FusedImage, as_tensor: bool) -> Any:
+def write_image(original: Any, image: FusedImage, as_tensor: bool) -> object:
     if as_tensor or is_tensor(original):
         return like(original, image.lazy.render_planes(), as_tensor)
     if is_pil_image(original) and original.mode in _PIL_DTYPES and image.is_untouched():
@@ -105,7 +109,7 @@ def write_image(original: Any, image: FusedImage, as_tensor: bool) -> Any:
     return like(original, np.ascontiguousarray(pixels[..., 0] if is_flat else pixels))
 
 
-def write_palette_image(original: Any, moves: Sequence[Move]) -> Any:
+def write_palette_image(original: "PilImage", moves: Sequence[Move]) -> object:
     """The palette image after `moves`, with its palette kept.
 
     The image may be a mask of classes. So, as in PIL, its indices move by the nearest pixel.
@@ -116,7 +120,7 @@ def write_palette_image(original: Any, moves: Sequence[Move]) -> Any:
     return write_image(original, indices, as_tensor=False)
 
 
-def _read_pil(image: Any) -> Deferred:
+def _read_pil(image: "PilImage") -> Deferred:
     if not image.width or not image.height:
         raise ValueError(f"expected a non-empty image, got a PIL image of size {image.size}")
     if image.mode not in _PIL_DTYPES:
@@ -126,14 +130,14 @@ def _read_pil(image: Any) -> Deferred:
     return Deferred(partial(_crop_pil, image), window, channels, _PIL_DTYPES[image.mode])
 
 
-def _crop_pil(image: Any, window: Window) -> Array:
+def _crop_pil(image: "PilImage", window: Window) -> Array:
     rows, columns = window
     if (len(columns), len(rows)) != image.size:
         image = image.crop((columns.start, rows.start, columns.stop, rows.stop))
     return as_array(image)
 
 
-def _read_tensor(image: Any) -> Array:
+def _read_tensor(image: "Tensor") -> Array:
     if is_tv_tensor(image, "Mask"):
         raise TypeError("expected an image, got a Mask; give it as the target, beside its image")
     if image.ndim != 3 or not image.numel():

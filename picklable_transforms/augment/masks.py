@@ -39,7 +39,7 @@ class InstanceMasks:
     def pixel_counts(self, kept: Array) -> Array:
         return np.array([np.count_nonzero(self._masks[index]) for index in kept])
 
-    def write(self, moved: Array, as_tensor: bool) -> Any:
+    def write(self, moved: Array, as_tensor: bool) -> object:
         if as_tensor and moved.dtype == bool:
             moved = moved.view(np.uint8)  # Mask R-CNN takes uint8 masks.
         return like(self._given, moved[:, None] if self._has_channel else moved, as_tensor)
@@ -48,7 +48,7 @@ class InstanceMasks:
 class SemanticMask:
     """A mask of classes: H x W, C x H x W, H x W x C, or a PIL image of any mode."""
 
-    def __init__(self, given: Any, size: Size, fill: float) -> None:
+    def __init__(self, given: object, size: Size, fill: float) -> None:
         self._given, self._fill = given, fill
         mask = as_numbers("a mask", given)
         self._is_flat = mask.ndim == 2
@@ -57,7 +57,7 @@ class SemanticMask:
         if mask.ndim not in (2, 3) or self._pixels.shape[:2] != size:
             raise ValueError(f"expected a mask of the image's size, {size}, got {describe(mask)}")
 
-    def write(self, mover: MaskMover, as_tensor: bool) -> Any:
+    def write(self, mover: MaskMover, as_tensor: bool) -> object:
         pixels, fill = self._pixels, self._fill
         if as_tensor and not fits([fill], pixels.dtype):  # As with cross entropy's -100.
             pixels = pixels.astype(np.int64)

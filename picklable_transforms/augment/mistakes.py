@@ -24,7 +24,7 @@ _FOREIGN_LABEL_KEYS = (
 )
 
 
-def check_keys(target: Mapping[Any, Any], size: Size) -> None:
+def check_keys(target: Mapping[Any, object], size: Size) -> None:
     """Warn of values that pass through but look as if they should move. A tv_tensor raises."""
     for key, value in target.items():
         if key in MOVED_KEYS:

@@ -85,7 +85,7 @@ class Sample:
         if self._opened:
             self.image.flush()
 
-    def hand_over(self) -> tuple[Any, ...]:
+    def hand_over(self) -> tuple[object, ...]:
         """The values for a plain callable, which may change them. Boxes are corners in pixels."""
         if self._settings.box_format != "xyxy" and self._has_boxes():
             self.open_if_possible()
@@ -96,7 +96,7 @@ class Sample:
             return (image if self._opened else private_copy(image)), *private_copy(target)
         return values
 
-    def take_back(self, values: tuple[Any, ...]) -> None:
+    def take_back(self, values: tuple[object, ...]) -> None:
         """Continue with the values that a plain callable returned."""
         # A callable that got boxes returns corners. Boxes that it adds first are in `box_format`.
         if self._opened and self._has_boxes():
@@ -105,7 +105,7 @@ class Sample:
         self.values, self._opened = values, None
         self.as_tensors = self.has_new_colors = False
 
-    def result(self) -> tuple[Any, ...]:
+    def result(self) -> tuple[object, ...]:
         if self._settings.box_format != self._settings.output_format and self._has_boxes():
             self.open()
         return self._write(self._settings.output_format)
@@ -114,7 +114,7 @@ class Sample:
         target = self.values[-1]
         return isinstance(target, Mapping) and target.get("boxes") is not None
 
-    def _write(self, box_format: str) -> tuple[Any, ...]:
+    def _write(self, box_format: str) -> tuple[object, ...]:
         if self._opened is None:
             return self.values
         (image, target), original = self._opened, self.values[0]

@@ -40,7 +40,9 @@ class Step(Transform):
         return params
 
 
-def run(step: Step, values: tuple[Any, ...], rng: Rng | None) -> tuple[tuple[Any, ...], Sample]:
+def run(
+    step: Step, values: tuple[object, ...], rng: Rng | None
+) -> tuple[tuple[object, ...], Sample]:
     try:
         sample = Sample(values, step._settings)
         step._apply(sample, random_source(rng))

@@ -16,7 +16,7 @@ from .settings import Settings
 
 
 class Target:
-    def __init__(self, given: Any, size: Size, settings: Settings) -> None:
+    def __init__(self, given: object, size: Size, settings: Settings) -> None:
         self._given, self._size = given, size
         self.moves: list[Move] = []
         self._fields = fields = _as_fields(given)
@@ -44,7 +44,7 @@ class Target:
         self.moves.append(move)
         self._size = move.after
 
-    def write(self, box_format: str, as_tensor: bool) -> Any:
+    def write(self, box_format: str, as_tensor: bool) -> object:
         given, mover = self._given, MaskMover(self.moves, self._size)
         if not isinstance(given, Mapping):
             return self._mask.write(mover, as_tensor) if self._mask else given
@@ -59,7 +59,7 @@ class Target:
         return target
 
 
-def _no_objects(size: Size) -> dict[str, Any]:
+def _no_objects(size: Size) -> dict[str, object]:
     """Empty boxes, labels and masks, which torchvision's models need and its COCO wrapper omits."""
     import torch
 
@@ -67,7 +67,7 @@ def _no_objects(size: Size) -> dict[str, Any]:
     return {"boxes": torch.zeros(0, 4), "labels": labels, "masks": masks}
 
 
-def is_target(value: Any) -> bool:
+def is_target(value: object) -> bool:
     return isinstance(value, Mapping) or is_label(value) or _is_mask(value)
 
 
@@ -79,12 +79,12 @@ def is_label(value: Any) -> bool:
     return not is_image(value) or value.ndim < 2
 
 
-def _is_mask(value: Any) -> bool:
+def _is_mask(value: object) -> bool:
     is_other = any(is_tv_tensor(value, name) for name in ("BoundingBoxes", "Image", "KeyPoints"))
     return is_image(value) and not is_other
 
 
-def _as_fields(target: Any) -> Mapping[Any, Any]:
+def _as_fields(target: object) -> Mapping[Any, Any]:
     if isinstance(target, Mapping):
         return target
     if is_label(target):

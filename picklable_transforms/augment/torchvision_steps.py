@@ -28,7 +28,7 @@ def is_v2_step(step: object) -> bool:
     return type(step).__module__.startswith(_V2) and type(step).__name__ != "Lambda"
 
 
-def call_v2_step(step: Any, *values: Any) -> Any:
+def call_v2_step(step: Any, *values: object) -> Any:
     if not is_v2_step(step):
         return step(*values)
     if hasattr(step, "transforms"):  # A container, each of whose steps needs the same care.
@@ -49,7 +49,7 @@ def call_v2_step(step: Any, *values: Any) -> Any:
     return _call(step, image)[0], target
 
 
-def _call(step: Any, image: Any, *target: Any) -> tuple[Any, ...]:
+def _call(step: Any, image: Any, *target: object) -> tuple[object, ...]:
     """Call `step`, converting a NumPy image to a tensor for it, and the result back."""
     from torchvision import tv_tensors
 
@@ -67,7 +67,7 @@ def _call(step: Any, image: Any, *target: Any) -> tuple[Any, ...]:
     return result, *rest
 
 
-def _moving_parts(target: Any) -> list[Any]:
+def _moving_parts(target: object) -> list[Any]:
     if not isinstance(target, Mapping):
         return [] if is_label(target) else [target]
     return [
@@ -77,6 +77,6 @@ def _moving_parts(target: Any) -> list[Any]:
     ]
 
 
-def _changes_only_pixels(step: Any) -> bool:
+def _changes_only_pixels(step: object) -> bool:
     module, name = type(step).__module__.removeprefix(_V2), type(step).__name__
     return module in _PIXEL_MODULES and not name.startswith("Sanitize")

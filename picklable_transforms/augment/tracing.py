@@ -50,7 +50,7 @@ class Trace:
             )
         return reduce(np.matmul, reversed(self._history.matrices), np.eye(3))
 
-    def restore(self, prediction: Any) -> Any:
+    def restore(self, prediction: object) -> Any:
         """`prediction`, a target for the result, moved back onto the original image.
 
         Boxes are read and returned in the pipeline's `output_format`. No object is removed, and
@@ -71,7 +71,7 @@ class Trace:
             blame(error, "Trace.restore")
             raise
 
-    def _unswapped(self, target: Target) -> Any:
+    def _unswapped(self, target: Target) -> object:
         """Write `target`, with the keypoints that flips swapped back in their original order."""
         swaps = self._history.keypoint_swaps[::-1]
         for pairs in swaps:
@@ -87,7 +87,7 @@ class Trace:
 
 
 def trace(
-    transform: Step, image: Any, target: Any = None, *, rng: Rng | None = None
+    transform: Step, image: object, target: object = None, *, rng: Rng | None = None
 ) -> tuple[Any, Any, Trace]:
     """Run `transform`, and return the image, the target and a `Trace` of what happened."""
     if not keeps_call_of(transform, Step):
@@ -101,7 +101,7 @@ def trace(
     return values[0], None if target is None else values[1], result
 
 
-def _show(value: Any) -> str:
+def _show(value: object) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{name}={_show(item)}" for name, item in value.items())
     if isinstance(value, tuple):

@@ -16,7 +16,7 @@ class Sample:
     Each is checked only when a catalogue step needs it, as plain callables may pass anything along.
     """
 
-    def __init__(self, image: Any, boxes: Any, labels: Any) -> None:
+    def __init__(self, image: object, boxes: object, labels: object) -> None:
         self._callers_parts = image, boxes, labels
         # The boxes that a plain callable last got, and whether they were fractions.
         self._handed_boxes: tuple[Array, bool] | None = None
@@ -72,7 +72,7 @@ class Sample:
         image = self.image.render() if isinstance(self.image, LazyImage) else self.image
         return image, self.boxes, self.labels
 
-    def hand_over(self) -> list[Any]:
+    def hand_over(self) -> list[object]:
         """The inputs for a plain callable. The caller's own are copied, as it may change them."""
         if self.in_fractions is not None and self.boxes is not None:
             self._handed_boxes = self.boxes.copy(), self.in_fractions
@@ -80,7 +80,7 @@ class Sample:
         return [private_copy(part) if part is callers else part for part, callers in pairs]
 
 
-def as_annotations(boxes: Any, labels: Any) -> tuple[Array, Array | None]:
+def as_annotations(boxes: object, labels: Any) -> tuple[Array, Array | None]:
     """Checked copies: boxes as N x 4 floats, and one label for each."""
     keeps_dtype = getattr(boxes, "dtype", None) == np.float64
     try:
@@ -126,13 +126,13 @@ def _are_fractions(boxes: Array) -> bool:
     return bool(boxes.max() <= 1.1 and boxes.min() >= -1 and (boxes % 1).any())
 
 
-def _as_image(image: Any) -> Array:
+def _as_image(image: object) -> Array:
     if not isinstance(image, np.ndarray) or image.dtype.kind not in NUMERIC_KINDS:
         raise TypeError(f"expected an H x W x C array, got {describe(image)}{_hint(image)}")
     return checked_image(image)
 
 
-def _hint(image: Any) -> str:
+def _hint(image: object) -> str:
     if image is None:
         return "; cv2.imread returns None when it cannot read the file"
     if is_tensor(image):

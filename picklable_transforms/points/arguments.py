@@ -24,7 +24,7 @@ def check_triple(name: str, values: Any, low: float = -np.inf) -> None:
         check_number(name, value, low)
 
 
-def check_above_zero(name: str, values: Any) -> None:
+def check_above_zero(name: str, values: Triple) -> None:
     if not as_triple(values).min() > 0:
         raise ValueError(f"expected {name} to be above 0, got {values!r}")
 

@@ -1,12 +1,15 @@
 """Points and labels as the user has them, and their way to `Clouds` and back."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..core.calling import private_copy
 from ..core.values import NUMERIC_KINDS, Array, describe, is_tensor
 from .clouds import Clouds
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class Sample:
@@ -17,7 +20,7 @@ class Sample:
     looks channels-first, and the class of a one-point crop looks like that point's label.
     """
 
-    def __init__(self, points: Any, labels: Any) -> None:
+    def __init__(self, points: object, labels: object) -> None:
         self.load(points, labels)
         self._known_shapes: object = None
         self._has_point_labels = False
@@ -27,7 +30,7 @@ class Sample:
         self.points, self.labels = points, labels
         self._is_channels_first = is_channels_first
 
-    def hand_over(self) -> tuple[Any, ...]:
+    def hand_over(self) -> tuple[object, ...]:
         """The inputs for a plain callable, which may change them in place.
 
         The first callable gets copies, as the steps before it may have kept the caller's arrays.
@@ -63,7 +66,7 @@ class Sample:
         self._known_shapes = _shapes_of(self.points, self.labels)
 
 
-def _as_points(points: Any) -> Array:
+def _as_points(points: object) -> Array:
     array = _as_array(points) if is_tensor(points) else points
     if not isinstance(array, np.ndarray) or array.dtype.kind not in NUMERIC_KINDS:
         raise TypeError(f"expected an array or tensor of numbers, got {describe(points)}")
@@ -93,7 +96,7 @@ def _are_per_point(points: Array, labels: Array) -> bool:
     )
 
 
-def _shapes_of(points: Any, labels: Any) -> tuple[object, object]:
+def _shapes_of(points: Array, labels: Array | None) -> tuple[object, object]:
     return points.shape, None if labels is None else np.shape(labels)
 
 
@@ -105,7 +108,7 @@ def _as_array(value: Any) -> Array:
     return value.cpu().numpy()
 
 
-def _like(original: Any, array: Array) -> Any:
+def _like(original: Any, array: Array) -> "Array | Tensor":
     if not is_tensor(original):
         return array
     import torch

@@ -16,11 +16,11 @@ __all__ = ["preview"]
 
 def preview(
     transform: Callable[..., Any],
-    image: Any,
-    boxes: Any = None,
-    labels: Any = None,
+    image: object,
+    boxes: object = None,
+    labels: object = None,
     *,
-    target: Any = None,
+    target: object = None,
     draws: int = 8,
     rng: Rng | None = None,
 ) -> "Image":
@@ -39,7 +39,7 @@ def preview(
     call, source = Caller(transform), random_source(rng)
     is_augment = isinstance(transform, Step)
 
-    def results(*inputs: Any) -> list[Any]:
+    def results(*inputs: object) -> list[Any]:
         # A transform that is not from `augment` may change its inputs in place.
         copies = (inputs if is_augment else copy.deepcopy(inputs) for _ in range(draws))
         return [call(*each, rng=source) for each in copies]

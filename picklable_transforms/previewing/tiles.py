@@ -38,7 +38,7 @@ def of_triple(image: Any, boxes: Any, labels: Any) -> Tensor:
     return _with_boxes(tile, torch.from_numpy(boxes * _TILE_SIZE), labels)
 
 
-def of_pairs(results: Iterable[tuple[Any, Any]], box_format: Any) -> list[Tensor]:
+def of_pairs(results: Iterable[tuple[object, object]], box_format: Any) -> list[Tensor]:
     """A tile for each (image, target). All use one range of values, so that brightness shows."""
     shrink = augment.Compose(
         [augment.Resize(None, max_size=_TILE_SIZE), augment.ToTensor()], box_format

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 import numpy as np
 
 from ..core.checks import check_choice, check_number
+from ..core.values import Array
 from .step import Step
 
 if TYPE_CHECKING:
+    from torch import Tensor
     from torch import dtype as _TorchDtype
 else:
     _TorchDtype = object  # Importing torch would cost every worker a second.
@@ -47,7 +49,7 @@ class Multiply(_Arithmetic):
 
     factor: float
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: "Tensor | Array") -> "Tensor | Array":
         return x * self.factor
 
 
@@ -65,7 +67,7 @@ class Divide(_Arithmetic):
         if not self.divisor:
             raise ValueError("expected divisor to be non-zero, got 0")
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: "Tensor | Array") -> "Tensor | Array":
         return x / self.divisor
 
 
@@ -78,7 +80,7 @@ class Add(_Arithmetic):
 
     offset: float
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: "Tensor | Array") -> "Tensor | Array":
         return x - -self.offset if self.offset < 0 else x + self.offset
 
 
@@ -93,7 +95,7 @@ class MultiplyAdd(_Arithmetic):
     factor: float
     offset: float
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: "Tensor | Array") -> "Tensor | Array":
         x = x * self.factor
         # NumPy subtracts 1 from unsigned integers, but refuses to add -1.
         return x - -self.offset if self.offset < 0 else x + self.offset
@@ -109,7 +111,7 @@ class Binarize(_Arithmetic):
     _expected_input = "a tensor"
     threshold: float
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: "Tensor") -> "Tensor":
         return (x > self.threshold).float()
 
 
@@ -130,7 +132,7 @@ class Cast(Step):
         )
         check_choice("dtype", self.dtype, _TENSOR_METHODS)
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: "Tensor | Array") -> "Tensor | Array":
         return x.astype(str(self.dtype)) if isinstance(x, np.ndarray) else self._cast_tensor(x)
 
     @cached_property

@@ -1,10 +1,16 @@
 """Steps for PIL images."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any, Literal, TypeAlias, get_args
+from typing import IO, TYPE_CHECKING, Literal, TypeAlias, get_args
 
 from ..core.checks import check_choice, check_flag
 from .step import Step
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from PIL.Image import Image
 
 _Mode: TypeAlias = Literal[
     "1", "L", "LA", "P", "RGB", "RGBA", "CMYK", "YCbCr", "LAB", "HSV", "I", "I;16", "F"
@@ -28,7 +34,7 @@ class ConvertMode(Step):
         check_choice("mode", self.mode, MODES)
         check_flag("copy", self.copy)
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: "Image") -> "Image":
         return x.convert(self.mode) if self.copy or x.mode != self.mode else x
 
 
@@ -45,11 +51,11 @@ class OpenImage(Step):
     def validate(self) -> None:
         check_choice("mode", self.mode, MODES)
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: "str | Path | IO[bytes]") -> "Image":
         return self._open(x).convert(self.mode)
 
     @cached_property
-    def _open(self) -> Any:
+    def _open(self) -> Callable[..., "Image"]:
         from PIL import Image
 
         return Image.open

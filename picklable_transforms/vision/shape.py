@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.calling import Caller, check_step
 from ..core.checks import blame, check_integer, check_integers
 from ..core.randomness import Rng, random_source
 from ..core.transform import Transform
-from ..core.values import describe
+from ..core.values import Array, describe
 from .step import Step
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class _Sized(Step):
@@ -26,7 +29,7 @@ class View(_Sized):
         sizes: The new shape. One length may be -1, for what is left.
     """
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: "Tensor") -> "Tensor":
         return x.view(*self.sizes)
 
 
@@ -37,7 +40,7 @@ class Repeat(_Sized):
         sizes: How many times along each axis, such as (3, 1, 1).
     """
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: "Tensor") -> "Tensor":
         return x.repeat(*self.sizes)
 
 
@@ -48,14 +51,14 @@ class Expand(_Sized):
         sizes: The new shape, with -1 for an axis that stays, such as (3, -1, -1).
     """
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: "Tensor") -> "Tensor":
         return x.expand(*self.sizes)
 
 
 class RepeatIfGray(Step):
     """Repeat a 1 x H x W tensor to three channels, and pass any other as it is."""
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: "Tensor") -> "Tensor":
         return x.repeat(3, 1, 1) if x.shape[0] == 1 else x
 
 
@@ -71,7 +74,7 @@ class Unsqueeze(Step):
     def validate(self) -> None:
         check_integer("dim", self.dim)
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: "Tensor") -> "Tensor":
         return x.unsqueeze(self.dim)
 
 
@@ -98,7 +101,7 @@ class Slice(Step):
         ahead, behind = (*whole * self.dim, part), (..., part, *whole * (-self.dim - 1))
         vars(self)["_index"] = behind if self.dim < 0 else ahead if self.dim else part
 
-    def _apply(self, x: Any) -> Any:
+    def _apply(self, x: "Tensor | Array") -> "Tensor | Array":
         return x[vars(self)["_index"]]
 
 
@@ -127,7 +130,7 @@ class StackCrops(Transform):
         return Caller(self.transform)
 
     @cached_property
-    def _stack(self) -> Any:
+    def _stack(self) -> Callable[[list["Tensor"]], "Tensor"]:
         import torch
 
         return torch.stack

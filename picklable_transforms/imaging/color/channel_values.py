@@ -11,7 +11,7 @@ from ..pixels import Color
 ChannelValues: TypeAlias = ArrayLike
 
 
-def check_channel_values(name: str, values: Any) -> None:
+def check_channel_values(name: str, values: object) -> None:
     array = np.asarray(values)
     if array.dtype.kind not in NUMERIC_KINDS:
         raise TypeError(f"expected {name} to be a number or one per channel, got {values!r}")
@@ -21,7 +21,7 @@ def check_channel_values(name: str, values: Any) -> None:
         raise ValueError(f"expected {name} to be finite, got {values!r}")
 
 
-def check_std(std: Any) -> None:
+def check_std(std: object) -> None:
     check_channel_values("std", std)
     if not np.asarray(std).all():
         raise ValueError(f"expected std to be non-zero, got {std!r}")
