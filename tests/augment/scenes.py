@@ -67,7 +67,7 @@ def pick(rng, choices):
 
 
 def exact_step(rng):
-    """One that needs no interpolation."""
+    """A random step that needs no interpolation."""
     size, fill = rng.integers(50, 140, 2).tolist(), int(rng.integers(2, 7))
     return pick(
         rng,

@@ -88,8 +88,8 @@ def test_masks_of_any_dtype_and_memory_order(dtype, seed):
     masks = {"masks": given["masks"], "semantic_mask": given["semantic_mask"] // 2}
     expected = pipeline(image, masks, rng=seeded(seed))[1]
     converted = {key: np.asfortranarray(mask, dtype) for key, mask in masks.items()}
-    for key, mask in pipeline(image, converted, rng=seeded(seed))[1].items():
-        assert_same(mask, expected[key].astype(dtype))
+    result = pipeline(image, converted, rng=seeded(seed))[1]
+    assert_same(result, {key: expected[key].astype(dtype) for key in masks})
 
 
 def test_boxes_partly_outside_are_clipped_and_not_lost():
@@ -155,6 +155,8 @@ def test_a_palette_image_alone_keeps_its_indices_as_it_may_be_a_mask():
     assert_same(np.asarray(result), np.pad(expected, 1, constant_values=255))
     assert augment.Pad(1, (255, 255, 255))(mask).getpixel((0, 0)) == (255, 255, 255)
     assert augment.Letterbox(120)(mask).getpixel((0, 0)) == (114, 114, 114)
+    to_palette_again = augment.Compose([Invert(), lambda image: image.convert("P"), FLIP])
+    assert to_palette_again(mask).mode == "P"
 
 
 def test_a_subclass_of_pils_image():

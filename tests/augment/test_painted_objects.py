@@ -37,22 +37,32 @@ def test_the_nearest_pixel_is_the_same_for_the_image_and_both_kinds_of_mask(seed
 @every_seed
 def test_boxes_fit_their_objects_when_nothing_turns(seed):
     _, target = run([*chain(seeded(seed), turns=False), augment.SanitizeBoundingBoxes()], seed)
+    assert len(target["boxes"])
     for box, mask in zip(target["boxes"], target["masks"], strict=True):
         assert_allclose(box, bounds(mask), atol=0.5001)
 
 
 @every_seed
-def test_boxes_hold_their_objects_and_keypoints_lie_on_them(seed):
-    image, target = run(chain(seeded(seed)), seed)
-    for box, mask, points, number in zip(
-        *map(target.get, ["boxes", "masks", "keypoints", "labels"]), strict=True
-    ):
+def test_boxes_hold_their_objects(seed):
+    _, target = run(chain(seeded(seed)), seed)
+    assert target["masks"].any()
+    for box, mask in zip(target["boxes"], target["masks"], strict=True):
         if mask.any():
             assert ((bounds(mask) - box) * [1, 1, -1, -1] > -0.51).all()
-        for x, y in points[points[:, 2] > 0, :2].astype(int):
-            near = np.s_[max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3]
-            assert mask[near].any()
-            assert np.abs(image[near].astype(int) - number).min() <= 2
+
+
+def test_visible_keypoints_lie_on_their_objects():
+    checked = 0  # Counted over all seeds, since a single chain may cut off every keypoint.
+    for seed in range(60):
+        image, target = run(chain(seeded(seed)), seed)
+        objects = zip(target["masks"], target["keypoints"], target["labels"], strict=True)
+        for mask, points, number in objects:
+            for x, y in points[points[:, 2] > 0, :2].astype(int):
+                near = np.s_[max(y - 2, 0) : y + 3, max(x - 2, 0) : x + 3]
+                assert mask[near].any(), seed
+                assert np.abs(image[near].astype(int) - number).min() <= 2, seed
+                checked += 1
+    assert checked > 500  # Of 1,080.
 
 
 @every_seed
@@ -85,6 +95,7 @@ def test_fields_stay_aligned(seed):
     steps = [turning_step(rng), augment.RandomIoUCrop(), sanitize, scaling_step(rng), sanitize]
     _, target = run(steps, seed)
     numbers = target["labels"]
+    assert len(numbers)
     assert target["names"] == [f"object {number}" for number in numbers]
     assert_array_equal(target["iscrowd"], numbers // 30 % 2)
     assert_array_equal(target["masks"], target["semantic_mask"] == numbers[:, None, None])

@@ -24,6 +24,7 @@ def test_restore_takes_the_result_back(seed):
     strays = restored["masks"] > given["masks"]
     assert strays.sum() <= 0.12 * given["masks"].sum()
     is_whole = result[1]["keypoints"][..., 2].all(axis=1)
+    assert is_whole.any()
     masks, points = restored["masks"][is_whole], given["keypoints"][is_whole, 0]
     for mask, (x, y, _) in zip(masks, points, strict=True):
         assert mask[int(y), int(x)]
