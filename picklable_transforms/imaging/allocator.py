@@ -13,8 +13,8 @@ def keep_freed_memory_for_reuse() -> None:
     """Make `malloc` keep the memory of freed arrays for the next sample. Runs once per process.
 
     glibc returns free memory to the system as soon as there is twice as much as the largest block
-    that it has seen freed. In a new worker, that happens after nearly every sample, and the next
-    one pays a page fault for each 4 KiB that it writes. Allocating and freeing one 30 MiB block
+    that it has seen freed. In a new worker, that can happen after every sample, and the next one
+    then pays a page fault for each 4 KiB that it writes. Allocating and freeing one 30 MiB block
     raises the limit to 60 MiB, so batches reuse the same pages.
 
     The block is never written, so it costs no resident memory. The new limit holds for the whole
