@@ -4,7 +4,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import cv2
 import numpy as np
@@ -15,7 +15,11 @@ from ..imaging.geometry.move import Move
 from ..imaging.pixels import Deferred, Window, checked_image, in_native_order, whole
 from ..upstream import is_instance
 
-# In the other modes, such as a palette or CMYK, a pixel's numbers are not its colour.
+if TYPE_CHECKING:
+    from PIL.Image import Image as PilImage
+    from torch import Tensor
+
+# The PIL modes that are read as they are. Any other, such as a palette or CMYK, is converted.
 _PIL_DTYPES: dict[str, np.dtype[Any]] = {
     **dict.fromkeys(["L", "LA", "RGB", "RGBA"], np.dtype(np.uint8)),
     **dict.fromkeys(["I;16", "I;16L", "I;16B"], np.dtype(np.uint16)),
@@ -24,15 +28,15 @@ _PIL_DTYPES: dict[str, np.dtype[Any]] = {
 }
 
 
-def is_image(value: Any) -> bool:
+def is_image(value: object) -> bool:
     return isinstance(value, np.ndarray) or is_tensor(value) or is_pil_image(value)
 
 
-def has_axes(value: Any) -> bool:
+def has_axes(value: object) -> bool:
     return isinstance(value, list | tuple) or getattr(value, "ndim", 0) > 0
 
 
-def is_tv_tensor(value: Any, name: str) -> bool:
+def is_tv_tensor(value: object, name: str) -> bool:
     return is_instance(value, "torchvision.tv_tensors", name)
 
 
@@ -40,14 +44,14 @@ def as_array(value: Any) -> Array:
     if is_tensor(value):  # NumPy has no bfloat16, in which models predict under autocast.
         is_bfloat = value.dtype is sys.modules["torch"].bfloat16
         return (value.float() if is_bfloat else value).numpy(force=True)
-    if is_pil_image(value) and value.mode == "1":  # Its bytes for True are 255, and NumPy's are 1.
+    if is_pil_image(value) and value.mode == "1":  # PIL stores True as 255, and NumPy expects 1.
         return np.asarray(value).view(np.uint8) != 0
     if isinstance(value, list | tuple) and value and is_image(value[0]):
         value = [*map(as_array, value)]
     return in_native_order(np.asarray(value))
 
 
-def as_numbers(name: str, value: Any) -> Array:
+def as_numbers(name: str, value: object) -> Array:
     try:
         array = as_array(value)
     except ValueError:  # The rows differ in length.
@@ -57,7 +61,7 @@ def as_numbers(name: str, value: Any) -> Array:
     return array
 
 
-def like(original: Any, array: Array, as_tensor: bool = False, **metadata: Any) -> Any:
+def like(original: Any, array: Array, as_tensor: bool = False, **metadata: object) -> object:
     """`array` as the kind of thing that `original` is. The result may share its memory."""
     if as_tensor or is_tensor(original):
         import torch
@@ -96,25 +100,28 @@ def read_image(image: Any) -> Array | Deferred:
     return np.atleast_3d(checked_image(np.asarray(image)))
 
 
-def write_image(original: Any, image: FusedImage, as_tensor: bool) -> Any:
+def write_image(original: Any, image: FusedImage, as_tensor: bool) -> object:
     if as_tensor or is_tensor(original):
         return like(original, image.lazy.render_planes(), as_tensor)
     if is_pil_image(original) and original.mode in _PIL_DTYPES and image.is_untouched():
-        return original.copy()  # Far faster than the way through an array.
+        return original.copy()  # Far faster than converting to an array and back.
     pixels = image.lazy.render()
     is_flat = image.channels == 1 and getattr(original, "ndim", 2) == 2
     return like(original, np.ascontiguousarray(pixels[..., 0] if is_flat else pixels))
 
 
-def write_palette_image(original: Any, moves: Sequence[Move]) -> Any:
-    """It may be a mask of classes. So, as in PIL, its indices move by the nearest pixel."""
+def write_palette_image(original: "PilImage", moves: Sequence[Move]) -> object:
+    """The palette image after `moves`, with its palette kept.
+
+    The image may be a mask of classes. So, as in PIL, its indices move by the nearest pixel.
+    """
     indices = FusedImage(as_array(original)[..., None])
     for move in moves:
         indices.move(replace(move, fill=move.fill[:1], interpolation="nearest", antialias=False))
     return write_image(original, indices, as_tensor=False)
 
 
-def _read_pil(image: Any) -> Deferred:
+def _read_pil(image: "PilImage") -> Deferred:
     if not image.width or not image.height:
         raise ValueError(f"expected a non-empty image, got a PIL image of size {image.size}")
     if image.mode not in _PIL_DTYPES:
@@ -124,14 +131,14 @@ def _read_pil(image: Any) -> Deferred:
     return Deferred(partial(_crop_pil, image), window, channels, _PIL_DTYPES[image.mode])
 
 
-def _crop_pil(image: Any, window: Window) -> Array:
+def _crop_pil(image: "PilImage", window: Window) -> Array:
     rows, columns = window
     if (len(columns), len(rows)) != image.size:
         image = image.crop((columns.start, rows.start, columns.stop, rows.stop))
     return as_array(image)
 
 
-def _read_tensor(image: Any) -> Array:
+def _read_tensor(image: "Tensor") -> Array:
     if is_tv_tensor(image, "Mask"):
         raise TypeError("expected an image, got a Mask; give it as the target, beside its image")
     if image.ndim != 3 or not image.numel():

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ..core.calling import private_copy
 from ..imaging.fused_image import FusedImage
 from ..imaging.geometry.move import Move
-from ..imaging.pixels import Size
+from ..imaging.pixels import Recolor, Size
 from .history import History
 from .instances import Instances
 from .kinds import is_image, read_image, write_image, write_palette_image
@@ -20,18 +20,20 @@ class Opened(NamedTuple):
 
 
 class Sample:
-    """`values` is the image and any target, as the caller or a plain callable gave them.
+    """The state of one call of a pipeline.
 
-    Catalogue steps `open` them, and queue their work. For a plain callable, `hand_over` writes
-    them out again, and `take_back` receives its result. So a callable may get a path, or a target
-    that only it can read, and may return something that is no image.
+    `values` holds the image and any target, as the caller or the last plain callable gave them.
+    Catalogue steps `open` the values, and queue their work. For a plain callable, `hand_over`
+    writes them out again, and `take_back` receives its result. Until a catalogue step needs them,
+    the values may be anything: a path, say, or a target that only a callable can read.
     """
 
     def __init__(self, values: tuple[Any, ...], settings: Settings) -> None:
         self.values, self._settings = values, settings
         self.fuses, self.as_tensors = True, False
+        self.has_new_colors = False  # If so, a palette image cannot keep its palette.
         self._opened: Opened | None = None
-        self._earlier: Instances | None = None  # The objects that the last callable got.
+        self._handed_instances: Instances | None = None  # The objects that the last callable got.
         self._holds_callers_values = True
         self.history = History()
         self.open_if_possible()
@@ -44,8 +46,8 @@ class Sample:
         if self._opened is None:
             image = FusedImage(read_image(self.values[0]))
             target = Target(self.values[1] if self.values[1:] else None, image.size, self._settings)
-            if self._earlier is not None:
-                target.instances.inherit_visibility(self._earlier)
+            if self._handed_instances is not None:
+                target.instances.inherit_visibility(self._handed_instances)
             self._opened = Opened(image, target)
             self.history.add_size(image.size)
         return self._opened
@@ -71,6 +73,10 @@ class Sample:
             part.move(move)
         self.history.add_move(move)
 
+    def recolor(self, function: Recolor, per_channel: bool = False) -> None:
+        self.image.recolor(function, per_channel)
+        self.has_new_colors = True
+
     def swap_keypoints(self, pairs: Sequence[Sequence[int]]) -> None:
         self.instances.swap_keypoints(pairs)
         self.history.keypoint_swaps.append(pairs)
@@ -79,7 +85,7 @@ class Sample:
         if self._opened:
             self.image.flush()
 
-    def hand_over(self) -> tuple[Any, ...]:
+    def hand_over(self) -> tuple[object, ...]:
         """The values for a plain callable, which may change them. Boxes are corners in pixels."""
         if self._settings.box_format != "xyxy" and self._has_boxes():
             self.open_if_possible()
@@ -90,14 +96,16 @@ class Sample:
             return (image if self._opened else private_copy(image)), *private_copy(target)
         return values
 
-    def take_back(self, values: tuple[Any, ...]) -> None:
-        # Boxes that a callable adds to a target without any are still in `box_format`.
+    def take_back(self, values: tuple[object, ...]) -> None:
+        """Continue with the values that a plain callable returned."""
+        # A callable that got boxes returns corners. Boxes that it adds first are in `box_format`.
         if self._opened and self._has_boxes():
-            self._earlier = self.instances
+            self._handed_instances = self.instances
             self._settings = self._settings._replace(box_format="xyxy")
-        self.values, self._opened, self.as_tensors = values, None, False
+        self.values, self._opened = values, None
+        self.as_tensors = self.has_new_colors = False
 
-    def result(self) -> tuple[Any, ...]:
+    def result(self) -> tuple[object, ...]:
         if self._settings.box_format != self._settings.output_format and self._has_boxes():
             self.open()
         return self._write(self._settings.output_format)
@@ -106,13 +114,13 @@ class Sample:
         target = self.values[-1]
         return isinstance(target, Mapping) and target.get("boxes") is not None
 
-    def _write(self, box_format: str) -> tuple[Any, ...]:
+    def _write(self, box_format: str) -> tuple[object, ...]:
         if self._opened is None:
             return self.values
         (image, target), original = self._opened, self.values[0]
         if self.values[1:]:
             written = write_image(original, image, self.as_tensors)
             return written, target.write(box_format, self.as_tensors)
-        if getattr(original, "mode", None) == "P" and not (self.as_tensors or image.has_new_colors):
+        if getattr(original, "mode", None) == "P" and not (self.as_tensors or self.has_new_colors):
             return (write_palette_image(original, target.moves),)
         return (write_image(original, image, self.as_tensors),)

@@ -16,7 +16,7 @@ from .settings import Settings
 
 
 class Target:
-    def __init__(self, given: Any, size: Size, settings: Settings) -> None:
+    def __init__(self, given: object, size: Size, settings: Settings) -> None:
         self._given, self._size = given, size
         self.moves: list[Move] = []
         self._fields = fields = _as_fields(given)
@@ -26,7 +26,10 @@ class Target:
         self._mask = None if mask is None else SemanticMask(mask, size, settings.mask_fill)
 
     def check_before_moving(self) -> None:
-        """Until a step may move it, a plain callable can still put the target right."""
+        """Look once for likely mistakes in the target.
+
+        This waits for a step that may move the target, as a plain callable could repair it first.
+        """
         if not self._is_checked:
             self._is_checked = True
             check_keys(self._fields, self._size)
@@ -41,7 +44,7 @@ class Target:
         self.moves.append(move)
         self._size = move.after
 
-    def write(self, box_format: str, as_tensor: bool) -> Any:
+    def write(self, box_format: str, as_tensor: bool) -> object:
         given, mover = self._given, MaskMover(self.moves, self._size)
         if not isinstance(given, Mapping):
             return self._mask.write(mover, as_tensor) if self._mask else given
@@ -56,15 +59,15 @@ class Target:
         return target
 
 
-def _no_objects(size: Size) -> dict[str, Any]:
-    """torchvision's COCO wrapper leaves these out for an empty image, and its models need them."""
+def _no_objects(size: Size) -> dict[str, object]:
+    """Empty boxes, labels and masks, which torchvision's models need and its COCO wrapper omits."""
     import torch
 
     labels, masks = torch.zeros(0, dtype=torch.int64), torch.zeros(0, *size, dtype=torch.uint8)
     return {"boxes": torch.zeros(0, 4), "labels": labels, "masks": masks}
 
 
-def is_target(value: Any) -> bool:
+def is_target(value: object) -> bool:
     return isinstance(value, Mapping) or is_label(value) or _is_mask(value)
 
 
@@ -76,20 +79,20 @@ def is_label(value: Any) -> bool:
     return not is_image(value) or value.ndim < 2
 
 
-def _is_mask(value: Any) -> bool:
+def _is_mask(value: object) -> bool:
     is_other = any(is_tv_tensor(value, name) for name in ("BoundingBoxes", "Image", "KeyPoints"))
     return is_image(value) and not is_other
 
 
-def _as_fields(target: Any) -> Mapping[Any, Any]:
+def _as_fields(target: object) -> Mapping[Any, Any]:
     if isinstance(target, Mapping):
         return target
     if is_label(target):
         return {}
     if _is_mask(target):
         return {"semantic_mask": target}
-    is_cocos = isinstance(target, list) and isinstance(target[0], Mapping) and "bbox" in target[0]
-    hint = "; wrap_dataset_for_transforms_v2 makes a mapping of COCO's objects" if is_cocos else ""
+    is_coco = isinstance(target, list) and isinstance(target[0], Mapping) and "bbox" in target[0]
+    hint = "; wrap_dataset_for_transforms_v2 makes a mapping of COCO's objects" if is_coco else ""
     raise TypeError(
         f"expected the target to be one mapping, such as {{'boxes': ..., 'labels': ...}}, one mask "
         f"or a class label, got {describe(target)}{hint}"

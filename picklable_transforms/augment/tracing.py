@@ -19,10 +19,10 @@ from .target import Target, is_label
 
 
 class Trace:
-    """What `trace` returns. It prints what each step drew, and it pickles.
+    """The record of one call, which `trace` returns. It prints each step's draws, and it pickles.
 
-    A step that is a plain callable is taken not to move the image. If it changes the size, `matrix`
-    and `restore` raise ValueError.
+    A plain callable among the steps is assumed not to move the image. If it changes the image's
+    size, `matrix` and `restore` raise ValueError.
 
     Attributes:
         steps: The name of each step that ran, and a dict of its draws, or None for a callable.
@@ -50,12 +50,12 @@ class Trace:
             )
         return reduce(np.matmul, reversed(self._history.matrices), np.eye(3))
 
-    def restore(self, prediction: Any) -> Any:
+    def restore(self, prediction: object) -> Any:
         """`prediction`, a target for the result, moved back onto the original image.
 
-        Boxes come and go in the pipeline's `output_format`. No object is removed, and other keys,
-        such as `scores`, pass through. Masks take the nearest pixel, and a semantic one gets
-        `mask_fill` where the image was cut off.
+        Boxes are read and returned in the pipeline's `output_format`. No object is removed, and
+        other keys, such as `scores`, pass through. Masks take the nearest pixel, and a semantic
+        mask gets `mask_fill` where the image was cut off.
         """
         try:
             if is_label(prediction):
@@ -71,13 +71,14 @@ class Trace:
             blame(error, "Trace.restore")
             raise
 
-    def _unswapped(self, target: Target) -> Any:
+    def _unswapped(self, target: Target) -> object:
+        """Write `target`, with the keypoints that flips swapped back in their original order."""
         swaps = self._history.keypoint_swaps[::-1]
         for pairs in swaps:
             target.instances.swap_keypoints(pairs)
         restored = target.write(self._settings.output_format, as_tensor=False)
         if swaps and isinstance(restored, dict) and len(restored.get("keypoints_scores", ())):
-            given = restored["keypoints_scores"]  # Keypoint R-CNN's, N x K.
+            given = restored["keypoints_scores"]  # Keypoint R-CNN predicts these, as N x K.
             scores = as_array(given)
             for pairs in swaps:
                 scores = scores[:, swapped_order(pairs, scores.shape[1])]
@@ -86,7 +87,7 @@ class Trace:
 
 
 def trace(
-    transform: Step, image: Any, target: Any = None, *, rng: Rng | None = None
+    transform: Step, image: object, target: object = None, *, rng: Rng | None = None
 ) -> tuple[Any, Any, Trace]:
     """Run `transform`, and return the image, the target and a `Trace` of what happened."""
     if not keeps_call_of(transform, Step):
@@ -100,7 +101,7 @@ def trace(
     return values[0], None if target is None else values[1], result
 
 
-def _show(value: Any) -> str:
+def _show(value: object) -> str:
     if isinstance(value, dict):
         return ", ".join(f"{name}={_show(item)}" for name, item in value.items())
     if isinstance(value, tuple):

@@ -1,6 +1,6 @@
 """Points and labels as the user has them, and their way to `Clouds` and back."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -8,28 +8,36 @@ from ..core.calling import private_copy
 from ..core.values import NUMERIC_KINDS, Array, describe, is_tensor
 from .clouds import Clouds
 
+if TYPE_CHECKING:
+    from torch import Tensor
+
 
 class Sample:
-    """A shape can mislead: 3 x 32 may be a tiny crop, and its class may look like a point's label.
+    """The points and labels of one call.
 
-    So a shape is judged only when it is new, and not when one of our steps made it.
+    Their shapes tell whether the cloud is channels-first, and whether the labels are per point.
+    Shapes that a catalogue step made are not judged again, as they can mislead: a crop of 3 x 32
+    looks channels-first, and the class of a one-point crop looks like that point's label.
     """
 
-    def __init__(self, points: Any, labels: Any) -> None:
+    def __init__(self, points: object, labels: object) -> None:
         self.load(points, labels)
         self._known_shapes: object = None
         self._has_point_labels = False
-        self._takes_labels, self._may_be_callers = labels is not None, True
+        self._takes_labels, self._may_hold_callers_arrays = labels is not None, True
 
     def load(self, points: Any, labels: Any = None, is_channels_first: bool = False) -> None:
         self.points, self.labels = points, labels
         self._is_channels_first = is_channels_first
 
-    def hand_over(self) -> tuple[Any, ...]:
-        """For someone else's step, which may work in place. Ours may have passed the input on."""
+    def hand_over(self) -> tuple[object, ...]:
+        """The inputs for a plain callable, which may change them in place.
+
+        The first callable gets copies, as the steps before it may have kept the caller's arrays.
+        """
         values = (self.points, self.labels) if self._takes_labels else (self.points,)
-        values = private_copy(values) if self._may_be_callers else values
-        self._may_be_callers = False
+        values = private_copy(values) if self._may_hold_callers_arrays else values
+        self._may_hold_callers_arrays = False
         return values
 
     def arrays(self) -> tuple[Array, Array | None]:
@@ -58,7 +66,7 @@ class Sample:
         self._known_shapes = _shapes_of(self.points, self.labels)
 
 
-def _as_points(points: Any) -> Array:
+def _as_points(points: object) -> Array:
     array = _as_array(points) if is_tensor(points) else points
     if not isinstance(array, np.ndarray) or array.dtype.kind not in NUMERIC_KINDS:
         raise TypeError(f"expected an array or tensor of numbers, got {describe(points)}")
@@ -76,7 +84,7 @@ def _check_rows_are_points(points: Array) -> None:
 
 
 def _are_per_point(points: Array, labels: Array) -> bool:
-    """False if each cloud has one class."""
+    """True for a label per point, and False for a class per cloud. Any other shape raises."""
     if labels.shape[: points.ndim - 1] == points.shape[:-1]:
         return True
     clouds = points.shape[:-2]
@@ -88,7 +96,7 @@ def _are_per_point(points: Array, labels: Array) -> bool:
     )
 
 
-def _shapes_of(points: Any, labels: Any) -> tuple[object, object]:
+def _shapes_of(points: Array, labels: Array | None) -> tuple[object, object]:
     return points.shape, None if labels is None else np.shape(labels)
 
 
@@ -100,7 +108,7 @@ def _as_array(value: Any) -> Array:
     return value.cpu().numpy()
 
 
-def _like(original: Any, array: Array) -> Any:
+def _like(original: Any, array: Array) -> "Array | Tensor":
     if not is_tensor(original):
         return array
     import torch

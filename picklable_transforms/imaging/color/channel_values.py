@@ -11,7 +11,7 @@ from ..pixels import Color
 ChannelValues: TypeAlias = ArrayLike
 
 
-def check_channel_values(name: str, values: Any) -> None:
+def check_channel_values(name: str, values: object) -> None:
     array = np.asarray(values)
     if array.dtype.kind not in NUMERIC_KINDS:
         raise TypeError(f"expected {name} to be a number or one per channel, got {values!r}")
@@ -21,14 +21,14 @@ def check_channel_values(name: str, values: Any) -> None:
         raise ValueError(f"expected {name} to be finite, got {values!r}")
 
 
-def check_std(std: Any) -> None:
+def check_std(std: object) -> None:
     check_channel_values("std", std)
     if not np.asarray(std).all():
         raise ValueError(f"expected std to be non-zero, got {std!r}")
 
 
 def for_channels(name: str, values: Any, channels: int) -> Color:
-    """One of `values` for each of `channels`."""
+    """`values` as a list with one number per channel. A single number is repeated."""
     if type(values) is tuple and type(values[0]) in (int, float):
         floats = list(values)
     else:
