@@ -1,8 +1,8 @@
 """A one-time tuning of glibc's memory allocator, for the arrays that each sample needs."""
 
+import ctypes
+import sys
 from functools import cache
-
-import numpy as np
 
 # glibc adapts its limits only to blocks of up to 32 MiB.
 _BLOCK_BYTES = 30 << 20
@@ -19,6 +19,9 @@ def keep_freed_memory_for_reuse() -> None:
 
     The block is never written, so it costs no resident memory. The new limit holds for the whole
     process: any code's freed memory may now stay with the process, up to that limit, instead of
-    going back to the system. With another allocator, as on macOS or Windows, this has no effect.
+    going back to the system. With another allocator, this has no effect.
     """
-    np.empty(_BLOCK_BYTES, np.uint8)
+    if sys.platform == "linux":
+        libc = ctypes.CDLL(None)  # Not through NumPy, or the block would show in memory profiles.
+        libc.malloc.restype = ctypes.c_void_p
+        libc.free(ctypes.c_void_p(libc.malloc(ctypes.c_size_t(_BLOCK_BYTES))))

@@ -1,35 +1,28 @@
 """Both image catalogues tune the allocator at their first use, and not when they are imported."""
 
+import platform
+
 import pytest
 
 from ..helpers import run_python
 
-# tracemalloc's peak shows the large block, although it is freed at once.
+# Until it is tuned, glibc maps a large block on its own, above the end of the heap.
 PROGRAM = """
-import tracemalloc
-
-import cv2
+import ctypes
 import numpy as np
-
-
-def print_peak():
-    print(tracemalloc.get_traced_memory()[1])
-    tracemalloc.reset_peak()
-
-
-tracemalloc.start()
 from picklable_transforms import augment, detection
 
+libc = ctypes.CDLL(None)
+libc.malloc.restype = libc.sbrk.restype = ctypes.c_void_p
+
 step = {step}
-print_peak()
-for _ in range(2):
-    step(np.zeros((8, 8, 3), np.uint8))
-    print_peak()
+print(libc.malloc(25 << 20) < libc.sbrk(0))
+step(np.zeros((8, 8, 3), np.uint8))
+print(libc.malloc(25 << 20) < libc.sbrk(0))
 """
 
 
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="only glibc is tuned")
 @pytest.mark.parametrize("step", ["detection.Resize(4)", "augment.CenterCrop(4)"])
-def test_only_the_first_call_allocates_the_large_block(step):
-    peaks = run_python("-c", PROGRAM.format(step=step)).stdout.split()
-    at_import, at_first_call, at_second_call = map(int, peaks)
-    assert max(at_import, at_second_call) < 30 << 20 <= at_first_call
+def test_large_blocks_come_from_the_heap_only_after_the_first_call(step):
+    assert run_python("-c", PROGRAM.format(step=step)).stdout.split() == ["False", "True"]

@@ -118,7 +118,6 @@ def test_the_canvas_is_never_built():
     compose = pt.Compose(
         [pt.ConvertFromInts(), pt.PhotometricDistort(), pt.Expand(0), pt.Resize(100)]
     )
-    compose(noise())  # A process's first call allocates a large block, to tune the allocator.
     tracemalloc.start()
     for seed in range(20):
         compose(image, rng=seeded(seed))
