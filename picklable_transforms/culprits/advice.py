@@ -8,7 +8,6 @@ import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from ..handles.row import package_of
 from . import locations
@@ -20,25 +19,27 @@ RETURN_PLAIN_DATA = (
     "Make the dataset return plain data, such as tensors, arrays, numbers and strings, as each "
     "batch is pickled for its way back."
 )
+# Kinds whose usual fix also works for an object in a batch.
 _CURED_IN_A_SAMPLE = ("local-class", "runtime-class", "shadowed", "requires-grad")
+# Kinds that keep their usual fix even inside a library's object.
 _CURED_ANYWHERE = ("start-method", "memmap", "large-array", "too-many-tensors")
 _NOT_CURED_BY_RUN = ("stored-rng", "load-failed", "getstate-changes")
 _CODEMOD_KINDS = ("lambda", "local-function", "local-class", "under-guard")
 
 
-def explain_failure(roots: Mapping[str, Any], is_batch: bool = False) -> str | None:
+def explain_failure(roots: Mapping[str, object], is_batch: bool = False) -> str | None:
     """A report of what `worker_context` cannot send, if the search finds any."""
     findings = batch_findings(roots, by_value=True) if is_batch else search(roots, by_value=True)
     report = Report(tuple(found for found in findings if found.severity == "error"))
     return None if report.ok else str(report)
 
 
-def search(roots: Mapping[str, Any], by_value: bool) -> list[Finding]:
+def search(roots: Mapping[str, object], by_value: bool) -> list[Finding]:
     return findings_for(find_culprits(roots, by_value), roots, by_value)
 
 
-def batch_findings(roots: Mapping[str, Any], by_value: bool) -> list[Finding]:
-    """A fault that every sample has is told of the first."""
+def batch_findings(roots: Mapping[str, object], by_value: bool) -> list[Finding]:
+    """The errors in a batch. A fault that several samples share is reported for the first only."""
     findings: dict[object, Finding] = {}
     for culprit in find_culprits(roots, by_value, is_batch=True):
         if culprit.problem.severity == "error":
@@ -49,9 +50,9 @@ def batch_findings(roots: Mapping[str, Any], by_value: bool) -> list[Finding]:
 
 
 def findings_for(
-    culprits: list[Culprit], roots: Mapping[str, Any], by_value: bool
+    culprits: list[Culprit], roots: Mapping[str, object], by_value: bool
 ) -> list[Finding]:
-    """`run` is offered for the culprits that its rules accept."""
+    """A finding for each culprit. Its fix offers the codemod or `run` only where they work."""
     may_offer = not by_value and any(it.problem.kind not in _NOT_CURED_BY_RUN for it in culprits)
     refused = _refused_by_run(roots) if may_offer else set()
     fixable_lines = functools.cache(_fixable_lines)
@@ -68,13 +69,13 @@ def findings_for(
 
 
 def or_run(cure: str) -> str:
-    """Anyone can do this, even where a framework builds the loader."""
+    """`cure`, plus the offer of `run` or `install`, which work even on a framework's loader."""
     if hasattr(sys, "ps1"):  # A notebook or a prompt.
         return f"{cure} Or call picklable_transforms.install() first."
     return f"{cure} Or start the script with `picklable-transforms run`."
 
 
-def _refused_by_run(roots: Mapping[str, Any]) -> set[int]:
+def _refused_by_run(roots: Mapping[str, object]) -> set[int]:
     """The ids of what `run` cannot send, and of all that holds such a thing."""
     culprits = find_culprits(roots, by_value=True)
     # Under `run` a lock is made for the right start method in the first place.
@@ -85,25 +86,25 @@ def _refused_by_run(roots: Mapping[str, Any]) -> set[int]:
 
 def _finding(culprit: Culprit, fix: str) -> Finding:
     kind, message, _, severity, _ = culprit.problem
-    path, (first, *others) = culprit.node.path(), culprit.parts
-    if first is not culprit.node:
-        owner = type(culprit.node.obj).__name__
-        more = f" (and {len(others)} more inside it)" if others else ""
+    path = culprit.node.path()
+    if culprit.is_fault_inside:
+        owner, others = type(culprit.node.obj).__name__, len(culprit.parts) - 1
+        more = f" (and {others} more inside it)" if others else ""
         message = f"inside this {owner}: {message}{more}"
     return Finding(path, kind, message, locations.as_shown(culprit.location()), severity, fix)
 
 
 def _cure(culprit: Culprit) -> str:
+    """The fix by hand. The user cannot edit a library's object, so that may need another fix."""
     node, problem = culprit.node, culprit.problem
     cure = problem.advice or FIXES[problem.kind]
-    is_inside = culprit.parts[0] is not node
     if problem.kind == "stored-rng":
-        return _reseeding(culprit, cure)
+        return _generator_cure(culprit, cure)
     if problem.kind in _CURED_ANYWHERE or is_users(node.obj):
         return cure
-    if is_inside:
+    if culprit.is_fault_inside:
         return "Store its recipe instead, as PerProcess(function_that_makes_it, *its_arguments)."
-    if problem.kind == "local-function":  # A library's, which the user cannot move.
+    if problem.kind == "local-function":  # The user cannot move a library's function.
         return FIXES["lambda"]
     if node.parent and is_made_by_its_holder(node):
         holder = type(node.parent.obj).__name__
@@ -114,19 +115,18 @@ def _cure(culprit: Culprit) -> str:
     return cure
 
 
-def _reseeding(culprit: Culprit, cure: str) -> str:
-    """`cure` is for the user's own generator. Those in a library's object need reseeding."""
-    node = culprit.node
-    is_inside = culprit.parts[0] is not node
+def _generator_cure(culprit: Culprit, cure: str) -> str:
+    """The fix for a stored generator. `cure` does not apply to one inside a library's object."""
+    node, is_inside = culprit.node, culprit.is_fault_inside
     if node.lineage()[0].step == "dataset":
         seed_worker = "`worker_init_fn=SeedWorker(stored_generators=True)`"
         return f"Give the loader {seed_worker}." + ("" if is_inside else f" Or: {cure}")
     if "albumentations" in map(package_of, type(node.obj).__mro__):
-        # Its set_random_seed would give every step the same stream.
+        # Albumentations' set_random_seed would give every step the same stream.
         call = f"{node.path()}.set_random_state(np.random.default_rng(seed), random.Random(seed))"
         return f"In a worker_init_fn, run `seed = torch.initial_seed(); {call}`."
-    own_function = f"In a worker_init_fn, reseed `{node.path()}` from torch.initial_seed()."
-    return own_function if is_inside else cure
+    reseed_by_hand = f"In a worker_init_fn, reseed `{node.path()}` from torch.initial_seed()."
+    return reseed_by_hand if is_inside else cure
 
 
 def _fixable_lines(file: str) -> set[int]:
@@ -138,5 +138,5 @@ def _fixable_lines(file: str) -> set[int]:
 
 
 def _fix_command(location: Location) -> str:
-    words = ["picklable-transforms", "from-lambda", "--fix", os.path.abspath(location.file)]
-    return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
+    command = ["picklable-transforms", "from-lambda", "--fix", os.path.abspath(location.file)]
+    return subprocess.list2cmdline(command) if sys.platform == "win32" else shlex.join(command)

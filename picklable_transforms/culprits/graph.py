@@ -12,18 +12,27 @@ from ..transport.pickling.from_lambda import PicklableFunction
 from .rules import Problem, Rules
 
 _ATOMS = frozenset([type(None), bool, int, float, str, bytes, bytearray])
-CONTAINERS = frozenset([list, tuple, dict, set, frozenset])
+_CONTAINERS = frozenset([list, tuple, dict, set, frozenset])
+
+# In `Node.step`, this stands for the path of the parent.
+_PARENT = "{}"
+# How the step to an attribute begins.
+_ATTRIBUTE = f"{_PARENT}."
 
 
 class Node(NamedTuple):
     obj: Any
     parent: "Node | None"
-    # The name of a root, or an expression with "{}" for the path of the parent. It is "{}" alone
-    # for a part that only the parent's pickle has.
+    # The name of a root, or how to get here from the parent, such as "{}.size" or "list({})[2]".
     step: str
 
+    @property
+    def is_only_in_pickle(self) -> bool:
+        """Whether no expression leads to this part of the parent. It shares the parent's path."""
+        return self.step == _PARENT
+
     def lineage(self) -> list["Node"]:
-        """From the root down to this node."""
+        """The nodes from the root down to this one."""
         nodes = [self]
         while parent := nodes[-1].parent:
             nodes.append(parent)
@@ -31,19 +40,27 @@ class Node(NamedTuple):
 
     def path(self) -> str:
         root, *below = self.lineage()
-        return functools.reduce(lambda path, it: it.step.replace("{}", path, 1), below, root.step)
+        path = root.step
+        for node in below:
+            path = node.step.replace(_PARENT, path, 1)
+        return path
 
     def attribute(self) -> str | None:
         """The name of the parent's attribute that this is, if it is one."""
-        return self.step[3:].partition(".")[0] if self.step.startswith("{}.") else None
+        if not self.step.startswith(_ATTRIBUTE):
+            return None
+        return self.step.removeprefix(_ATTRIBUTE).partition(".")[0]
 
 
 def walk(
-    roots: Mapping[str, Any], rules: Rules, on_repeat: Callable[[Node], None] | None = None
+    roots: Mapping[str, object], rules: Rules, on_repeat: Callable[[Node], None] | None = None
 ) -> Iterator[tuple[Node, Problem | None]]:
-    """Each object once, by its shortest path. `on_repeat` is told of the other paths."""
+    """Yield each object once, by its shortest path, with its problem if it has one.
+
+    Atoms and built-in containers are not yielded. `on_repeat` gets each further path to an object.
+    """
     queue = deque(Node(obj, None, name) for name, obj in roots.items())
-    seen: dict[int, Any] = {}  # Holds the objects, since a freed one's id is used again.
+    seen: dict[int, object] = {}  # Holds the objects, since a freed one's id is used again.
     while queue:
         node = queue.popleft()
         obj = node.obj
@@ -54,7 +71,7 @@ def walk(
                 on_repeat(node)
             continue
         seen[id(obj)] = obj
-        if type(obj) in CONTAINERS:
+        if type(obj) in _CONTAINERS:
             children = _items(obj)
         else:
             parts, problem = rules.examine(obj)
@@ -67,27 +84,28 @@ def _is_plain(obj: Any) -> bool:
     """A quick test for what most entries of a dataset are: atoms, or flat containers of them."""
     if type(obj) is dict:
         return _ATOMS.issuperset(map(type, (*obj, *obj.values())))
-    return _ATOMS.issuperset(map(type, obj)) if type(obj) in CONTAINERS else type(obj) in _ATOMS
+    return _ATOMS.issuperset(map(type, obj)) if type(obj) in _CONTAINERS else type(obj) in _ATOMS
 
 
-def _items(container: Any) -> Iterable[tuple[str, Any]]:
+def _items(container: Iterable[object]) -> Iterable[tuple[str, object]]:
+    """The step to each item that is worth a look, with the item."""
     if isinstance(container, dict):
         return _entries(container.items())
-    form = "{{}}[{}]" if isinstance(container, list | tuple) else "list({{}})[{}]"
-    return ((form.format(i), item) for i, item in enumerate(container) if not _is_plain(item))
+    sequence = _PARENT if isinstance(container, list | tuple) else f"list({_PARENT})"
+    return ((f"{sequence}[{i}]", item) for i, item in enumerate(container) if not _is_plain(item))
 
 
-def _entries(pairs: Iterable[tuple[Any, Any]]) -> Iterator[tuple[str, Any]]:
+def _entries(pairs: Iterable[tuple[object, object]]) -> Iterator[tuple[str, object]]:
     for index, (key, value) in enumerate(pairs):
         if type(key) not in _ATOMS:
-            yield f"list({{}})[{index}]", key
-            yield f"list({{}}.values())[{index}]", value
+            yield f"list({_PARENT})[{index}]", key
+            yield f"list({_PARENT}.values())[{index}]", value
         elif not _is_plain(value):
-            yield f"{{}}[{key!r}]", value
+            yield f"{_PARENT}[{key!r}]", value
 
 
-def _parts(obj: Any, parts: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:
-    """What is sent for `obj`, each under the name by which a user would reach it."""
+def _parts(obj: object, parts: tuple[Any, ...]) -> Iterator[tuple[str, object]]:
+    """The objects in `parts`, the `__reduce__` of `obj`, each with the step that leads to it."""
     factory, arguments, state, list_items, dict_items = (*parts, None, None, None)[:5]
     attributes = dict(_attributes(obj))
     steps = {id(value): step for step, value in attributes.items()}
@@ -99,13 +117,14 @@ def _parts(obj: Any, parts: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:
         if _is_plain(part) or id(part) in opened:
             continue
         opened[id(part)] = part
-        if id(part) in steps or type(part) not in CONTAINERS:
-            yield steps.get(id(part), "{}"), part
+        if id(part) in steps or type(part) not in _CONTAINERS:
+            yield steps.get(id(part), _PARENT), part
         elif type(part) is not dict:
             pending.extend(part)
         else:
             for key, value in part.items():
-                if (step := f"{{}}.{key}") in attributes and type(value) is type(attributes[step]):
+                step = f"{_ATTRIBUTE}{key}"
+                if step in attributes and type(value) is type(attributes[step]):
                     yield step, value
                 else:
                     pending.extend((key, value))
@@ -113,29 +132,30 @@ def _parts(obj: Any, parts: tuple[Any, ...]) -> Iterator[tuple[str, Any]]:
     yield from _entries(dict_items) if dict_items else ()
 
 
-def _attributes(obj: Any) -> Iterator[tuple[str, Any]]:
+def _attributes(obj: Any) -> Iterator[tuple[str, object]]:
+    """The step to each value that `obj` holds, with the value."""
     cls = type(obj)
     if isinstance(obj, PicklableFunction):
-        inner = _attributes(obj.__wrapped__)
-        yield from ((step.replace("{}", "{}.__wrapped__", 1), value) for step, value in inner)
+        for step, value in _attributes(obj.__wrapped__):
+            yield step.replace(_PARENT, f"{_ATTRIBUTE}__wrapped__", 1), value
     elif cls is FunctionType:
         for index, cell in enumerate(obj.__closure__ or ()):
-            with contextlib.suppress(ValueError):  # It may be empty.
-                yield f"{{}}.__closure__[{index}].cell_contents", cell.cell_contents
-        used = obj.__globals__.keys() & set(obj.__code__.co_names)
-        yield from ((f"{{}}.__globals__[{name!r}]", obj.__globals__[name]) for name in used)
+            with contextlib.suppress(ValueError):  # The cell may be empty.
+                yield f"{_ATTRIBUTE}__closure__[{index}].cell_contents", cell.cell_contents
+        for name in obj.__globals__.keys() & set(obj.__code__.co_names):
+            yield f"{_ATTRIBUTE}__globals__[{name!r}]", obj.__globals__[name]
     elif not isinstance(obj, type):
         yield from _items(obj) if isinstance(obj, tuple) else ()
         if cls.__name__ == "ndarray":
-            yield from ((f"{{}}.flat[{index}]", item) for index, item in enumerate(obj.flat))
+            yield from ((f"{_ATTRIBUTE}flat[{i}]", item) for i, item in enumerate(obj.flat))
         for name in _attribute_names(obj):
             with contextlib.suppress(AttributeError):  # An unset slot.
                 is_simple = name.isidentifier() and not keyword.iskeyword(name)
-                step = f"{{}}.{name}" if is_simple else f"getattr({{}}, {name!r})"
+                step = f"{_ATTRIBUTE}{name}" if is_simple else f"getattr({_PARENT}, {name!r})"
                 yield step, object.__getattribute__(obj, name)
 
 
-def _attribute_names(obj: Any) -> list[str]:
+def _attribute_names(obj: object) -> list[str]:
     cls: type = type(obj)
     stored = vars(obj) if cls.__dictoffset__ else ()
     return [*_slots(cls), *(name for name in stored if isinstance(name, str))]
@@ -143,6 +163,6 @@ def _attribute_names(obj: Any) -> list[str]:
 
 @functools.lru_cache(maxsize=256)
 def _slots(cls: type) -> list[str]:
-    """This includes fields of built-in types, such as those of a partial or a defaultdict."""
+    """The names of the slots, and of the fields of built-in types such as partial."""
     members = (member for base in cls.__mro__ for member in vars(base).items())
     return [name for name, value in members if isinstance(value, MemberDescriptorType)]

@@ -1,4 +1,4 @@
-"""The line to look at. It is in the user's own code, or else None."""
+"""Which line of the user's own code a finding points to. Each `of_*` gives None if none fits."""
 
 import ast
 import dis
@@ -22,10 +22,10 @@ def of_definition(definition: Any) -> Location | None:
     if not isinstance(definition, type):
         fn = inspect.unwrap(definition)
         code = getattr(fn, "__code__", None)
-        return _own(fn.__globals__, code.co_filename, code.co_firstlineno) if code else None
+        return _if_users(fn.__globals__, code.co_filename, code.co_firstlineno) if code else None
     if is_library(definition.__module__):
         return None
-    # inspect would give the first class of that name, which is wrong for one of a shadowed pair.
+    # inspect would give the first class of that name, which is wrong if two classes share it.
     code = next(_methods(definition), None)
     home = getattr(sys.modules.get(definition.__module__), "__file__", "")
     file = code.co_filename if code else home
@@ -39,8 +39,8 @@ def of_definition(definition: Any) -> Location | None:
     return Location(file, min(lines)) if lines else code and Location(file, code.co_firstlineno)
 
 
-def of_samples(dataset: Any) -> Location | None:
-    """The method that makes them."""
+def of_samples(dataset: object) -> Location | None:
+    """The method that makes the dataset's samples."""
     names = ("__getitems__", "__getitem__", "__iter__")
     methods = filter(None, (getattr(type(dataset), name, None) for name in names))
     return next(filter(None, map(of_definition, methods)), None)
@@ -49,28 +49,33 @@ def of_samples(dataset: Any) -> Location | None:
 def of_global(place: Place, path: str) -> Location | None:
     """The line that most likely set `path`, which is `place` or a part of it.
 
-    Of the targets in its module and in the script, that is the longest, and then the last.
+    The candidates are the assignments in the global's module and in the script. The one whose
+    target matches the most of `path` wins. In a tie, the script wins, and then the later line.
     """
-    home, whole, found = place.home, f".{'.'.join(_steps(path))}.", []
+    home, dotted_path, found = place.home, f".{'.'.join(_split_path(path))}.", []
     for order, each in enumerate(dict.fromkeys([home, Home("__main__")])):
         file = None if is_library(each.name) else each.globals().get("__file__")
         for target, line in _global_targets(_nodes_in(file)[:1]) if file else ():
-            steps = _steps(target)
+            steps = _split_path(target)
             is_another_variable = each != home and len(steps) == 1
-            is_part = f".{'.'.join(steps)}." in whole
+            is_part = f".{'.'.join(steps)}." in dotted_path
             if is_part and place.path[-1] in steps and not is_another_variable:
                 found.append((len(steps), order, line, Location(str(file), line)))
     return max(found)[-1] if found else None
 
 
-def _steps(expression: str) -> list[str]:
+def _split_path(expression: str) -> list[str]:
     return expression.replace("[", ".[").split(".")
 
 
 def _global_targets(
     nodes: Iterable[ast.AST], in_class: str = "", declared: set[str] | None = None
 ) -> Iterator[tuple[str, int]]:
-    """All but local variables, with their lines. In a function, `declared` has its globals."""
+    """Each assigned or imported target that is not a local variable, with its line.
+
+    `in_class` is the prefix of the enclosing classes, such as "Config.". `declared` has the names
+    in the enclosing function's `global` statements, and is None outside a function.
+    """
     for node in nodes:
         inside = ast.iter_child_nodes(node)
         match node:
@@ -90,31 +95,34 @@ def _global_targets(
 
 
 def of_error(error: BaseException) -> Location | None:
-    return _first_own(reversed(list(traceback.walk_tb(error.__traceback__))))
+    return _first_users_line(reversed(list(traceback.walk_tb(error.__traceback__))))
 
 
 def of_caller() -> Location | None:
-    """What started our command is also called `__main__`, so the walk ends at the command."""
+    """The innermost line of the user's code that is now running.
+
+    The walk ends at our command, whose launcher is named `__main__` and would pass for the user's.
+    """
     stack = traceback.walk_stack(sys._getframe(1))
     command = "picklable_transforms.cli"
-    return _first_own(
+    return _first_users_line(
         itertools.takewhile(lambda it: it[0].f_globals.get("__name__") != command, stack)
     )
 
 
 def of_frame(frame: FrameType, line: int) -> Location | None:
-    return _own(frame.f_globals, frame.f_code.co_filename, line)
+    return _if_users(frame.f_globals, frame.f_code.co_filename, line)
 
 
 def as_shown(location: Location | None) -> Location | None:
-    """A notebook's code has a made-up file name, while the user knows it by its cell."""
+    """`location`, with the name of the notebook's cell in place of IPython's made-up file name."""
     shell = getattr(sys.modules.get("IPython"), "get_ipython", lambda: None)()
     cell = location and shell and shell.compile.format_code_name(location.file)
     return location._replace(file=" ".join(cell)) if location and cell else location
 
 
 def assignments_in(cls: type, name: str) -> Iterator[Location]:
-    """Where the methods of this very class assign the attribute, whoever wrote them."""
+    """Where the methods of `cls`, not of its bases, assign the attribute, even in a library."""
     for code in _methods(cls):
         line, starts = code.co_firstlineno, dict(dis.findlinestarts(code))
         for instruction in dis.get_instructions(code):
@@ -131,11 +139,11 @@ def of_attribute(cls: type, name: str) -> Location | None:
     return min(found, key=lambda at: linecache.getline(*at).strip().endswith("None"), default=None)
 
 
-def _first_own(frames: Iterable[tuple[FrameType, int]]) -> Location | None:
+def _first_users_line(frames: Iterable[tuple[FrameType, int]]) -> Location | None:
     return next(filter(None, itertools.starmap(of_frame, frames)), None)
 
 
-def _own(namespace: dict[str, Any], file: str, line: int) -> Location | None:
+def _if_users(namespace: dict[str, Any], file: str, line: int) -> Location | None:
     is_generated = file.startswith("<") and not file.startswith("<ipython-input")
     is_own = line and not is_generated and not is_library(namespace.get("__name__"))
     return Location(file, line) if is_own else None

@@ -82,7 +82,7 @@ class Finding:
     message: str
     location: Location | None = None
     severity: Severity = "error"
-    advice: str | None = None  # The fix for this very object, if not that of its kind.
+    advice: str | None = None  # A fix for this object, in place of the usual one for its kind.
 
     @property
     def fix(self) -> str:
@@ -95,14 +95,17 @@ class Finding:
 
 
 def identity_of(found: Finding) -> object:
-    """The same for one fault that is reached through different wrappers, or places in a list."""
+    """A key that is equal for one fault, whichever wrapper or list index its path goes through."""
     last_step = re.sub(r"\[\d+\]", "", found.path).rpartition(".")[2]
     return found.kind, found.location, found.message, last_step
 
 
 @dataclass(frozen=True)
 class Report:
-    """`ok` is false, and so is the report, when a worker would fail. Warnings leave it true."""
+    """The findings of a diagnosis.
+
+    `ok` is false, and so is the report, when a worker would fail. Warnings leave it true.
+    """
 
     findings: tuple[Finding, ...]
 
@@ -117,7 +120,7 @@ class Report:
         return "\n\n".join([*self.paragraphs(), self.verdict()])
 
     def paragraphs(self) -> list[str]:
-        """The text of each finding, but of only a few that are alike."""
+        """The text of each finding. Of those with one kind and line, only the first few."""
         parts = []
         repeats: Counter[tuple[str, Location | None]] = Counter()
         for finding in self.findings:

@@ -9,6 +9,7 @@ from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..core.values import is_storage, is_tensor
 from ..handles.arrays import mapped_file
@@ -45,15 +46,16 @@ class Problem(NamedTuple):
 
 
 class Rules:
-    """Those of a plain spawn, or with `by_value` those of `worker_context`."""
+    """Judges objects as the pickler of a plain spawn would, or with `by_value` as ours would."""
 
     def __init__(self, by_value: bool, is_batch: bool = False) -> None:
-        extension = BatchPickler if is_batch else WorkerPickler
-        self._extension = extension(io.BytesIO()) if by_value else None
+        our_class = BatchPickler if is_batch else WorkerPickler
+        self._our_pickler = our_class(io.BytesIO()) if by_value else None
         self._reopens = by_value and not is_batch
-        self._table = (self._extension or ForkingPickler(io.BytesIO())).dispatch_table
-        self._is_ordinary: dict[type, bool] = {}
-        self._changed: dict[int, Problem] = {}  # Only an object's first pickle shows this.
+        self._table = (self._our_pickler or ForkingPickler(io.BytesIO())).dispatch_table
+        self._is_ordinary: dict[type, bool] = {}  # Whether its objects can skip the close look.
+        # Objects that their __getstate__ changed, by id. A second pickling would show no change.
+        self._changed: dict[int, Problem] = {}
         forget_open_files()
         self._library_ids = library_addresses() if self._reopens else {}
 
@@ -67,17 +69,18 @@ class Rules:
             if self._is_ordinary.get(cls) and id(obj) not in self._library_ids:
                 return obj.__reduce_ex__(DEFAULT_PROTOCOL), None
             if cls is np.ndarray and obj.base is None and not obj.dtype.hasobject:
-                return None, _copied(obj) if obj.nbytes >= _LARGE_ARRAY_BYTES else None
+                return None, _copy_warning(obj) if obj.nbytes >= _LARGE_ARRAY_BYTES else None
             return self._examine_closely(obj)
         except Exception as error:
-            if (pipe := wrapped_datapipe(obj)) is not None:  # It pickles the whole pipe at once.
+            # torch's wrapper pickles its whole DataPipe in one call, which hides the culprit.
+            if (pipe := wrapped_datapipe(obj)) is not None:
                 return (cls, (pipe,)), None
-            if problem := self._changed.get(id(obj)):  # So much that it no longer pickles.
+            if problem := self._changed.get(id(obj)):  # Its first pickling has broken it.
                 return None, problem._replace(severity="error")
             return None, _refusal(obj, error, self._reopens)
 
     def _examine_closely(self, obj: Any) -> tuple[Any, Problem | None]:
-        # A subclass pickles as any object does, with its attributes.
+        # A tensor's subclass is not in the table: it pickles as any object, with its attributes.
         if is_tensor(obj) and type(obj) in self._table:
             is_refused = obj.requires_grad and not obj.is_leaf
             message = "a tensor that is part of an autograd graph"
@@ -87,16 +90,16 @@ class Rules:
         if is_instance(obj, "multiprocessing.synchronize", "SemLock"):
             message = "a lock that was made for the fork start method"
             return None, Problem("start-method", message) if is_fork_only_lock(obj) else None
-        is_stored = is_generator(obj) and not (self._reopens and address_of(obj))
-        parts = self._extension.reducer_override(obj) if self._extension else NotImplemented
-        if parts is not NotImplemented and not is_stored:
+        is_stored_rng = is_generator(obj) and not (self._reopens and address_of(obj))
+        parts = self._our_pickler.reducer_override(obj) if self._our_pickler else NotImplemented
+        if parts is not NotImplemented and not is_stored_rng:
             return parts, None
         if is_definition(obj):
-            return None, None if goes_by_name(obj) else _unnamed(obj)
+            return None, None if goes_by_name(obj) else _naming_problem(obj)
         if isinstance(obj, np.ndarray) and not obj.dtype.hasobject:
-            return None, _copied(obj)  # Its __reduce__ would copy it.
-        if is_stored:
-            obj.__reduce_ex__(DEFAULT_PROTOCOL)
+            return None, _copy_warning(obj)  # Its __reduce__ would copy it.
+        if is_stored_rng:
+            obj.__reduce_ex__(DEFAULT_PROTOCOL)  # Raises for a generator such as SystemRandom.
             message = "a random generator, whose draws repeat in every worker and epoch"
             return None, Problem("stored-rng", message, None, "warning", advice_on(type(obj)))
         cls: type = type(obj)
@@ -111,7 +114,8 @@ class Rules:
         self._is_ordinary[cls] = not row_of(cls) and not has_own_state
         return parts, self._changed.get(id(obj))
 
-    def _watched_parts(self, obj: Any) -> Any:
+    def _watched_parts(self, obj: object) -> Any:
+        """Reduce `obj`, and note it if that replaces or deletes one of its attributes."""
         before = dict(vars(obj))
         parts = obj.__reduce_ex__(DEFAULT_PROTOCOL)
         after = vars(obj)
@@ -127,10 +131,11 @@ def _has_users_getstate(cls: type) -> bool:
     return isinstance(method, FunctionType) and not is_library(method.__module__)
 
 
-def _unnamed(definition: Any) -> Problem:
+def _naming_problem(definition: Any) -> Problem:
+    """Why a worker cannot find this function or class by its name."""
     name, is_class = definition.__qualname__, isinstance(definition, type)
     found = look_up(definition)
-    if not is_class and found is not definition and (problem := _wrapper(definition)):
+    if not is_class and found is not definition and (problem := _wrapper_problem(definition)):
         return problem
     if definition.__name__ == "<lambda>":
         kind, message = "lambda", "a lambda, which has no name for a worker to import"
@@ -150,8 +155,8 @@ def _unnamed(definition: Any) -> Problem:
     return Problem(kind, message, locations.of_definition(definition))
 
 
-def _wrapper(fn: Any) -> Problem | None:
-    """A decorator's result takes the name of a function, which still leads to the original."""
+def _wrapper_problem(fn: Any) -> Problem | None:
+    """The problem if `fn` is a decorator's result, whose name still leads to the original."""
     name = fn.__qualname__
     if is_compiled(fn):
         message = f"the result of torch.compile({name}), which has no name of its own"
@@ -161,7 +166,7 @@ def _wrapper(fn: Any) -> Problem | None:
     return Problem("wrapper", message) if is_wrapper else None
 
 
-def _copied(array: Any) -> Problem | None:
+def _copy_warning(array: NDArray[Any]) -> Problem | None:
     if mapped_file(array) is not None:
         kind, what = "memmap", "a memory map"
     elif array.nbytes >= _LARGE_ARRAY_BYTES:
@@ -174,7 +179,8 @@ def _copied(array: Any) -> Problem | None:
     )
 
 
-def _refusal(obj: Any, error: Exception, is_reopening: bool) -> Problem:
+def _refusal(obj: object, error: Exception, is_reopening: bool) -> Problem:
+    """The problem of an object whose pickling raised `error`."""
     cls = type(obj)
     message = f"{cls.__name__} objects cannot be pickled"
     if cls is ModuleType or cls in _DICT_VIEWS:
@@ -189,7 +195,7 @@ def _refusal(obj: Any, error: Exception, is_reopening: bool) -> Problem:
 
 
 def _getattr_problem(cls: Any, parts: Any) -> Problem | None:
-    """Loading looks for `__setstate__` on an empty instance, and `__getattr__` may not cope."""
+    """The problem if `__getattr__` raises as loading looks for `__setstate__` on a blank object."""
     has_state = len(parts) > 2 and parts[2] is not None
     is_blank_with_state = has_state and len(parts[1]) == 1 and parts[1][0] is cls
     if not is_blank_with_state or not hasattr(cls, "__getattr__") or hasattr(cls, "__del__"):

@@ -15,16 +15,19 @@ from .rules import Problem, Rules
 
 
 def find_culprits(
-    roots: Mapping[str, Any], by_value: bool, is_batch: bool = False
+    roots: Mapping[str, object], by_value: bool, is_batch: bool = False
 ) -> list[Culprit]:
-    """By the rules of a plain spawn, or with `by_value` by those of `worker_context`."""
+    """What in `roots` a plain spawn cannot send, or with `by_value` what `worker_context` cannot.
+
+    Objects that only deserve a warning are included.
+    """
     rules = Rules(by_value, is_batch)
     with searching():
         try:
-            _Screener(rules).dump(list(roots.values()))
+            _QuickCheckPickler(rules).dump(list(roots.values()))
         except Exception as error:
             found = [(node, problem) for node, problem in walk(roots, rules) if problem]
-            if not found and not isinstance(error, _Suspect):  # Too deep a nesting, say.
+            if not found and not isinstance(error, _ProblemFound):  # Such as a RecursionError.
                 name, root = next(iter(roots.items()))
                 message = f"pickling raised {type(error).__name__}: {error}"
                 found = [(Node(root, None, name), Problem("unpicklable", message))]
@@ -34,7 +37,7 @@ def find_culprits(
 
 @contextlib.contextmanager
 def searching() -> Iterator[None]:
-    """The garbage collector is paused, or it would scan the whole dataset again and again."""
+    """Pickle as for a starting worker, and pause the collector, which would rescan the dataset."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -45,19 +48,20 @@ def searching() -> Iterator[None]:
             gc.enable()
 
 
-class _Suspect(Exception):
+class _ProblemFound(Exception):
     pass
 
 
-class _Screener(pickle.Pickler):
-    """Clears a healthy object at the speed of pickle, so that only the rest need a walk."""
+class _QuickCheckPickler(pickle.Pickler):
+    """Raises at the first problem. It runs at pickle's speed, and spares healthy data the walk."""
 
     def __init__(self, rules: Rules) -> None:
         super().__init__(Discard())
         self._examine = rules.examine
 
-    def reducer_override(self, obj: Any) -> Any:
+    def reducer_override(self, obj: object) -> Any:
         parts, problem = self._examine(obj)
         if problem:
-            raise _Suspect
+            raise _ProblemFound
+        # An empty tuple replaces an object with nothing to look into, such as an array.
         return parts or (NotImplemented if is_definition(obj) else (tuple, ()))
