@@ -1,10 +1,12 @@
 """Finding the object behind a trial's failure to start or to load."""
 
+from __future__ import annotations
+
 import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..core.values import is_tensor
 from ..culprits import locations
@@ -20,10 +22,14 @@ from ..transport.program.by_name import is_definition
 from ..transport.program.modules import UNGUARDED
 from ..upstream import is_instance
 from ..workers.context import worker_context
-from .loaders import Subject, layers_of
+from .loaders import TrialPlan, layers_of
 from .observer import Observer
 from .trial import STARTING, Outcome, run_trial
 from .trial_worker import COLLATING, FETCHING, LOADING, Failure, note_progress
+
+if TYPE_CHECKING:
+    from torch import Tensor
+    from torch.multiprocessing.reductions import StorageWeakRef
 
 # Fewer storages than this exhaust neither the usual limit on descriptors nor the fork server's.
 _MANY_STORAGES = 200
@@ -41,65 +47,69 @@ _OTHER_KEYS = (
 )
 
 
-def explain(failure: Failure, outcome: Outcome, subject: Subject, timeout: float) -> list[Finding]:
-    if "obj" in subject.roots:
+def explain(failure: Failure, outcome: Outcome, plan: TrialPlan, timeout: float) -> list[Finding]:
+    """The findings for a failed trial, on the object that caused it where that can be found."""
+    if "obj" in plan.roots:
         failure = failure._replace(findings=[replace(failure.findings[0], path="obj")])
     first, copies = failure.findings[0], outcome.copies
     if copies.has_failed or (failure.stage == STARTING and copies.count > _MANY_STORAGES):
-        return _too_many_tensors(subject, first)
+        return _too_many_tensors(plan, first)
     if failure.stage in (STARTING, LOADING) and copies.has_temporaries:
-        return _findings(list(_temporary_tensors(subject)), subject) or failure.findings
-    if first.kind == "load-failed" and failure.stage == LOADING and not subject.forks:
-        return _unloadable(subject, timeout) or failure.findings
+        return _findings(list(_temporary_tensors(plan)), plan) or failure.findings
+    if first.kind == "load-failed" and failure.stage == LOADING and not plan.forks:
+        return _unloadable(plan, timeout) or failure.findings
     if first.kind == "worker-failed":
-        return [_raised_in_worker(failure, subject, timeout)]
+        return [_raised_in_worker(failure, plan, timeout)]
     if first.path.startswith("batch"):
-        return [_about_samples(it, subject, RETURN_PLAIN_DATA) for it in failure.findings]
+        return [_about_samples(it, plan, RETURN_PLAIN_DATA) for it in failure.findings]
     return failure.findings
 
 
-def _raised_in_worker(failure: Failure, subject: Subject, timeout: float) -> Finding:
+def _raised_in_worker(failure: Failure, plan: TrialPlan, timeout: float) -> Finding:
+    """The finding for an error in the user's code, with advice if its cause is a common one."""
     (found,) = failure.findings
-    if _works_under_run(subject, timeout):
+    if _works_under_run(plan, timeout):
         return replace(found, advice=or_run(_LOST_IN_WORKERS))
-    if failure.stage == FETCHING and subject.guesses_key and _WRONG_KEY.search(found.message):
+    if failure.stage == FETCHING and plan.guesses_key and _WRONG_KEY.search(found.message):
         return replace(found, severity="warning", advice=_OTHER_KEYS)
-    collate_fn = subject.roots.get("collate_fn")
+    collate_fn = plan.roots.get("collate_fn")
     if failure.stage == COLLATING and getattr(collate_fn, "__name__", "") == "default_collate":
-        return _about_samples(found, subject, _DEFAULT_COLLATE)
+        return _about_samples(found, plan, _DEFAULT_COLLATE)
     return found
 
 
-def _works_under_run(subject: Subject, timeout: float) -> bool:
-    """Another trial tells a fault of plain spawn from one that any worker would meet."""
-    if subject.by_value or subject.forks:
+def _works_under_run(plan: TrialPlan, timeout: float) -> bool:
+    """Whether a second trial, with `worker_context`, passes where that of a plain spawn failed."""
+    if plan.by_value or plan.forks:
         return False
-    as_under_run = subject._replace(context=worker_context("spawn"))
+    as_under_run = plan._replace(context=worker_context("spawn"))
     unguarded = set(UNGUARDED)
     try:
         return run_trial(as_under_run, Observer(), timeout).failure is None
     finally:
-        UNGUARDED.intersection_update(unguarded)  # The user's own workers still import the script.
+        # This trial may have marked the script as one that workers must not import. Undo that.
+        UNGUARDED.intersection_update(unguarded)
 
 
-def _about_samples(found: Finding, subject: Subject, advice: str) -> Finding:
-    line = locations.of_samples(layers_of(subject.roots["dataset"])[-1])
+def _about_samples(found: Finding, plan: TrialPlan, advice: str) -> Finding:
+    """`found`, by default with `advice` and at the method that makes the samples."""
+    line = locations.of_samples(layers_of(plan.roots["dataset"])[-1])
     return replace(found, location=found.location or line, advice=found.advice or advice)
 
 
-def _findings(found: list[tuple[Node, Problem]], subject: Subject) -> list[Finding]:
-    return findings_for(blame(found), subject.roots, subject.by_value)
+def _findings(found: list[tuple[Node, Problem]], plan: TrialPlan) -> list[Finding]:
+    return findings_for(blame(found), plan.roots, plan.by_value)
 
 
-def _nodes(subject: Subject, repeats: list[Node] | None = None) -> list[Node]:
+def _nodes(plan: TrialPlan, repeats: list[Node] | None = None) -> list[Node]:
     with searching():
         on_repeat = None if repeats is None else repeats.append
-        return [node for node, _ in walk(subject.roots, Rules(subject.by_value), on_repeat)]
+        return [node for node, _ in walk(plan.roots, Rules(plan.by_value), on_repeat)]
 
 
-def _too_many_tensors(subject: Subject, failure: Finding) -> list[Finding]:
+def _too_many_tensors(plan: TrialPlan, failure: Finding) -> list[Finding]:
     """The culprit is the deepest object that holds most of the storages."""
-    tensors = {_storage_key(node.obj): node for node in _nodes(subject) if is_tensor(node.obj)}
+    tensors = {_storage_key(node.obj): node for node in _nodes(plan) if is_tensor(node.obj)}
     lineages = [node.lineage() for node in tensors.values()]
     counts = Counter(id(node) for lineage in lineages for node in lineage)
     holders = (node for it in lineages for node in it if counts[id(node)] * 2 > len(tensors))
@@ -109,26 +119,26 @@ def _too_many_tensors(subject: Subject, failure: Finding) -> list[Finding]:
         f"file: {failure.message}"
     )
     problem = Problem("too-many-tensors", message)
-    return _findings([(holder, problem)], subject) if holder else [failure]
+    return _findings([(holder, problem)], plan) if holder else [failure]
 
 
-def _storage_key(tensor: Any) -> Any:
+def _storage_key(tensor: Tensor) -> StorageWeakRef | None:
     from torch.multiprocessing.reductions import StorageWeakRef
 
     try:
         return StorageWeakRef(tensor.untyped_storage())
-    except RuntimeError:  # A sparse tensor has no one storage.
+    except RuntimeError:  # A sparse tensor has no single storage.
         return None
 
 
-def _temporary_tensors(subject: Subject) -> Iterator[tuple[Node, Problem]]:
+def _temporary_tensors(plan: TrialPlan) -> Iterator[tuple[Node, Problem]]:
     """The objects whose pickle makes a tensor, which is freed before the worker can map it."""
-    for node in _nodes(subject):
+    for node in _nodes(plan):
         if is_instance(node.obj, "torch", "Generator"):
             message = "a torch.Generator, whose state is gone before a worker can load it"
             yield node, Problem("temporary-tensor", message, advice=advice_on(type(node.obj)))
     # A second walk meets the same lasting tensors, and new temporary ones.
-    first, second = ([it for it in _nodes(subject) if is_tensor(it.obj)] for _ in range(2))
+    first, second = ([it for it in _nodes(plan) if is_tensor(it.obj)] for _ in range(2))
     lasting = {_storage_key(node.obj) for node in first}
     for node in second:
         if _storage_key(node.obj) not in lasting:
@@ -136,25 +146,27 @@ def _temporary_tensors(subject: Subject) -> Iterator[tuple[Node, Problem]]:
             yield node, Problem("temporary-tensor", message)
 
 
-def _unloadable(subject: Subject, timeout: float) -> list[Finding]:
-    """One more worker loads the objects one by one, each before those that hold it."""
-    nodes = _inner_ones_first(subject)
+def _unloadable(plan: TrialPlan, timeout: float) -> list[Finding]:
+    """Find the object that fails to load, by having one more worker load them one by one."""
+    nodes = _inner_ones_first(plan)
     steps = [(Call(note_progress, index), node.obj) for index, node in enumerate(nodes)]
-    one_by_one = Subject({"dataset": steps}, subject.context, unguarded=subject.unguarded)
+    one_by_one = TrialPlan({"dataset": steps}, plan.context, unguarded=plan.unguarded)
     failure = run_trial(one_by_one, Observer(), timeout).failure
     if not failure or failure.progress is None:
         return []
     found = failure.findings[0]
-    return _findings(
-        [(nodes[failure.progress], Problem(found.kind, found.message, found.location))], subject
-    )
+    problem = Problem(found.kind, found.message, found.location)
+    return _findings([(nodes[failure.progress], problem)], plan)
 
 
-def _inner_ones_first(subject: Subject) -> list[Node]:
-    """An object with a link to another branch comes late, since loading it would load that too."""
+def _inner_ones_first(plan: TrialPlan) -> list[Node]:
+    """The objects in the order to load them in: each before its holder.
+
+    An object that links to another branch comes late, since loading it loads that branch too.
+    """
     repeats: list[Node] = []
-    nodes = [it for it in _nodes(subject, repeats) if it.step != "{}" and not is_tensor(it.obj)]
-    links = (it for it in repeats if it.step != "{}" and not is_definition(it.obj))
+    nodes = [it for it in _nodes(plan, repeats) if not (it.is_only_in_pickle or is_tensor(it.obj))]
+    links = (it for it in repeats if not (it.is_only_in_pickle or is_definition(it.obj)))
     linked = {id(node) for link in links for node in link.lineage()}
     nodes.reverse()
     return sorted(nodes, key=lambda node: id(node) in linked)

@@ -1,5 +1,7 @@
 """The datasets and loaders that a stopped script has, or is about to make."""
 
+from __future__ import annotations
+
 import ast
 import gc
 import inspect
@@ -8,13 +10,16 @@ import traceback
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..culprits import locations
 from ..culprits.report import Location
 from ..transport.program.unguarded import parse
 from ..upstream.libraries import lightning_training_source
 from .loaders import is_dataset, loaders_in, looks_like_dataset
+
+if TYPE_CHECKING:
+    from .loaders import Loader
 
 _LIGHTNING_HOOKS = ("lightning.pytorch.core.hooks", "pytorch_lightning.core.hooks")
 _STAGES = ("train", "val", "test", "predict")
@@ -23,13 +28,14 @@ _MOST_LOOKALIKES = 10
 
 
 def call_lightning_hooks(already_run: Collection[CodeType]) -> Iterator[str]:
-    """Makes the loaders that Lightning has not asked for yet. Yields why any could not be made."""
+    """Make the loaders that Lightning has not asked for yet. Yield why any could not be made."""
     bases = [sys.modules[name].DataHooks for name in _LIGHTNING_HOOKS if name in sys.modules]
     for owner in _live(lambda obj: issubclass(type(obj), tuple(bases))) if bases else ():
         for name in (f"{stage}_dataloader" for stage in _STAGES):
             hook = getattr(owner, name)
             code: Any = getattr(inspect.unwrap(hook), "__code__", None)
-            has_run = code in already_run and code.co_name == name  # Not a decorator's, for all.
+            # Code of another name is a decorator's, which may have run for a different hook.
+            has_run = code in already_run and code.co_name == name
             if has_run or any(code is getattr(it, name).__code__ for it in bases):
                 continue
             try:
@@ -45,12 +51,12 @@ def _gives_training_data(owner: Any) -> bool:
     try:
         trainer = owner.trainer
         return trainer.state.fn == "fit" and lightning_training_source(trainer) is owner
-    except (AttributeError, RuntimeError):  # It has no trainer.
+    except (AttributeError, RuntimeError):  # The module has no trainer.
         return False
 
 
-def datasets_without_loader(loaders: Sequence[Any]) -> list[Any]:
-    """The live ones that no loader and no other dataset holds."""
+def datasets_without_loader(loaders: Sequence[Loader]) -> list[object]:
+    """The datasets in memory that no loader and no other dataset holds."""
     datasets = {id(each): each for each in _live_datasets() if not loaders_in(each)}
     seen: set[int] = set()
     held = _held_by([[each.dataset, each.collate_fn] for each in loaders], datasets, seen)
@@ -60,15 +66,18 @@ def datasets_without_loader(loaders: Sequence[Any]) -> list[Any]:
     return [dataset for key, dataset in datasets.items() if key not in held]
 
 
-def _live_datasets() -> list[Any]:
-    """A dataset need not derive from torch's class. A model may have items too, but is callable."""
+def _live_datasets() -> list[object]:
+    """The datasets in memory, whether or not they derive from torch's class.
+
+    Callable lookalikes are left out, since a model may have items too.
+    """
     found = _live(lambda obj: is_dataset(obj) or (not callable(obj) and looks_like_dataset(obj)))
     counts = Counter(map(type, found))
     return [each for each in found if is_dataset(each) or counts[type(each)] <= _MOST_LOOKALIKES]
 
 
-def _live(is_wanted: Callable[[Any], bool]) -> list[Any]:
-    """`is_wanted` is asked about one object of each class."""
+def _live(is_wanted: Callable[[object], bool]) -> list[object]:
+    """The wanted objects in memory. For speed, one object of each class answers for the rest."""
     gc.collect()
     objects = gc.get_objects()
     samples = {id(type(obj)): obj for obj in objects}
@@ -76,13 +85,13 @@ def _live(is_wanted: Callable[[Any], bool]) -> list[Any]:
     return [obj for obj in objects if id(type(obj)) in wanted]
 
 
-def _held_by(level: list[Any], wanted: Collection[int], seen: set[int]) -> set[int]:
-    """The `wanted` ids that are in these objects. What is in `seen` is not looked into again."""
+def _held_by(level: list[object], wanted: Collection[int], seen: set[int]) -> set[int]:
+    """The `wanted` ids that the objects in `level` hold, at any depth. Skips and extends `seen`."""
     held: set[int] = set()
     while level:
         parts = {id(part): part for part in filter(gc.is_tracked, gc.get_referents(*level))}
         held.update(key for key in parts if key in wanted)
-        # Code leads to whole modules.
+        # Code is not followed, since it leads to every global of its module.
         code = type, ModuleType, FunctionType, FrameType, MethodType
         new = (part for key, part in parts.items() if key not in seen)
         level = [part for part in new if not issubclass(type(part), code)]
@@ -91,7 +100,7 @@ def _held_by(level: list[Any], wanted: Collection[int], seen: set[int]) -> set[i
 
 
 def unreached_loaders(made: Collection[Location | None]) -> list[Location]:
-    """The calls of a DataLoader, in the files that are now running, that have made none yet."""
+    """The `DataLoader(...)` calls that have not run, in files that are running or made a loader."""
     running = (locations.of_frame(*each) for each in traceback.walk_stack(sys._getframe()))
     found = []
     for file in sorted({location.file for location in (*running, *made) if location}):

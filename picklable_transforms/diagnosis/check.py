@@ -1,10 +1,12 @@
 """The result of `check`: a report on each loader and dataset of a stopped script."""
 
+from __future__ import annotations
+
 import dataclasses
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from ..culprits import locations
 from ..culprits.report import Finding, Location, Report, identity_of
@@ -13,6 +15,12 @@ from . import census
 from .guard import unguarded_code
 from .loaders import layers_of
 from .verdict import examine
+
+if TYPE_CHECKING:
+    from .loaders import Loader
+
+# A loader, with the user's line that made it.
+MadeLoader: TypeAlias = "tuple[Loader, Location | None]"
 
 # A script may hold a dataset for each of a thousand scenes, and a trial takes seconds.
 _TRIALS_PER_CLASS = 3
@@ -35,7 +43,7 @@ class Result(NamedTuple):
     entries: Sequence[Entry] = ()
     unchecked: Sequence[str] = ()
     error: str | None = None
-    stopped_at: Location | None = None  # A script that has come to its end has none.
+    stopped_at: Location | None = None  # None if the script ran to its end.
 
     @property
     def ok(self) -> bool:
@@ -59,7 +67,7 @@ class Result(NamedTuple):
             )
         return "".join(f"{part}\n\n" for part in parts)
 
-    def as_data(self) -> dict[str, Any]:
+    def as_data(self) -> dict[str, object]:
         loaders = [
             {
                 "dataset": entry.dataset,
@@ -79,20 +87,27 @@ class Result(NamedTuple):
         }
 
 
-def _finding_as_data(found: Finding) -> dict[str, Any]:
+def _finding_as_data(found: Finding) -> dict[str, object]:
     fields = {name: value for name, value in dataclasses.asdict(found).items() if name != "advice"}
     return fields | {"location": found.location and found.location._asdict(), "fix": found.fix}
 
 
 def check_all(
-    made: Mapping[int, tuple[Any, Location | None]],
-    makers: Collection[CodeType],
-    current: Any,
+    made: Mapping[int, MadeLoader],
+    already_run: Collection[CodeType],
+    current: Loader | None,
     timeout: float,
 ) -> Result:
-    """`made` has each loader with its line, and grows if this makes more. `current` is in use."""
+    """Diagnose every loader of a stopped script, and every dataset that has no loader.
+
+    Args:
+        made: The script's loaders, by id. It grows while this calls Lightning's hooks.
+        already_run: The code of the functions that have made a loader.
+        current: The loader that the script was about to iterate, if that is what stopped it.
+        timeout: The seconds that a trial worker may take for one step.
+    """
     unguarded, here = unguarded_code(), locations.of_caller()
-    unchecked = list(census.call_lightning_hooks(makers))
+    unchecked = list(census.call_lightning_hooks(already_run))
     loaders = _without_copies([each for each in made.values() if each[0].dataset is not None])
     lines = {line for _, line in made.values()}
     unchecked += (
@@ -109,17 +124,20 @@ def check_all(
         )
         for loader, line in loaders
     ]
-    beside = loaders[0][0] if current is None and loaders else current
+    other_loader = loaders[0][0] if current is None and loaders else current
     for dataset in tried:
         line = locations.of_definition(type(dataset)) or here
-        report = examine(dataset, timeout, unguarded, line, beside)
+        report = examine(dataset, timeout, unguarded, line, other_loader)
         entries.append(Entry(_name_of(dataset), False, line, report))
     return Result(entries, unchecked, None if loaders else "the script made no DataLoader", here)
 
 
-def _without_copies(loaders: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
-    """A framework may build a loader again from its parts. The copy is run, at the first's line."""
-    kept: dict[object, tuple[Any, Any]] = {}
+def _without_copies(loaders: list[MadeLoader]) -> list[MadeLoader]:
+    """Merge the loaders that have the same parts, as when a framework rebuilds the user's.
+
+    The last loader is kept, since that is the one that runs, but with the line of the first.
+    """
+    kept: dict[object, MadeLoader] = {}
     for loader, line in loaders:
         parts = loader.dataset, loader.collate_fn, loader.worker_init_fn
         key = *map(id, parts), loader.num_workers, type(loader.multiprocessing_context)
@@ -127,7 +145,8 @@ def _without_copies(loaders: list[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
     return list(kept.values())
 
 
-def _worth_a_trial(datasets: list[Any]) -> Iterator[Any]:
+def _worth_a_trial(datasets: list[object]) -> Iterator[object]:
+    """The first few datasets of each class, and every later one that does not pickle."""
     counts: Counter[type] = Counter()
     for dataset in datasets:
         counts[type(dataset)] += 1
@@ -135,10 +154,10 @@ def _worth_a_trial(datasets: list[Any]) -> Iterator[Any]:
             yield dataset
 
 
-def _pickles(dataset: Any) -> bool:
+def _pickles(dataset: object) -> bool:
     culprits = find_culprits({"dataset": dataset}, by_value=False)
     return all(culprit.problem.severity != "error" for culprit in culprits)
 
 
-def _name_of(dataset: Any) -> str:
+def _name_of(dataset: object) -> str:
     return " of ".join(type(layer).__name__ for layer in layers_of(dataset))

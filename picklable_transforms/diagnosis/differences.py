@@ -23,7 +23,7 @@ from ..transport.state.state_pickler import SetSortingPickler, pickle_state
 _DEPTH, _ENTRIES = 4, 500
 # A dict that lacks more entries than this gets one warning for them all.
 _FEW = 3
-# Code with one of these may read any attribute.
+# Code that uses one of these names may read any attribute.
 _READS_ANY = {"getattr", "vars", "__dict__", "asdict"}
 
 _short = reprlib.Repr()
@@ -35,7 +35,8 @@ class Summary(NamedTuple):
 
     text: str
     checksum: object
-    entries: "dict[str, Summary] | None" = None  # By what is added to the path, as ".size".
+    # For a dict or a config, each entry by the step that leads to it, such as ".size" or "['a']".
+    entries: "dict[str, Summary] | None" = None
 
 
 MISSING = Summary("not set", None)
@@ -52,51 +53,52 @@ class History(NamedTuple):
         return History(*((each.entries or {}).get(step, MISSING) for each in self))
 
 
-def globals_read(roots: Mapping[str, Any]) -> tuple[list[Place], frozenset[str]]:
-    """The places, and every name in the code that reads them."""
+def globals_read(roots: Mapping[str, object]) -> tuple[list[Place], frozenset[str]]:
+    """The globals that the code of `roots` reads, and every name and string in that code."""
     places = []
 
-    def take(place: Place, value: Any, is_guess: bool) -> Pickled | None:
+    def take(place: Place, value: object, is_guess: bool) -> Pickled | None:
         if is_guess:
             return None
         places.append(place)
         return pickle_state([value])
 
     with as_if_spawning():
-        words = Reach(pickle_state([*roots.values()]), take).sure_words
+        used_names = Reach(pickle_state([*roots.values()]), take).sure_words
     # The globals of generated code, such as a named tuple's, cannot be found in another process.
-    return [it for it in places if it.home.number is None and _is_read(it, words)], words
+    return [it for it in places if it.home.number is None and _is_read(it, used_names)], used_names
 
 
-def _is_read(place: Place, words: frozenset[str]) -> bool:
+def _is_read(place: Place, used_names: frozenset[str]) -> bool:
     name = place.path[-1]
     is_always_read = len(place.path) == 1 or is_reserved(name) or name == CACHED_RESULT
-    return is_always_read or name in words or bool(words & _READS_ANY)
+    return is_always_read or name in used_names or bool(used_names & _READS_ANY)
 
 
-def summarise(value: Any, words: frozenset[str], depth: int = _DEPTH) -> Summary:
+def summarise(value: Any, used_names: frozenset[str], depth: int = _DEPTH) -> Summary:
+    """A summary of `value`. If it has entries, its checksum is only the name of its class."""
     if value is MISSING:
         return MISSING
     if isinstance(value, CodeType):
         return Summary(f"the def on line {value.co_firstlineno}", value.co_firstlineno)
     is_small = depth and not (issubclass(type(value), dict) and len(value) > _ENTRIES)
-    text, entries = _short.repr(value), _entries(value, words) if is_small else None
+    text, entries = _short.repr(value), _entries(value, used_names) if is_small else None
     if entries is None or len(entries) > _ENTRIES:
         return Summary(text, _checksum(value))
-    inner = {step: summarise(entry, words, depth - 1) for step, entry in entries.items()}
+    inner = {step: summarise(entry, used_names, depth - 1) for step, entry in entries.items()}
     return Summary(text, type(value).__qualname__, inner)
 
 
-def _checksum(value: Any) -> object:
+def _checksum(value: object) -> object:
     try:
         with as_if_spawning():
             return Pickled(value, _ComparingPickler).checksum()
-    except Exception:  # Too deep a nesting, say.
+    except Exception:  # Such as a RecursionError.
         return "unknown"
 
 
-def _entries(value: Any, words: frozenset[str]) -> dict[str, Any] | None:
-    """Of an object, only the attributes that the dataset's code names."""
+def _entries(value: Any, used_names: frozenset[str]) -> dict[str, object] | None:
+    """A dict's items, or a config's attributes that the code may read. None for other values."""
     cls = type(value)
     if issubclass(cls, dict) and {*map(type, value)} <= {str, int}:
         return {f"[{key!r}]": entry for key, entry in dict.items(value)}
@@ -104,22 +106,24 @@ def _entries(value: Any, words: frozenset[str]) -> dict[str, Any] | None:
     is_record = cls in (argparse.Namespace, SimpleNamespace) or (is_own and cls.__dictoffset__)
     if not is_record or is_definition(value):
         return None
-    names = vars(value).keys() if words & _READS_ANY else vars(value).keys() & words
+    names = vars(value).keys() if used_names & _READS_ANY else vars(value).keys() & used_names
     return {f".{name}": vars(value)[name] for name in sorted(names)}
 
 
 class _ComparingPickler(SetSortingPickler):
-    def reducer_override(self, obj: Any) -> Any:
-        # A generator's state ought to differ, and a worker's name for the script does.
+    """Leaves out what rightly differs between a worker and its parent."""
+
+    def reducer_override(self, obj: object) -> Any:
+        # A generator's state ought to differ. A logger may be named `__mp_main__` in a worker.
         if is_generator(obj) or issubclass(type(obj), logging.Logger):
             return tuple, ()
         if is_definition(obj) and not goes_by_name(obj):
-            return list, (), None, iter(_essence_of(obj))
+            return list, (), None, iter(_comparable_parts(obj))
         return super().reducer_override(obj)
 
 
-def _essence_of(definition: Any) -> list[Any]:
-    """Without its module and its file, which a worker calls by other names."""
+def _comparable_parts(definition: Any) -> list[object]:
+    """What identifies a function or class. A worker has other names for its module and file."""
     if not isinstance(definition, FunctionType):
         return [definition.__qualname__]
     captured = inspect.getclosurevars(definition).nonlocals
@@ -128,49 +132,55 @@ def _essence_of(definition: Any) -> list[Any]:
 
 
 def compare(
-    path: str, value: Any, seen: History, words: frozenset[str]
+    path: str, value: object, history: History, used_names: frozenset[str]
 ) -> Iterator[tuple[str, str]]:
     """Each path at which a worker's value is not the parent's `value`, with a message.
 
-    What the worker changes itself is a cache, a counter or its own handle, and no lost setting.
+    A value that the worker changes itself is skipped: it is a cache, a counter or a handle, and
+    not a setting that was lost.
     """
-    imported, own, fetched = seen
-    if imported.checksum != own.checksum:
+    imported, in_worker, fetched = history
+    if imported.checksum != in_worker.checksum:
         return
-    is_alike = own.entries is not None and own.checksum == type(value).__qualname__
-    entries = _entries(value, words) if is_alike else None
-    if entries is None or own.entries is None:
-        parents = summarise(value, words, depth=0)
-        if parents.checksum != own.checksum and own[1:] == fetched[1:]:
-            yield path, _message(parents, own)
+    is_alike = in_worker.entries is not None and in_worker.checksum == type(value).__qualname__
+    entries = _entries(value, used_names) if is_alike else None
+    if entries is None or in_worker.entries is None:
+        in_parent = summarise(value, used_names, depth=0)
+        if in_parent.checksum != in_worker.checksum and in_worker[1:] == fetched[1:]:
+            yield path, _message(in_parent, in_worker)
         return
-    lacking = [step for step in entries if step not in own.entries]
-    if _is_cache(value, entries, seen, words):
+    lacking = [step for step in entries if step not in in_worker.entries]
+    if _is_cache(value, entries, history, used_names):
         lacking = []
     elif len(lacking) > _FEW and isinstance(value, dict):
-        yield path, f"{_message(summarise(value, words, 0), own)}, which lacks {len(lacking)} keys"
+        message = _message(summarise(value, used_names, 0), in_worker)
+        yield path, f"{message}, which lacks {len(lacking)} keys"
         lacking = []
-    for step in own.entries:
-        yield from compare(path + step, entries.get(step, MISSING), seen.of_entry(step), words)
+    for step in in_worker.entries:
+        entry = entries.get(step, MISSING)
+        yield from compare(path + step, entry, history.of_entry(step), used_names)
     for step in lacking:
-        yield path + step, _message(summarise(entries[step], words, 0), MISSING)
+        yield path + step, _message(summarise(entries[step], used_names, 0), MISSING)
 
 
-def _is_cache(value: Any, entries: dict[str, Any], seen: History, words: frozenset[str]) -> bool:
+def _is_cache(
+    value: object, entries: dict[str, object], history: History, used_names: frozenset[str]
+) -> bool:
     """Whether the worker fills in what it lacks, and with the values that the parent has.
 
-    A vocabulary that numbers words as they come does not. A defaultdict would hide that it fails.
+    A vocabulary that numbers words as they come gets other values, and so is no cache. Nor is a
+    defaultdict, which makes up a value for a key that it lacks.
     """
-    later = seen.fetched.entries or {}
-    added = later.keys() - (seen.initialised.entries or {}).keys()
+    later = history.fetched.entries or {}
+    added = later.keys() - (history.initialised.entries or {}).keys()
     differences = (
-        next(compare(step, entries[step], History(*[later[step]] * 3), words), None)
+        next(compare(step, entries[step], History(*[later[step]] * 3), used_names), None)
         for step in added & entries.keys()
     )
     return bool(added) and not isinstance(value, defaultdict) and not any(differences)
 
 
-def _message(parents: Summary, own: Summary) -> str:
-    if parents.text == own.text:
-        return f"it differs in a worker, though both print as {own.text}"
-    return f"it is {parents.text} in the main process, and {own.text} in a worker"
+def _message(in_parent: Summary, in_worker: Summary) -> str:
+    if in_parent.text == in_worker.text:
+        return f"it differs in a worker, though both print as {in_worker.text}"
+    return f"it is {in_parent.text} in the main process, and {in_worker.text} in a worker"

@@ -12,14 +12,17 @@ _MAP_FIXED = 0x10
 
 
 def stop_sharing() -> None:
-    """Only Linux tells what a process has mapped, and can open a descriptor's file anew."""
+    """Give this process private copies of its shared mappings, and its own read positions.
+
+    Only Linux tells what a process has mapped, and can open a descriptor's file anew.
+    """
     if sys.platform != "linux":
         return
     import fcntl
 
     descriptors = {}
     for number in map(int, os.listdir("/proc/self/fd")):
-        with contextlib.suppress(OSError):  # As for the one that listed the folder.
+        with contextlib.suppress(OSError):  # The descriptor that listed the folder is closed.
             if stat.S_ISREG((status := os.fstat(number)).st_mode):
                 device = f"{os.major(status.st_dev):02x}:{os.minor(status.st_dev):02x}"
                 descriptors[device, str(status.st_ino)] = number
@@ -39,7 +42,7 @@ def _reopen(number: int) -> None:
 
 
 def _map_privately(start: int, size: int, descriptor: int, offset: int) -> None:
-    """Python's mmap cannot replace the memory at a given address."""
+    """Replace a mapping with a copy-on-write one. Python's mmap cannot map at a given address."""
     if sys.platform == "linux":
         access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | _MAP_FIXED
         place = ctypes.c_void_p(start), ctypes.c_size_t(size)

@@ -16,7 +16,7 @@ _IN_A_MODULE = (
 def unguarded_code() -> list[Finding]:
     """A finding for each file whose top level is now running, the innermost first.
 
-    Its path is the name of the module. It counts only if a worker imports that.
+    A finding's path is the name of the module. It is reported only if a worker imports that module.
     """
     findings = []
     for frame in unguarded_frames():
@@ -34,7 +34,11 @@ def unguarded_code() -> list[Finding]:
 
 
 def has_a_guard(found: Finding) -> bool:
-    """Whether its file has one anywhere."""
+    """Whether the finding's file has a `__main__` guard anywhere.
+
+    The string "__main__" is enough, so that a guard counts in any spelling. This can be looser than
+    transport/program/main_guard.py, which has to know which lines a guard covers.
+    """
     tree = found.location and parse(found.location.file)
     nodes = ast.walk(tree) if tree else ()
     return any(getattr(node, "value", None) == "__main__" for node in nodes)

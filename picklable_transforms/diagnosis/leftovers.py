@@ -8,7 +8,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from typing import Any, NoReturn
+from typing import NoReturn
 
 from ..upstream.fork_server import server_pid, stop_server
 from ..upstream.processes import temp_folder_of
@@ -16,7 +16,7 @@ from ..upstream.processes import temp_folder_of
 
 @contextlib.contextmanager
 def nothing_left_behind() -> Iterator[str]:
-    """Gives a folder for the workers' temporary files."""
+    """Clean up after the trial in the block. Yields a folder for the workers' temporary files."""
     with (
         _sigterm_put_off(),
         _start_method_kept(),
@@ -30,13 +30,13 @@ class _Terminated(BaseException):
     pass
 
 
-def _raise_terminated(*_: Any) -> NoReturn:
+def _raise_terminated(*_: object) -> NoReturn:
     raise _Terminated
 
 
 @contextlib.contextmanager
 def _sigterm_put_off() -> Iterator[None]:
-    """The process still dies of it, but only after the block has cleaned up."""
+    """Let the block clean up before SIGTERM kills the process, unless the user handles SIGTERM."""
     is_main = threading.current_thread() is threading.main_thread()
     if not is_main or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
         yield
@@ -56,7 +56,7 @@ def _sigterm_put_off() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _start_method_kept() -> Iterator[None]:
-    """Starting a process settles the default method, which the user may still want to set."""
+    """Restore the default start method. Starting a process fixes it, and the user may set it."""
     method = multiprocessing.get_start_method(allow_none=True)
     try:
         yield
@@ -66,7 +66,7 @@ def _start_method_kept() -> Iterator[None]:
 
 @contextlib.contextmanager
 def _new_fork_server_stopped() -> Iterator[None]:
-    """A server would give the user's later workers the environment that it started with."""
+    """Stop a fork server that the block started, or later workers would get its old environment."""
     was_running = server_pid() is not None
     try:
         yield

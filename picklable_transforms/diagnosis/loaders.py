@@ -1,11 +1,14 @@
 """What is diagnosed: a copy of the user's loader that asks each of its workers for one batch."""
 
+from __future__ import annotations
+
 import copy
 import itertools
 import multiprocessing
 import threading
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from multiprocessing.context import BaseContext
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeGuard
 
 from ..culprits.blame import is_users
 from ..culprits.report import Finding
@@ -13,21 +16,30 @@ from ..upstream import is_instance
 from ..upstream.pytorch import iterating_class, wrapped_datapipe
 from .restoring import random_state_kept
 
+if TYPE_CHECKING:
+    from torch.utils.data import DataLoader
+
+    Loader: TypeAlias = DataLoader[object]
+
 # How far inside a wrapper its loaders may be, and how many of its parts are looked at.
 _WRAPPER_DEPTH, _WRAPPER_BREADTH = 4, 200
 
 
-class Subject(NamedTuple):
-    roots: dict[str, Any]  # What workers are sent, by the names that begin their paths.
-    context: Any
-    loader: Any = None  # Our copy. An object that is no dataset is only loaded.
+class TrialPlan(NamedTuple):
+    """What a trial sends to its workers, and how it starts them."""
+
+    roots: dict[str, object]  # What workers are sent, by the names that begin their paths.
+    context: BaseContext
+    loader: Loader | None = None  # Our copy. None for an object that a worker only has to load.
     requests: int = 0  # The number of batches that the copy asks for.
-    forks_by_default: bool = False  # The trial then spawns, as other platforms would.
-    guesses_key: bool = False  # It is asked for index 0, which its real sampler may never give.
-    unguarded: Sequence[Finding] = ()  # For the modules that a worker must not import.
+    # Whether the real loader forks only as the default. The trial spawns, as other platforms would.
+    forks_by_default: bool = False
+    guesses_key: bool = False  # Whether the trial asks for index 0, not knowing the real keys.
+    unguarded: Sequence[Finding] = ()  # One for each module that a worker must not import.
 
     @property
     def by_value(self) -> bool:
+        """Whether the context is a `worker_context`."""
         return getattr(self.context, "sends_by_value", False)
 
     @property
@@ -36,26 +48,28 @@ class Subject(NamedTuple):
 
     @property
     def has_threads(self) -> bool:
-        """In place of processes, as MONAI's ThreadDataLoader can."""
-        worker = self.context.Process
+        """Whether the workers are threads, as those of MONAI's ThreadDataLoader can be."""
+        worker = self.context.Process  # type: ignore[attr-defined]
         return isinstance(worker, type) and issubclass(worker, threading.Thread)
 
     @property
     def has_one_stream(self) -> bool:
         """Whether one worker serves every epoch, so that no draw can repeat."""
-        return getattr(self.loader, "persistent_workers", False) and self.loader.num_workers == 1
+        loader = self.loader
+        is_persistent = getattr(loader, "persistent_workers", False)
+        return loader is not None and is_persistent and loader.num_workers == 1
 
 
-def is_loader(obj: Any) -> bool:
+def is_loader(obj: object) -> TypeGuard[Loader]:
     return is_instance(obj, "torch.utils.data", "DataLoader")
 
 
-def is_dataset(obj: Any) -> bool:
+def is_dataset(obj: object) -> bool:
     return is_instance(obj, "torch.utils.data", "Dataset")
 
 
-def layers_of(dataset: Any) -> list[Any]:
-    """The dataset, and those inside it for as long as it is a library's wrapper, such as Subset."""
+def layers_of(dataset: object) -> list[object]:
+    """The dataset and, if it is a library's wrapper such as Subset, the datasets inside it."""
     layers = [dataset]
     while not is_users(layers[-1]) and len(layers) < _WRAPPER_DEPTH:
         if (pipe := wrapped_datapipe(layers[-1])) is not None:
@@ -67,21 +81,22 @@ def layers_of(dataset: Any) -> list[Any]:
     return layers
 
 
-def loaders_in(obj: Any) -> list[Any]:
+def loaders_in(obj: object) -> list[Loader]:
     """The DataLoaders that `obj` is or wraps, as those of Accelerate, timm and Lightning do."""
     is_stream = is_instance(obj, "torch.utils.data", "IterableDataset")
     if (is_dataset(obj) and not is_stream) or not hasattr(type(obj), "__iter__"):
         return []
     level = [obj]
     for _ in range(_WRAPPER_DEPTH):
-        # A worker can have no workers, so a dataset around such a loader is only a wrapper.
+        # An IterableDataset counts as a wrapper only if its loader has workers. It cannot go to a
+        # worker itself then, since a worker may start no processes.
         if found := {id(it): it for it in level if is_loader(it) and it.num_workers >= is_stream}:
             return list(found.values())
         level = [part for it in level for part in _parts(it)][:_WRAPPER_BREADTH]
     return []
 
 
-def _parts(obj: Any) -> list[Any]:
+def _parts(obj: Any) -> list[object]:
     if issubclass(type(obj), dict):
         parts: Any = dict.values(obj)
     elif type(obj) in (list, tuple):
@@ -91,29 +106,29 @@ def _parts(obj: Any) -> list[Any]:
     return list(itertools.islice(parts, _WRAPPER_BREADTH))
 
 
-def subject_of(obj: Any, beside: Any = None) -> Subject:
-    """Raises what the sampler raises.
+def plan_for(obj: object, other_loader: Loader | None = None) -> TrialPlan:
+    """The plan for a loader, a dataset or any other object. Raises what the sampler raises.
 
-    `beside` is another loader of the script, for a dataset whose own loader is yet to be made.
+    A dataset whose own loader is yet to be made takes the context of `other_loader`.
     """
     if is_loader(obj):
         names = ("dataset", "collate_fn", "worker_init_fn")
-        return _loader_subject(obj, {name: getattr(obj, name) for name in names})
+        return _plan_for_loader(obj, {name: getattr(obj, name) for name in names})
     if is_dataset(obj) or looks_like_dataset(obj):
-        loader = _loader_for(obj, getattr(beside, "multiprocessing_context", None))
-        subject = _loader_subject(loader, {"dataset": obj})
-        return subject._replace(forks_by_default=False, guesses_key=beside is not None)
-    return Subject({"obj": obj}, multiprocessing.get_context("spawn"))
+        loader = _loader_for(obj, getattr(other_loader, "multiprocessing_context", None))
+        plan = _plan_for_loader(loader, {"dataset": obj})
+        return plan._replace(forks_by_default=False, guesses_key=other_loader is not None)
+    return TrialPlan({"obj": obj}, multiprocessing.get_context("spawn"))
 
 
-def looks_like_dataset(obj: Any) -> bool:
-    """Sequences of the user's own. Containers from libraries are not indexed as datasets are."""
+def looks_like_dataset(obj: object) -> bool:
+    """Whether `obj` is a sequence of the user's own class. A library's may be indexed otherwise."""
     cls = type(obj)
     is_sequence = hasattr(cls, "__getitem__") and hasattr(cls, "__len__")
     return is_sequence and is_users(obj) and not hasattr(cls, "keys") and not isinstance(obj, tuple)
 
 
-def _loader_for(dataset: Any, context: Any) -> Any:
+def _loader_for(dataset: Any, context: BaseContext | None) -> Loader:
     from torch.utils.data import DataLoader, IterableDataset
 
     indices = None if isinstance(dataset, IterableDataset) else [] if _is_empty(dataset) else [0]
@@ -121,7 +136,7 @@ def _loader_for(dataset: Any, context: Any) -> Any:
     return DataLoader(dataset, None, sampler=indices, num_workers=1, **options)
 
 
-def _unchanged(sample: Any) -> Any:
+def _unchanged(sample: object) -> object:
     return sample
 
 
@@ -132,7 +147,7 @@ def _is_empty(dataset: Any) -> bool:
         return False
 
 
-def _loader_subject(loader: Any, roots: dict[str, Any]) -> Subject:
+def _plan_for_loader(loader: Loader, roots: dict[str, object]) -> TrialPlan:
     workers, is_batched = max(loader.num_workers, 1), loader.batch_sampler is not None
     drawn = _first_requests(loader, workers, is_batched)
     requests = [[0] if is_batched else 0] if drawn is None else drawn
@@ -152,10 +167,11 @@ def _loader_subject(loader: Any, roots: dict[str, Any]) -> Subject:
     default = multiprocessing.get_start_method(True) or multiprocessing.get_all_start_methods()[0]
     forks_by_default = context is None and default == "fork"
     context = context or multiprocessing.get_context("spawn" if forks_by_default else default)
-    return Subject(roots, context, twin, len(requests), forks_by_default, drawn is None)
+    return TrialPlan(roots, context, twin, len(requests), forks_by_default, drawn is None)
 
 
-def _first_requests(loader: Any, count: int, is_batched: bool) -> list[Any] | None:
+def _first_requests(loader: Loader, count: int, is_batched: bool) -> list[object] | None:
+    """The first indices, or lists of them, from a copy of the sampler. None if it has no copy."""
     try:
         sampler = _copy_of(loader.batch_sampler if is_batched else loader.sampler, loader.dataset)
     except TypeError:  # A generator, whose first indices would be lost to the user.
@@ -164,8 +180,8 @@ def _first_requests(loader: Any, count: int, is_batched: bool) -> list[Any] | No
         return list(itertools.islice(sampler, count))
 
 
-def _copy_of(sampler: Any, dataset: Any) -> Any:
-    """A deep copy, which shares the dataset and such parts as an open file."""
+def _copy_of(sampler: Any, dataset: object) -> Any:
+    """A deep copy that shares the dataset, and any part that cannot be copied, such as a file."""
     try:
         return copy.deepcopy(sampler, {id(dataset): dataset})
     except Exception:

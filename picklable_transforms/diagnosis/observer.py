@@ -17,24 +17,25 @@ from .differences import Summary, summarise
 class Observation(NamedTuple):
     """What a worker has seen. Generators and values are known by their paths."""
 
-    states: dict[str, list[bytes]]  # Of the generators, as they were loaded or imported.
-    reseeded: dict[str, list[bytes] | None]  # With the state that worker_init_fn gave, if it did.
-    # At first, after worker_init_fn, and after the first batch if there was one.
+    states: dict[str, list[bytes]]  # The generators' states, as they were loaded or imported.
+    # The new state of each generator that worker_init_fn changed. None if a fetch replaced it.
+    reseeded: dict[str, list[bytes] | None]
+    # The globals at first, after worker_init_fn, and after the first batch if there was one.
     values: tuple[dict[str, Summary], ...]
     has_fetched: bool = False
 
 
 @dataclass
 class Observer:
-    """By default it looks at nothing."""
+    """Records globals and generators at each stage of a worker. `Observer()` records nothing."""
 
-    places: Sequence[Place] = ()  # The globals that the dataset reads,
-    words: frozenset[str] = frozenset()  # and the names in the code that reads them.
+    places: Sequence[Place] = ()  # The globals that the dataset reads.
+    used_names: frozenset[str] = frozenset()  # The names and strings in the code that reads them.
     compares_values: bool = False
     has_stored_generators: bool = False
     by_value: bool = False
 
-    def before_init(self, roots: Mapping[str, Any]) -> None:
+    def before_init(self, roots: Mapping[str, object]) -> None:
         self._roots = roots if self.has_stored_generators else {}
         self._first_states, self._first_values = states_of(self._generators()), self._summaries()
 
@@ -47,35 +48,35 @@ class Observer:
         return self._observation
 
     def after_fetch(self) -> Observation:
-        """A dataset may also make itself a new generator, as in `__iter__`."""
+        """Add the globals as they are now, and the generators that the fetch has replaced."""
         kept = {id(part.obj) for culprit in self._generators() for part in culprit.parts}
         replaced = (it.node.path() for it in self._initialised if id(it.parts[0].obj) not in kept)
         states, reseeded, (*earlier, _), _ = self._observation
         values = *earlier, self._summaries()
         return Observation(states, reseeded | dict.fromkeys(replaced), values, has_fetched=True)
 
-    def values(self) -> dict[str, Any]:
+    def values(self) -> dict[str, object]:
         return self._globals() | named_settings() if self.compares_values else {}
 
     def _summaries(self) -> dict[str, Summary]:
-        return {name: summarise(value, self.words) for name, value in self.values().items()}
+        return {name: summarise(value, self.used_names) for name, value in self.values().items()}
 
     def global_generators(self) -> list[Culprit]:
-        # These rules pass over the generators of libraries, which DataLoader seeds.
+        # With `by_value`, the search skips libraries' own generators, which DataLoader seeds.
         return _generators_in(self._globals(), by_value=True)
 
     def _generators(self) -> list[Culprit]:
         return _generators_in(self._roots, self.by_value) + self.global_generators()
 
-    def _globals(self) -> dict[str, Any]:
+    def _globals(self) -> dict[str, object]:
         values = {}
         for place in self.places:
-            with contextlib.suppress(Exception):  # This process has none, or lacks its module.
+            with contextlib.suppress(Exception):  # This process lacks the global, or its module.
                 values[str(place)] = place.get()
         return values
 
 
-def _generators_in(roots: Mapping[str, Any], by_value: bool) -> list[Culprit]:
+def _generators_in(roots: Mapping[str, object], by_value: bool) -> list[Culprit]:
     culprits = find_culprits(roots, by_value) if roots else []
     return [culprit for culprit in culprits if culprit.problem.kind == "stored-rng"]
 
@@ -85,6 +86,6 @@ def states_of(generators: list[Culprit]) -> dict[str, list[bytes]]:
 
 
 def _state_of(generator: Any) -> bytes:
-    if is_instance(generator, "torch", "Generator"):  # Its pickle holds an address.
+    if is_instance(generator, "torch", "Generator"):  # Its pickle holds a memory address.
         return generator.get_state().numpy().tobytes()
     return pickle.dumps(generator)

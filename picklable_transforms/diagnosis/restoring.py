@@ -14,8 +14,12 @@ from ..transport.program.modules import is_library, loaded_modules
 
 
 @contextlib.contextmanager
-def random_state_kept(dataset: Any) -> Iterator[None]:
-    """That of each generator which a sampler may draw from, and its copy would not hold."""
+def random_state_kept(dataset: object) -> Iterator[None]:
+    """Restore, after the block, the generators that even a copy of a sampler may draw from.
+
+    These are the global ones of Python, NumPy and torch, and those that the user's modules and
+    the dataset hold directly.
+    """
     namespaces = [each for name, each in loaded_modules() if not is_library(name)]
     namespaces.append(getattr(dataset, "__dict__", {}))
     own = (value for each in namespaces for value in list(each.values()) if is_generator(value))
@@ -38,7 +42,7 @@ def _restorer(generator: Any) -> Callable[[], None]:
 
 @contextlib.contextmanager
 def datapipes_kept(dataset: Any) -> Iterator[None]:
-    """A DataLoader gives the DataPipes that shuffle a new seed, in the main process too."""
+    """Restore the DataPipes after the block: a DataLoader reseeds them in the main process too."""
     from torch.utils.data import IterDataPipe, graph, graph_settings
 
     is_pipe = isinstance(dataset, IterDataPipe)

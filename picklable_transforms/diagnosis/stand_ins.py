@@ -1,12 +1,14 @@
 """Sending copies to trial workers, so that nothing that they do can reach the user's objects."""
 
+from __future__ import annotations
+
 import ctypes
 import io
 import mmap
 import multiprocessing
 import pickle
 from multiprocessing.reduction import ForkingPickler
-from typing import Any
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
@@ -18,9 +20,16 @@ from ..upstream import is_instance
 from ..upstream.processes import is_shared_value, largest_count_of
 from ..upstream.pytorch import shared_copy, shared_descriptor
 
+if TYPE_CHECKING:
+    from torch import UntypedStorage
+    from torch.multiprocessing.reductions import StorageWeakRef
+
 
 def stand_in(obj: Any) -> Any:
-    """How to send what a real worker would share with its parent, in the form of `__reduce__`."""
+    """The `__reduce__` of a private copy, if a real worker would share `obj` with its parent.
+
+    For any other object this gives NotImplemented, as a pickler's `reducer_override` does.
+    """
     if issubclass(type(obj), np.ndarray):
         return remap(obj, mode="c")
     if is_cpu_storage(obj) and obj.is_shared():
@@ -40,33 +49,35 @@ def _count_of(semaphore: Any) -> int:
     try:
         is_bounded = type(semaphore).__name__ == "BoundedSemaphore"
         return largest_count_of(semaphore) if is_bounded else semaphore.get_value()
-    except NotImplementedError:  # macOS does not tell.
+    except NotImplementedError:  # macOS cannot read a semaphore's value.
         return largest_count_of(semaphore)
 
 
-def _new_lock(name: str, arguments: tuple[int, ...]) -> Any:
+def _new_lock(name: str, arguments: tuple[int, ...]) -> object:
     # Under fork a lock has no name in the system, so killing the worker leaks nothing.
     method = "fork" if "fork" in multiprocessing.get_all_start_methods() else "spawn"
     return getattr(multiprocessing.get_context(method), name)(*arguments)
 
 
-def _new_shared(element: Any, length: int, data: bytes) -> Any:
+def _new_shared(element: Any, length: int, data: bytes) -> object:
     return (element * length if length else element).from_buffer_copy(data)
 
 
 class StorageCopies:
-    """torch would move each storage to shared memory. It gets one copy there, for all workers.
+    """One copy of each storage in shared memory, where torch would move the user's original.
 
     The copies take as many descriptors as the originals would, and last as long, so that the trial
     fails where a real loader does.
     """
 
     def __init__(self) -> None:
-        self.count = 0  # Of those that the last worker was sent.
-        self.has_failed = self.has_temporaries = False
-        self._copies: dict[Any, Any] = {}
+        self.count = 0  # How many storages the last worker was sent.
+        self.has_failed = False  # Whether copying or sharing a storage has raised.
+        self.has_temporaries = False  # Whether a storage was freed as soon as it was pickled.
+        self._copies: dict[StorageWeakRef, UntypedStorage] = {}
 
-    def parts(self, storage: Any) -> Any:
+    def parts(self, storage: UntypedStorage) -> tuple[object, ...]:
+        """The `__reduce__` that sends a copy in place of `storage`."""
         from torch.multiprocessing import get_sharing_strategy, reductions
 
         self.count += 1
@@ -74,14 +85,15 @@ class StorageCopies:
         if has_descriptors and (descriptor := shared_descriptor(storage)) is not None:
             return _private_view, (Descriptor(descriptor), storage.nbytes())
         original = reductions.StorageWeakRef(storage)
-        self.has_failed = True  # Unless this returns.
+        self.has_failed = True  # It stays set if one of the next calls raises.
         if original not in self._copies:
             self._copies[original] = shared_copy(storage)
         parts = reductions.reduce_storage(self._copies[original])
         self.has_failed = False
         return parts
 
-    def drop_those_of_temporaries(self) -> None:
+    def drop_temporaries(self) -> None:
+        """Free each copy whose original is gone, so that loading it fails as it really would."""
         for original in [each for each in self._copies if each.expired()]:
             self.has_temporaries = True
             del self._copies[original]
@@ -90,26 +102,27 @@ class StorageCopies:
         self._copies.clear()
 
 
-def _private_view(duplicate: Any, size: int) -> Any:
+def _private_view(duplicate: Any, size: int) -> UntypedStorage:
     with open(duplicate.detach(), "rb") as file:
         memory = mmap.mmap(file.fileno(), size, access=mmap.ACCESS_COPY)
     return storage_of(np.frombuffer(memory, np.uint8))
 
 
 class CopiedArguments:
-    """Pickles its contents as a plain spawn does, with stand-ins, and loads as [that pickle].
+    """Pickles its contents as a plain spawn does, but with stand-ins.
 
-    It travels through a file, as a pipe would block for ever if the worker did not read it.
+    In the worker it loads as a list of one buffer, which holds that pickle. The pickle travels
+    through a file, as a pipe would block for ever if the worker did not read it.
     """
 
-    def __init__(self, contents: Any, copies: StorageCopies) -> None:
+    def __init__(self, contents: object, copies: StorageCopies) -> None:
         self._contents, self._copies = contents, copies
         self._file = SharedFile()
 
-    def __reduce_ex__(self, protocol: Any) -> Any:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> tuple[object, ...]:
         stream, self._copies.count = io.BytesIO(), 0
         _CopyingPickler(stream, self._copies).dump(self._contents)
-        self._copies.drop_those_of_temporaries()
+        self._copies.drop_temporaries()
         self._file.add(pickle.PickleBuffer(stream.getbuffer()))
         self._file.flush()
         return self._file.__reduce__()

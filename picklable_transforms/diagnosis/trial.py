@@ -9,14 +9,16 @@ import queue
 import threading
 import time
 import traceback
-from typing import Any, NamedTuple, NoReturn
+from collections.abc import Callable
+from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
+from typing import Any, NamedTuple
 
-from ..culprits.report import Finding
 from ..transport.worker_loop import loop_arguments, users_part
 from ..upstream.processes import set_temp_folder
 from ..upstream.pytorch import new_iterator
 from .leftovers import nothing_left_behind
-from .loaders import Subject
+from .loaders import TrialPlan
 from .observer import Observation, Observer
 from .restoring import datapipes_kept, random_state_kept
 from .stand_ins import CopiedArguments, StorageCopies, stand_in
@@ -36,21 +38,21 @@ from .trial_worker import (
 
 STARTING = Stage("dataset", "unpicklable", "starting a worker")
 _RECEIVING = Stage("batch", "load-failed", "receiving it")
-_READY = (FETCHING, COLLATING, SENDING)
+_READY = (FETCHING, COLLATING, SENDING)  # The stages of a worker that has finished starting.
 _IN_ORDER = (IMPORTING, LOADING, INITIALISING, *_READY)
 _POLL_SECONDS = 0.02
 
 
 class Outcome(NamedTuple):
     failure: Failure | None
-    observations: list[Observation]  # The last of each worker.
-    warnings: list[str]  # Those of `worker_context`.
+    observations: list[Observation]  # The latest from each worker.
+    warnings: list[str]  # What `worker_context` would have warned of.
     copies: StorageCopies
 
 
-def run_trial(subject: Subject, observer: Observer, timeout: float) -> Outcome:
+def run_trial(plan: TrialPlan, observer: Observer, timeout: float) -> Outcome:
     with nothing_left_behind() as folder:
-        trial = _Trial(subject, observer, timeout, folder)
+        trial = _Trial(plan, observer, timeout, folder)
         try:
             trial.run()
         except _Failed as failed:
@@ -61,21 +63,21 @@ def run_trial(subject: Subject, observer: Observer, timeout: float) -> Outcome:
 
 
 class _Failed(BaseException):
-    """Holds a `Failure`. torch's iterator would catch an Exception."""
+    """Ends a trial with a `Failure`. It is no Exception, which torch's iterator would catch."""
 
 
 class _Worker:
-    def __init__(self, process: Any, pipe: Any, stage: Stage) -> None:
+    def __init__(self, process: BaseProcess, pipe: Connection, stage: Stage) -> None:
         self.process, self.pipe, self.stage = process, pipe, stage
         self.observation: Observation | None = None
 
 
-class _SeenByTorch:
-    """In place of a process, as the trial watches and ends its workers itself."""
+class _DummyProcess:
+    """What torch gets in place of a process, since the trial watches and ends workers itself."""
 
-    def __init__(self, start: Any) -> None:
+    def __init__(self, start: Callable[[], None]) -> None:
         self.start = start
-        # Given the real one, torch would raise from a signal handler when the worker dies.
+        # Given the worker's pid, torch would raise from a signal handler when the worker dies.
         self.pid = os.getpid()
 
     def is_alive(self) -> bool:
@@ -90,8 +92,8 @@ class _SeenByTorch:
 class _Trial(multiprocessing.context.BaseContext):
     """The `multiprocessing_context` of the copied loader. It passes the work on to the real one."""
 
-    def __init__(self, subject: Subject, observer: Observer, timeout: float, folder: str) -> None:
-        self._subject, self._observer = subject, observer
+    def __init__(self, plan: TrialPlan, observer: Observer, timeout: float, folder: str) -> None:
+        self._plan, self._observer = plan, observer
         self._timeout, self._folder = timeout, folder
         self._workers: list[_Worker] = []
         self._copies = StorageCopies()
@@ -99,76 +101,84 @@ class _Trial(multiprocessing.context.BaseContext):
         self._last_news = time.monotonic()
         self._done_event: Any = None
         self._queues: list[Any] = []  # A worker that is still starting needs them to exist.
-        self._real = copy.copy(subject.context)
-        if subject.by_value:
-            self._real.warn = self._warnings.append
+        context: Any = copy.copy(plan.context)
+        if plan.by_value:
+            context.warn = self._warnings.append
+        self._real_context = context
 
     def run(self) -> None:
-        if self._subject.loader is not None:
-            self._iterate()
+        if self._plan.loader is not None:
+            self._iterate(self._plan.loader)
         else:
-            self._start(only_load, ([*self._subject.roots.values()], None, self.Event(), 0, 1))
+            self._start(only_load, ([*self._plan.roots.values()], None, self.Event(), 0, 1))
         while not self._are_ready():
             self._listen()
             time.sleep(_POLL_SECONDS)
         self._listen()
 
-    def _iterate(self) -> None:
-        loader = object.__new__(type(self._subject.loader))
-        vars(loader).update(vars(self._subject.loader), timeout=0, persistent_workers=False)
+    def _iterate(self, planned: object) -> None:
+        loader: Any = object.__new__(type(planned))
+        vars(loader).update(vars(planned), timeout=0, persistent_workers=False)
         loader.multiprocessing_context = self
         try:
             with random_state_kept(loader.dataset), datapipes_kept(loader.dataset):
                 for _ in new_iterator(loader):
                     pass
         except Exception as error:
-            traceback.clear_frames(error.__traceback__)  # They hold the queues, in a circle.
-            self._listen()  # A worker's own report of it is better.
-            self._fail(_RECEIVING if self._workers else STARTING, error)
+            traceback.clear_frames(error.__traceback__)  # The frames would keep the queues alive.
+            self._listen()  # Raises a worker's own report of the error, which says more.
+            stage = _RECEIVING if self._workers else STARTING
+            raise _Failed(stage.failure(error)) from error
 
     def Queue(self, maxsize: int = 0) -> Any:
-        self._queues.append(self._real.Queue(maxsize))
+        self._queues.append(self._real_context.Queue(maxsize))
         return self._queues[-1]
 
     def Event(self) -> Any:
-        self._done_event = self._real.Event()
+        self._done_event = self._real_context.Event()
         return self._done_event
 
-    def Process(self, target: Any, args: tuple[Any, ...]) -> _SeenByTorch:
+    def Process(self, target: Callable[..., None], args: tuple[object, ...]) -> _DummyProcess:
         arguments = loop_arguments(target, args)
-        if arguments["worker_id"] >= max(self._subject.requests, 1):
-            return _SeenByTorch(lambda: None)  # It would be asked for no batch.
+        if arguments["worker_id"] >= max(self._plan.requests, 1):
+            return _DummyProcess(lambda: None)  # This worker would be asked for no batch.
         results = arguments["data_queue"]
         results.get = functools.partial(self._next_result, type(results).get, results)
-        return _SeenByTorch(functools.partial(self._start, target, args))
+        return _DummyProcess(functools.partial(self._start, target, args))
 
-    def _start(self, loop: Any, args: tuple[Any, ...]) -> None:
-        subject, (ours, theirs) = self._subject, self._real.Pipe(duplex=False)
+    def _start(self, loop: Callable[..., None], args: tuple[object, ...]) -> None:
+        """Start a real worker that runs `loop` inside a `TrialLoop`."""
+        plan, (ours, theirs) = self._plan, self._real_context.Pipe(duplex=False)
         # Two workers are enough to compare.
         observer = self._observer if len(self._workers) < 2 else Observer()
-        target: Any = TrialLoop(loop, theirs, self._folder, observer, subject.by_value)
+        trial_loop = TrialLoop(loop, theirs, self._folder, observer, plan.by_value)
         with contextlib.ExitStack() as stack:
             stack.enter_context(theirs)
-            options: dict[str, Any] = {}
-            if subject.forks:
-                target = target.after_fork
-            elif not subject.by_value:
+            target = trial_loop.after_fork if plan.forks else trial_loop
+            options: dict[str, object] = {}
+            if not plan.forks and not plan.by_value:
+                # Take the user's objects out of `args`, or torch would share their tensors.
                 arguments = loop_arguments(loop, args)
                 copied = CopiedArguments(users_part(arguments), self._copies)
-                options["unguarded"] = subject.unguarded
+                options["unguarded"] = plan.unguarded
                 options["copied"] = stack.enter_context(contextlib.closing(copied))
                 args = tuple((arguments | dict.fromkeys(users_part(arguments))).values())
-            process = self._real.Process(target=target, args=args, kwargs=options, daemon=True)
+            process = self._real_context.Process(
+                target=target, args=args, kwargs=options, daemon=True
+            )
             process.substitute = stand_in
-            set_temp_folder(process, self._folder)  # A killed worker would leave its own behind.
-            self._workers.append(_Worker(process, ours, LOADING if subject.by_value else IMPORTING))
+            set_temp_folder(process, self._folder)  # A killed worker removes no folder itself.
+            self._workers.append(_Worker(process, ours, LOADING if plan.by_value else IMPORTING))
             try:
                 process.start()
             except Exception as error:
-                self._fail(STARTING, error)
+                raise _Failed(STARTING.failure(error)) from error
         self._last_news = time.monotonic()
 
-    def _next_result(self, get: Any, results: Any, timeout: float | None = None) -> Any:
+    def _next_result(
+        self, get: Callable[..., object], results: object, timeout: float | None = None
+    ) -> object:
+        """Replaces `get` of the queue of batches, so that workers are watched while torch waits."""
         while True:
             self._listen()
             with contextlib.suppress(queue.Empty):
@@ -183,13 +193,15 @@ class _Trial(multiprocessing.context.BaseContext):
                     self._take(worker, worker.pipe.recv())
             if not is_alive:
                 how = f"died with exit code {worker.process.exitcode}"
-                self._stop(worker.stage, "crash", f"the worker {how} while {worker.stage.doing}")
+                message = f"the worker {how} while {worker.stage.activity}"
+                raise _Failed(worker.stage.failure_without_error("crash", message))
         limit = self._timeout
-        if (own_limit := getattr(self._subject.loader, "timeout", 0)) and self._are_ready():
+        if (own_limit := getattr(self._plan.loader, "timeout", 0)) and self._are_ready():
             limit = min(limit, own_limit)
         if time.monotonic() - self._last_news > limit:
             stage = min((worker.stage for worker in self._workers), key=_IN_ORDER.index)
-            self._stop(stage, "timeout", f"the worker was still {stage.doing} after {limit:g} s")
+            message = f"the worker was still {stage.activity} after {limit:g} s"
+            raise _Failed(stage.failure_without_error("timeout", message))
 
     def _take(self, worker: _Worker, message: Stage | Observation | Failure) -> None:
         self._last_news = time.monotonic()
@@ -203,18 +215,14 @@ class _Trial(multiprocessing.context.BaseContext):
     def _are_ready(self) -> bool:
         return all(worker.stage in _READY for worker in self._workers)
 
-    def _fail(self, stage: Stage, error: Exception) -> NoReturn:
-        raise _Failed(Failure(stage, [stage.failure(error)]))
-
-    def _stop(self, stage: Stage, kind: str, message: str) -> NoReturn:
-        raise _Failed(Failure(stage, [Finding(stage.path, kind, message)]))
-
     def outcome(self, failure: Failure | None) -> Outcome:
         observations = [worker.observation for worker in self._workers if worker.observation]
         return Outcome(failure, observations, list(dict.fromkeys(self._warnings)), self._copies)
 
     def end(self) -> None:
-        if self._done_event:  # torch sets it later, and a killed worker may hold its lock.
+        """Kill the workers, and free what they used."""
+        # torch sets this event later, which would hang if a killed worker held the event's lock.
+        if self._done_event:
             harmless = threading.Event()
             self._done_event.set, self._done_event.is_set = harmless.set, harmless.is_set
         for worker in self._workers:
@@ -224,7 +232,7 @@ class _Trial(multiprocessing.context.BaseContext):
                 worker.process.join()
             worker.pipe.close()
         self._copies.close()
-        # Or their semaphores would last until the garbage collector finds this circle.
+        # Our `get` makes a reference cycle, which would keep each queue's semaphores alive.
         for each in self._queues:
             vars(each).pop("get", None)
         self._queues, self._done_event = [], None

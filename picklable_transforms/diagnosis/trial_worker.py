@@ -10,6 +10,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Sequence
+from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
 from ..culprits import locations
@@ -23,13 +24,21 @@ from .observer import Observer
 
 
 class Stage(NamedTuple):
-    path: str
-    kind: str  # That of an error in this stage.
-    doing: str
+    """A step on the way to a batch, and how to report a failure in it."""
 
-    def failure(self, error: BaseException) -> Finding:
-        message = f"{type(error).__name__} while {self.doing}: {error}"
+    path: str  # What the finding names.
+    kind: str  # The kind of finding that an exception gives.
+    activity: str  # Completes "while ..." in a message.
+
+    def finding(self, error: BaseException) -> Finding:
+        message = f"{type(error).__name__} while {self.activity}: {error}"
         return Finding(self.path, self.kind, message, locations.of_error(error))
+
+    def failure(self, error: BaseException) -> "Failure":
+        return Failure(self, [self.finding(error)])
+
+    def failure_without_error(self, kind: str, message: str) -> "Failure":
+        return Failure(self, [Finding(self.path, kind, message)])
 
 
 class Failure(NamedTuple):
@@ -56,39 +65,54 @@ def note_progress(number: int) -> None:
 
 
 def only_load(
-    dataset: Any, init_fn: Any, done_event: Any, worker_id: int, num_workers: int
+    dataset: object,
+    init_fn: Callable[[int], None],
+    done_event: object,
+    worker_id: int,
+    num_workers: int,
 ) -> None:
-    """In place of a worker loop, for an object that has no batches."""
+    """The worker loop for an object that has no batches.
+
+    It has the parameters by which `loop_arguments` recognises a worker loop.
+    """
     init_fn(worker_id)
 
 
 class _ImportBarrier:
     """A finder that stops the worker before it imports a module that would begin to train."""
 
-    def __init__(self, unguarded: Sequence[Finding], pipe: Any) -> None:
+    def __init__(self, unguarded: Sequence[Finding], pipe: Connection) -> None:
         self._findings, self._pipe = {found.path: found for found in unguarded}, pipe
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> None:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
         if name in self._findings:
             self._pipe.send(Failure(IMPORTING, [self._findings[name]]))
-            threading.Event().wait()  # The importing code might catch an error.
+            threading.Event().wait()  # To be killed. The importing code might catch an error.
 
 
 class TrialLoop:
     """Calls the real loop. It sends each `Stage`, `Observation` and `Failure` through `pipe`."""
 
     def __init__(
-        self, loop: Callable[..., None], pipe: Any, folder: str, observer: Observer, by_value: bool
+        self,
+        loop: Callable[..., None],
+        pipe: Connection,
+        folder: str,
+        observer: Observer,
+        by_value: bool,
     ) -> None:
         self.__wrapped__ = loop
         self._pipe, self._folder, self._observer, self._by_value = pipe, folder, observer, by_value
         self._stage = LOADING
-        self._flaws_of_batch: list[Finding] = []
+        self._batch_findings: list[Finding] = []
 
     def __call__(
-        self, *args: Any, copied: list[memoryview] | None = None, unguarded: Sequence[Finding] = ()
+        self,
+        *args: object,
+        copied: list[memoryview] | None = None,
+        unguarded: Sequence[Finding] = (),
     ) -> None:
-        """`copied` is the pickle of the user's objects, if they are not in `args`."""
+        """Run the loop. `copied` is the pickle of the user's objects, if they are not in `args`."""
         self._end_with_parent()
         sys.meta_path.insert(0, _ImportBarrier(unguarded, self._pipe))
         self._begin(LOADING)
@@ -101,24 +125,29 @@ class TrialLoop:
             self.__wrapped__(**self._instrumented(arguments, roots))
         except Exception as error:
             self._fail(error)
-        # To return would run the dataset's __del__ and the script's atexit handlers.
+        # Wait to be killed. Returning would run the dataset's __del__ and the atexit handlers.
         threading.Event().wait()
 
-    def after_fork(self, *args: Any) -> None:
+    def after_fork(self, *args: object) -> None:
         stop_sharing()
         self(*args)
 
-    def _instrumented(self, arguments: dict[str, Any], roots: dict[str, Any]) -> dict[str, Any]:
-        hooks = {"init_fn": functools.partial(self._initialise, arguments["init_fn"], roots)}
+    def _instrumented(self, arguments: dict[str, Any], roots: dict[str, object]) -> dict[str, Any]:
+        """The loop's arguments, with hooks that report each stage and each error."""
+        initialise = functools.partial(self._initialise, arguments["init_fn"], roots)
+        hooks: dict[str, object] = {"init_fn": initialise}
         if "collate_fn" in arguments:
             hooks["collate_fn"] = functools.partial(self._collate, arguments["collate_fn"])
-            # The loop keeps only the text of an error, and a queue only prints its own.
+            # Catch errors as they happen: torch's loop keeps only their text, and the queue only
+            # prints an error from pickling a batch.
             wrapper = error_wrapper_class()
             wrapper.__init__ = self._reporting(wrapper.__init__)
             on_pickling_error(arguments["data_queue"], self._reporting(lambda *_: None))
         return arguments | hooks
 
-    def _initialise(self, init_fn: Any, roots: dict[str, Any], worker_id: int) -> None:
+    def _initialise(
+        self, init_fn: Callable[[int], None] | None, roots: dict[str, object], worker_id: int
+    ) -> None:
         self._observer.before_init(roots)
         self._begin(INITIALISING)
         if init_fn is not None:
@@ -126,11 +155,12 @@ class TrialLoop:
         self._pipe.send(self._observer.after_init(has_init_fn=init_fn is not None))
         self._begin(FETCHING)
 
-    def _collate(self, collate_fn: Any, samples: Any) -> Any:
+    def _collate(self, collate_fn: Callable[[object], object], samples: object) -> object:
         self._begin(COLLATING)
         batch = collate_fn(samples)
         self._begin(SENDING)
-        self._flaws_of_batch = batch_findings({"batch": batch}, self._by_value)
+        # These are reported only if sending the batch does fail.
+        self._batch_findings = batch_findings({"batch": batch}, self._by_value)
         self._pipe.send(self._observer.after_fetch())
         return batch
 
@@ -139,7 +169,7 @@ class TrialLoop:
         self._pipe.send(stage)
 
     def _reporting(self, handler: Callable[..., None]) -> Callable[..., None]:
-        def report_and_handle(*args: Any, **kwargs: Any) -> None:
+        def report_and_handle(*args: object, **kwargs: object) -> None:
             if error := sys.exc_info()[1]:
                 self._fail(error)
             handler(*args, **kwargs)
@@ -147,11 +177,15 @@ class TrialLoop:
         return report_and_handle
 
     def _fail(self, error: BaseException) -> None:
-        findings = self._flaws_of_batch or [self._stage.failure(error)]
+        findings = self._batch_findings or [self._stage.finding(error)]
         self._pipe.send(Failure(self._stage, findings, _progress))
 
     def _end_with_parent(self) -> None:
-        """In case the parent is killed before it can end the trial."""
+        """Clean up and exit if the parent is killed before it can end the trial.
+
+        Unlike workers/orphans.py, this serves every context, removes the trial's folder, and kills
+        the processes that the worker has started.
+        """
         if sys.platform != "win32":
             os.setsid()  # So that whatever the worker starts is killed with it.
 
@@ -167,5 +201,5 @@ class TrialLoop:
 
 def kill_group(leader: int) -> None:
     if sys.platform != "win32":
-        with contextlib.suppress(OSError):  # It has ended, or has no group of its own yet.
+        with contextlib.suppress(OSError):  # The leader has ended, or has no group yet.
             os.killpg(leader, signal.SIGKILL)

@@ -4,7 +4,7 @@ import multiprocessing
 import pickle
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..core.checks import check_number
 from ..culprits import locations
@@ -15,12 +15,15 @@ from ..upstream.processes import is_still_starting
 from . import silent
 from .causes import explain
 from .guard import has_a_guard, unguarded_code
-from .loaders import Subject, loaders_in, subject_of
+from .loaders import TrialPlan, loaders_in, plan_for
 from .trial import run_trial
 from .trial_worker import LOADING, Stage
 
+if TYPE_CHECKING:
+    from .loaders import Loader
+
 _SAMPLING = Stage("sampler", "sampler-failed", "drawing the first indices")
-# The search can only suspect these, since a worker's import may make the definition after all.
+# The search can only suspect these kinds: a worker's import may make the definition after all.
 _SUSPICIONS = ("under-guard", "not-importable")
 
 
@@ -35,7 +38,8 @@ def diagnose(obj: Any, *, timeout: float = 120) -> Report:
     check_number("timeout", timeout, 0)
     unguarded = unguarded_code()
     if all(map(has_a_guard, unguarded)):
-        unguarded = []  # A script that has a guard may call this outside it, to no harm.
+        # A script with a guard may call this outside it, since a worker's call starts no trial.
+        unguarded = []
     caller = locations.of_caller()
     reports = [examine(each, timeout, unguarded, caller) for each in loaders_in(obj) or [obj]]
     return Report(tuple(dict.fromkeys(found for each in reports for found in each.findings)))
@@ -48,75 +52,82 @@ def assert_picklable(obj: Any, *, timeout: float = 120) -> None:
 
 
 def examine(
-    obj: Any,
+    obj: object,
     timeout: float,
     unguarded: Sequence[Finding],
     line: Location | None,
-    beside: Any = None,
+    other_loader: "Loader | None" = None,
 ) -> Report:
-    """`line` is for the findings that have no line of their own. For `beside`, see `subject_of`."""
+    """The report on one loader, dataset or other object.
+
+    `line` is for the findings that have no line of their own. For `other_loader`, see `plan_for`.
+    """
     try:
-        subject = subject_of(obj, beside)._replace(unguarded=unguarded)
+        plan = plan_for(obj, other_loader)._replace(unguarded=unguarded)
     except Exception as error:
-        findings = [_SAMPLING.failure(error)]
+        findings = [_SAMPLING.finding(error)]
     else:
-        if subject.has_threads:  # Nothing is pickled, and a trial could not work on copies.
+        if plan.has_threads:  # Nothing is pickled, and a trial could not work on copies.
             return Report(())
-        findings = _before_a_trial(subject)
+        findings = _search_findings(plan)
         can_start = not multiprocessing.current_process().daemon and not is_still_starting()
         if can_start and all(it.severity == "warning" or it.kind in _SUSPICIONS for it in findings):
-            findings = _after_a_trial(subject, findings, timeout)
+            findings = _trial_findings(plan, findings, timeout)
     placed = (replace(it, location=locations.as_shown(it.location or line)) for it in findings)
     return Report(tuple(sorted(placed, key=lambda found: found.severity)))
 
 
-def _before_a_trial(subject: Subject) -> list[Finding]:
-    if subject.by_value:
+def _search_findings(plan: TrialPlan) -> list[Finding]:
+    if plan.by_value:
         note_unguarded_code()
-    findings = search(subject.roots, subject.by_value)
-    if not subject.by_value and any(found.path == "__main__" for found in subject.unguarded):
-        findings.append(subject.unguarded[0])
-    if subject.forks:
-        return [_only_without_fork(found) for found in findings]
-    # Where the default is not fork, the default context makes the right kind of lock.
-    is_harmless = subject.forks_by_default
+    findings = search(plan.roots, plan.by_value)
+    if not plan.by_value and any(found.path == "__main__" for found in plan.unguarded):
+        findings.append(plan.unguarded[0])
+    if plan.forks:
+        return [_excused_by_fork(found) for found in findings]
+    # If fork is only the default, a lock made for it is harmless: on a platform that spawns, the
+    # same code makes a lock for spawn.
+    is_harmless = plan.forks_by_default
     return [
-        _only_without_fork(it) if is_harmless and it.kind == "start-method" else it
-        for it in findings
+        _excused_by_fork(it) if is_harmless and it.kind == "start-method" else it for it in findings
     ]
 
 
-def _only_without_fork(found: Finding) -> Finding:
+def _excused_by_fork(found: Finding) -> Finding:
+    """Turn an error into a warning, for a loader that works because it forks."""
     message = f"{found.message}; this works only as long as the loader forks"
     return (
         replace(found, message=message, severity="warning") if found.severity == "error" else found
     )
 
 
-def _after_a_trial(subject: Subject, findings: list[Finding], timeout: float) -> list[Finding]:
-    observer = silent.observer_for(subject, findings)
-    outcome = run_trial(subject, observer, timeout)
-    failure, seen = outcome.failure, outcome.observations
+def _trial_findings(plan: TrialPlan, findings: list[Finding], timeout: float) -> list[Finding]:
+    """Run a trial. Return what it finds, with the search's `findings` that it leaves standing."""
+    observer = silent.observer_for(plan, findings)
+    outcome = run_trial(plan, observer, timeout)
+    failure, observations = outcome.failure, outcome.observations
     if failure and failure.stage == LOADING and not Report(tuple(findings)).ok:
         return findings  # The suspicions were right.
-    reseeded = silent.reseeded(seen)
+    reseeded = silent.reseeded(observations)
+    # The suspicions were wrong. "under-guard" stays as a warning, because the worker has found
+    # another definition of that name.
     findings = [
-        replace(found, severity="warning")  # A worker has another definition of that name.
+        replace(found, severity="warning")
         for found in findings
         if not (found.kind == "not-importable" and found.severity == "error")
-        and not (found.kind == "stored-rng" and (found.path in reseeded or subject.has_one_stream))
+        and not (found.kind == "stored-rng" and (found.path in reseeded or plan.has_one_stream))
     ]
     findings += (
         Finding("dataset", "global-not-sent", it, None, "warning") for it in outcome.warnings
     )
-    findings += silent.differing_globals(observer, seen, has_failed=failure is not None)
+    findings += silent.differing_globals(observer, observations, has_failed=failure is not None)
     if failure:
-        errors = explain(failure, outcome, subject, timeout)
-        # A torch.Generator that does not arrive needs no word on its draws.
+        errors = explain(failure, outcome, plan, timeout)
+        # A torch.Generator that cannot reach a worker needs no warning about its draws.
         paths = {found.path for found in errors if found.kind == "temporary-tensor"}
         return errors + [found for found in findings if found.path not in paths]
-    if not subject.has_one_stream:
+    if not plan.has_one_stream:
         findings += silent.repeating_globals(
-            observer, seen, lambda: run_trial(subject, observer, timeout).observations
+            observer, observations, lambda: run_trial(plan, observer, timeout).observations
         )
     return findings
