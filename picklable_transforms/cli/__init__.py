@@ -4,13 +4,14 @@ import argparse
 from collections.abc import Sequence
 
 from . import check, from_lambda, run
+from .texts import VERSION
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
         prog="picklable-transforms", description="Get datasets to DataLoader workers."
     )
-    parser.add_argument("--version", action="version", version=from_lambda.VERSION)
+    parser.add_argument("--version", action="version", version=VERSION)
     commands = parser.add_subparsers(required=True, dest="command")
     for name, command in {"run": run, "from-lambda": from_lambda, "check": check}.items():
         about = command.__doc__

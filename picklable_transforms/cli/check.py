@@ -4,10 +4,10 @@ import argparse
 import traceback
 from typing import NoReturn
 
-from .from_lambda import EXIT_STATUS
 from .reporting import Printer
 from .script import Script, without_our_frames
 from .stopping import Stopper
+from .texts import EXIT_STATUS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,10 +24,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(options: argparse.Namespace) -> NoReturn:
-    """This takes over the process, and ends it."""
+    """Run the script in this process, print the report, and end the process."""
     script = Script.from_options(options)
     printer = Printer(options.format == "json")
-    stopper = Stopper(printer, printer.invite_subprocesses(options.timeout), options.timeout)
+    stopper = Stopper(printer, printer.listen_for_relays(options.timeout), options.timeout)
     try:
         run = script.prepare()
     except (OSError, SyntaxError, ValueError) as error:

@@ -9,10 +9,7 @@ import os
 import sys
 from typing import TextIO
 
-from .. import __version__
-
-EXIT_STATUS = "Exit status: 0 if all is well, 1 if findings remain, 2 on an error."
-VERSION = f"picklable-transforms {__version__}"
+from .texts import EXIT_STATUS, VERSION
 
 _SWITCHES = {
     "unsafe_fixes": "include fixes that could change behaviour",
@@ -50,7 +47,7 @@ def execute(options: argparse.Namespace) -> int:
         status = _run(options)
         sys.stdout.flush()
     except OSError as error:
-        # The reader has gone, as `head` does. Windows calls that an invalid argument.
+        # The pipe's reader has gone, as `head` does early. Windows reports that as EINVAL.
         if error.errno not in (errno.EPIPE, errno.EINVAL):
             raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # For the flush at exit.

@@ -5,19 +5,22 @@ import json
 import os
 import sys
 import threading
-from typing import TYPE_CHECKING, Any, NoReturn, Protocol
+from typing import TYPE_CHECKING, NoReturn, Protocol
 
 from ..installation.subprocesses import CHECK_VARIABLE, pass_on
 
 if TYPE_CHECKING:
+    from multiprocessing.connection import Listener
+
     from ..diagnosis.check import Result
 
 
 class Reporter(Protocol):
     def wait_for_turn(self) -> None:
-        """This returns for one thread of one process, and the others wait until all is over."""
+        """Return in the first thread of any process to call this. The others never go on."""
 
-    def finish(self, result: "Result") -> NoReturn: ...
+    def finish(self, result: "Result") -> NoReturn:
+        """Get the result printed, and end this process."""
 
 
 class Printer:
@@ -30,8 +33,8 @@ class Printer:
         os.dup2(2, 1)
         sys.stdout = sys.stderr
 
-    def invite_subprocesses(self, timeout: float) -> str:
-        """Returns what a `Relay` needs to reach this printer."""
+    def listen_for_relays(self, timeout: float) -> str:
+        """Accept a result from any process of the script. Return a `Relay`'s settings, as JSON."""
         from multiprocessing.connection import Listener
 
         # On Linux a socket needs no file, which a kill would leave behind.
@@ -42,11 +45,11 @@ class Printer:
             os.register_at_fork(after_in_child=listener.close)
         threading.Thread(target=self._receive, args=(listener,), daemon=True).start()
         address = name or listener.address
-        invitation = json.dumps({"address": address, "key": key.hex(), "timeout": timeout})
-        pass_on(CHECK_VARIABLE, invitation)
-        return invitation
+        settings = json.dumps({"address": address, "key": key.hex(), "timeout": timeout})
+        pass_on(CHECK_VARIABLE, settings)
+        return settings
 
-    def _receive(self, listener: Any) -> None:
+    def _receive(self, listener: "Listener") -> None:
         connection = listener.accept()
         self.wait_for_turn()
         try:
@@ -73,10 +76,10 @@ class Printer:
 
 
 class Relay:
-    """The reporter of any process that the script has started."""
+    """The reporter of any process that the script has started. It sends to the `Printer`."""
 
-    def __init__(self, invitation: str) -> None:
-        self.settings = json.loads(invitation)
+    def __init__(self, settings: str) -> None:
+        self.settings = json.loads(settings)
         self._turn = threading.RLock()
 
     def wait_for_turn(self) -> None:
@@ -86,18 +89,19 @@ class Relay:
         try:
             key = bytes.fromhex(self.settings["key"])
             self._connection = Client(self.settings["address"], authkey=key)
-        except (EOFError, OSError):  # Another has had the turn, and the check is over.
+        except (EOFError, OSError):  # Another process had the turn, and the check is over.
             _exit_at_once(1)
 
     def finish(self, result: "Result") -> NoReturn:
         with contextlib.suppress(EOFError, OSError):
             self._connection.send(result)
-            self._connection.recv()  # If this process ended first, its parent would go on.
+            # Wait for the printer to exit. If this process ended first, its parent would go on.
+            self._connection.recv()
         _exit_at_once(1)
 
 
 def _exit_at_once(status: int) -> NoReturn:
-    """The script's `finally` blocks and atexit handlers might save over a checkpoint.
+    """Exit without the script's `finally` blocks and atexit handlers, which may save a checkpoint.
 
     Only multiprocessing's own clean-up runs, so that no process or semaphore is left.
     """

@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def execute(options: argparse.Namespace) -> int:
     script = Script.from_options(options)
     install(options.method)
-    # Importing it notes the working directory, in which workers will import the script.
+    # multiprocessing notes the working directory at import, for workers to find the script by.
     importlib.import_module("multiprocessing")
     try:
         try:
@@ -29,7 +29,7 @@ def execute(options: argparse.Namespace) -> int:
             options.parser.exit(2, f"error: cannot run {script.name}: {error}\n")
         run()
     except BaseException as error:
-        # Python reports it and chooses the exit status. We only keep out of the traceback.
+        # Python reports the error and chooses the exit status. The hook only hides our frames.
         hook, frames = sys.excepthook, without_our_frames(error.__traceback__)
         sys.excepthook = lambda kind, it, _: hook(kind, it.with_traceback(frames), frames)
         raise

@@ -25,9 +25,9 @@ class Script(NamedTuple):
         parser.add_argument(
             "-m", action="store_true", help="the script is a module, as in python -m"
         )
-        # One argument for both, since argparse would drop a "--" that follows the script.
+        # The script and its arguments are one list, or argparse would drop a "--" between them.
         parser.add_argument(
-            "words",
+            "command_line",
             metavar="script",
             nargs=argparse.REMAINDER,
             help="our own options go before it, and all that follows is passed to it",
@@ -35,10 +35,11 @@ class Script(NamedTuple):
 
     @classmethod
     def from_options(cls, options: argparse.Namespace) -> "Script":
-        words = options.words[1:] if options.words[:1] == ["--"] else options.words
-        if not words:
+        given = options.command_line
+        command_line = given[1:] if given[:1] == ["--"] else given
+        if not command_line:
             options.parser.error("the following arguments are required: script")
-        return cls(words[0], words[1:], options.m)
+        return cls(command_line[0], command_line[1:], options.m)
 
     def prepare(self) -> Callable[[], object]:
         """Set up `__main__`, argv and sys.path, and return what runs the script.
@@ -77,7 +78,10 @@ def _load(path: str) -> tuple[object, Any]:
 
 
 def _set_first_on_path(folder: str, always: bool = False) -> None:
-    """Python has put our own folder first, unless -P or -I told it to put none."""
+    """Put `folder` first in sys.path, in place of the one that Python put there for our command.
+
+    Under -P or -I Python puts none there, and then `folder` is added only if `always`.
+    """
     if not getattr(sys.flags, "safe_path", sys.flags.isolated):
         sys.path[0] = folder
     elif always:

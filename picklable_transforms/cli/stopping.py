@@ -3,12 +3,15 @@
 This runs before the script, so it imports only the standard library until torch is in use.
 """
 
+from __future__ import annotations
+
 import functools
 import os
 import signal
 import sys
 import threading
 import traceback
+from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -18,17 +21,20 @@ from ..upstream.pytorch import LOADER_ITERATOR
 from .reporting import Relay, Reporter
 
 if TYPE_CHECKING:
-    from ..culprits.report import Location
+    from torch.optim import Optimizer
+
+    from ..diagnosis.check import MadeLoader
+    from ..diagnosis.loaders import Loader
 
 
-def join_check(invitation: str) -> None:
-    """Run as a process starts that the checked script has asked for."""
-    relay = Relay(invitation)
-    Stopper(relay, invitation, relay.settings["timeout"]).watch()
+def join_check(relay_settings: str) -> None:
+    """Watch this process too. sitecustomize calls this in each process that the script starts."""
+    relay = Relay(relay_settings)
+    Stopper(relay, relay_settings, relay.settings["timeout"]).watch()
 
 
 def _drop_signal_handlers() -> None:
-    """The script's own might save a checkpoint. Only the main thread can change them."""
+    """Reset the script's handlers, which might save a checkpoint. Only the main thread can."""
     if threading.current_thread() is threading.main_thread():
         for number in signal.valid_signals():
             if callable(signal.getsignal(number)):
@@ -39,19 +45,20 @@ def _drop_signal_handlers() -> None:
 class Stopper:
     """Notes each DataLoader. At the first use of one, it diagnoses them all and reports."""
 
-    def __init__(self, reporter: Reporter, invitation: str, timeout: float) -> None:
+    def __init__(self, reporter: Reporter, relay_settings: str, timeout: float) -> None:
         self._reporter, self._timeout = reporter, timeout
-        self._loaders: dict[int, tuple[Any, Location | None]] = {}
-        self._makers: set[CodeType] = set()  # The functions that were running when one was made.
+        self._loaders: dict[int, MadeLoader] = {}
+        self._already_run: set[CodeType] = set()  # The code on the stack as each loader was made.
         self._wrapped: set[type] = set()
         self._diagnosing_thread: int | None = None
         if sys.platform != "win32":
             os.register_at_fork(
-                after_in_child=lambda: setattr(self, "_reporter", Relay(invitation))
+                after_in_child=lambda: setattr(self, "_reporter", Relay(relay_settings))
             )
 
     def watch(self) -> None:
-        loading: dict[str, Any] = {
+        """Patch torch's loaders and optimizers, as soon as the script imports them."""
+        loading = {
             # torchdata's loader has a constructor and an `__iter__` of its own, but uses these.
             "DataLoader.__setattr__": self._noting_loaders,
             f"{LOADER_ITERATOR}.__init__": self._stopping,
@@ -63,12 +70,12 @@ class Stopper:
         }
         Patches(targets).switch(is_on=True)
 
-    def stop(self, loader: Any = None) -> None:
-        """This returns only inside the diagnosis, whose trials and samplers use loaders too."""
+    def stop(self, loader: Loader | None = None) -> None:
+        """Diagnose and exit, unless the caller is the diagnosis, which iterates loaders too."""
         if not self._is_part_of_diagnosis():
             self.diagnose_and_exit(loader)
 
-    def diagnose_and_exit(self, loader: Any) -> NoReturn:
+    def diagnose_and_exit(self, loader: Loader | None) -> NoReturn:
         self._reporter.wait_for_turn()
         self._diagnosing_thread = threading.get_ident()
         pass_on(CHECK_VARIABLE, None)
@@ -76,7 +83,7 @@ class Stopper:
         from ..diagnosis.check import Result, check_all
 
         try:
-            result = check_all(self._loaders, self._makers, loader, self._timeout)
+            result = check_all(self._loaders, self._already_run, loader, self._timeout)
         except BaseException as error:  # Whatever it is, the script must not catch it and go on.
             traceback.print_exc()
             result = Result(error=f"the diagnosis stopped at {type(error).__name__}: {error}")
@@ -87,52 +94,55 @@ class Stopper:
         is_worker = data is not None and data.get_worker_info() is not None
         return is_worker or self._diagnosing_thread == threading.get_ident()
 
-    def _noting_loaders(self, set_attribute: Any) -> Any:
-        def set_and_note(loader: Any, name: str, value: Any) -> None:
+    def _noting_loaders(self, set_attribute: Callable[..., None]) -> Callable[..., None]:
+        def set_and_note(loader: Loader, name: str, value: object) -> None:
             set_attribute(loader, name, value)
-            if name == "collate_fn" and id(loader) not in self._loaders:  # It is all but made.
+            # Constructors set collate_fn near their end, so the loader is nearly complete by now.
+            if name == "collate_fn" and id(loader) not in self._loaders:
                 from ..culprits.locations import of_caller
 
                 self._loaders[id(loader)] = loader, of_caller()
-                self._makers.update(frame.f_code for frame, _ in traceback.walk_stack(None))
+                self._already_run.update(frame.f_code for frame, _ in traceback.walk_stack(None))
                 self._watch_own_iteration(type(loader))
 
         return set_and_note
 
-    def _stopping(self, construct: Any) -> Any:
-        def stop_and_construct(iterator: Any, loader: Any) -> None:
+    def _stopping(self, construct: Callable[..., None]) -> Callable[..., None]:
+        def stop_and_construct(iterator: object, loader: Loader) -> None:
             self.stop(loader)
             construct(iterator, loader)
 
         return stop_and_construct
 
     def _watch_own_iteration(self, cls: Any) -> None:
-        """A subclass may make its batches without any iterator of torch's."""
+        """Stop at a subclass's own `__iter__` too, which may use no iterator of torch's."""
         iterate = cls.__iter__
         if cls in self._wrapped or iterate.__module__ == "torch.utils.data.dataloader":
             return
         self._wrapped.add(cls)
 
         @functools.wraps(iterate)
-        def iterate_and_stop(loader: Any) -> Any:
+        def iterate_and_stop(loader: Loader) -> Iterator[object]:
             if not self._is_part_of_diagnosis():
-                next(iterate(loader), None)  # It may set the loader up first.
+                next(iterate(loader), None)  # `__iter__` may finish setting the loader up.
                 self.stop(loader)
             return iterate(loader)
 
         cls.__iter__ = iterate_and_stop
 
-    def _watching_steps(self, construct: Any) -> Any:
-        """For a script that trains without a DataLoader."""
+    def _watching_steps(self, construct: Callable[..., None]) -> Callable[..., None]:
+        """Stop at an optimizer's first step, for a script that trains without a DataLoader."""
 
-        def before_step(optimizer: Any, args: Any, kwargs: Any) -> None:
-            # Some schedulers ask for an empty step before anything else.
+        def before_step(
+            optimizer: Optimizer, args: tuple[object, ...], kwargs: dict[str, object]
+        ) -> None:
+            # A step with no closure and no gradients is not training: some schedulers ask for one.
             parameters = (each for group in optimizer.param_groups for each in group["params"])
             if args[1:] or kwargs or any(each.grad is not None for each in parameters):
                 self.stop()
 
         @functools.wraps(construct)
-        def construct_and_watch(optimizer: Any, *args: Any, **kwargs: Any) -> None:
+        def construct_and_watch(optimizer: Optimizer, *args: object, **kwargs: object) -> None:
             construct(optimizer, *args, **kwargs)
             optimizer.register_step_pre_hook(before_step)
 

@@ -6,11 +6,14 @@ imported. So it imports only the standard library until a loader needs its conte
 
 import functools
 import sys
-from typing import Any, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from .patches import Patches
 from .replacements import targets
 from .subprocesses import INSTALL_VARIABLE, pass_on
+
+if TYPE_CHECKING:
+    from multiprocessing.context import BaseContext
 
 Method: TypeAlias = Literal["spawn", "forkserver"]
 METHODS: tuple[Method, ...] = ("spawn",) if sys.platform == "win32" else ("spawn", "forkserver")
@@ -29,6 +32,8 @@ def install(method: Method | None = None) -> "Installation":
 
 
 class Installation:
+    """One call of `install`. Leaving its `with` block undoes it."""
+
     def __init__(self, method: Method | None) -> None:
         self.method = method
         _active.append(self)
@@ -43,8 +48,8 @@ class Installation:
             _update()
 
 
-def _context(named_method: str | None) -> Any:
-    """`named_method` is the one that the loader was given by name, if any."""
+def _context(named_method: str | None) -> "BaseContext":
+    """The context for a loader. `named_method` is the start method that it was given, if any."""
     import multiprocessing
 
     wishes = (_active[-1].method, named_method, multiprocessing.get_start_method(allow_none=True))
@@ -52,13 +57,13 @@ def _context(named_method: str | None) -> Any:
 
 
 @functools.cache
-def _context_for(method: Method | None) -> Any:
+def _context_for(method: Method | None) -> "BaseContext":
     from ..workers.context import installed_context
 
     return installed_context(method)
 
 
-_active: list[Installation] = []  # The last one counts.
+_active: list[Installation] = []  # The latest installation chooses the method.
 _patches = Patches(targets(_context))
 
 

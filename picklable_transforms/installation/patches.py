@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -12,11 +12,11 @@ Targets = Mapping[str, Mapping[str, Callable[[Any], Any]]]
 
 
 class Patches:
-    """While it is on, it is also a finder in sys.meta_path, so as to learn of the imports."""
+    """Replaces `targets` while it is on. It is then a finder in sys.meta_path, to see imports."""
 
     def __init__(self, targets: Targets) -> None:
         self._targets = targets
-        self._originals: dict[tuple[type, str], Any] = {}
+        self._originals: dict[tuple[type, str], object] = {}
 
     def switch(self, is_on: bool) -> None:
         if is_on and self not in sys.meta_path:
@@ -29,7 +29,10 @@ class Patches:
                 (owner, attribute), original = self._originals.popitem()
                 setattr(owner, attribute, original)
 
-    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        """The other finders' spec, with a loader that patches the module once it has run."""
         if name not in self._targets:
             return None
         finders = sys.meta_path[sys.meta_path.index(self) + 1 :]

@@ -1,12 +1,19 @@
 """The two attributes that `install` replaces."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from .patches import Targets
 
-ContextGetter = Callable[[str | None], Any]
+if TYPE_CHECKING:
+    from multiprocessing.context import BaseContext
+
+    from torch.utils.data import DataLoader
+
+    ContextGetter: TypeAlias = Callable[[str | None], BaseContext]
 
 
 def targets(get_context: ContextGetter) -> Targets:
@@ -18,30 +25,36 @@ def targets(get_context: ContextGetter) -> Targets:
 
 
 def _context_property(original: Any, get_context: ContextGetter) -> property:
-    """Every iterator, torchdata's too, asks its loader for this, and so no subclass escapes."""
+    """A `multiprocessing_context` property that gives our context where the user chose none.
 
-    def read(loader: Any) -> Any:
+    Every iterator, torchdata's too, asks its loader for this property, so no subclass escapes.
+    """
+
+    def read(loader: DataLoader[object]) -> BaseContext | None:
         given = original.fget(loader)
         return get_context(None) if given is None and loader.num_workers > 0 else given
 
-    def write(loader: Any, context: Any) -> None:
+    def write(loader: DataLoader[object], context: Any) -> None:
         import multiprocessing
 
         is_real_fork = context == "fork" and "fork" in multiprocessing.get_all_start_methods()
         if context in ("fork", "forkserver", "spawn") and not is_real_fork:
             context = get_context(context)
         elif getattr(context, "is_installed", False) and not loader.num_workers:
-            context = None  # It was copied from a loader that had workers.
+            context = None  # Copied from a loader with workers. torch refuses it without any.
         original.fset(loader, context)
 
     return property(read, write)
 
 
-def _lock_constructor(original: Any) -> Any:
-    """A lock made for fork has no name, so a shared value or queue could not reach our workers."""
+def _lock_constructor(original: Callable[..., None]) -> Callable[..., None]:
+    """A constructor that makes every lock as for spawn.
+
+    A lock made for fork has no name, so a shared value or queue could not reach our workers.
+    """
 
     @functools.wraps(original)
-    def construct(lock: Any, *args: Any, ctx: Any) -> None:
+    def construct(lock: object, *args: object, ctx: BaseContext) -> None:
         import multiprocessing
 
         original(lock, *args, ctx=multiprocessing.get_context("spawn"))

@@ -10,7 +10,11 @@ _SITE = os.path.join(os.path.dirname(os.path.abspath(__file__)), "site")
 
 
 def pass_on(variable: str, value: str | None) -> None:
-    """None stops it. `value` must not be empty, since Windows drops such a variable."""
+    """Set `variable` for the processes that start from now on, or unset it if `value` is None.
+
+    Our sitecustomize is in PYTHONPATH while either variable is set. `value` must not be empty,
+    since Windows drops such a variable.
+    """
     path = os.environ.pop("PYTHONPATH", "")
     folders = [folder for folder in path.split(os.pathsep) if path and folder != _SITE]
     os.environ.pop(variable, None)

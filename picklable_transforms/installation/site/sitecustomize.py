@@ -9,16 +9,16 @@ sys.path[:] = [folder for folder in sys.path if os.path.normcase(folder) != _her
 
 try:
     from picklable_transforms import install
-except ImportError:  # The Python of another environment.
+except ImportError:  # This Python belongs to another environment, which lacks the package.
     pass
 else:
     _method = os.environ.get("PICKLABLE_TRANSFORMS_INSTALL")
     if _method:
         install(None if _method == "default" else _method)  # type: ignore[arg-type]
-    _invitation = os.environ.get("PICKLABLE_TRANSFORMS_CHECK")
-    if _invitation:
-        importlib.import_module("picklable_transforms.cli.stopping").join_check(_invitation)
+    _settings = os.environ.get("PICKLABLE_TRANSFORMS_CHECK")
+    if _settings:
+        importlib.import_module("picklable_transforms.cli.stopping").join_check(_settings)
 
-# Hand over to the module that this one hides. If there is none, Python ignores the error.
+# Run the sitecustomize that this one hides. If there is none, Python ignores the error.
 del sys.modules[__name__]
 importlib.import_module(__name__)
