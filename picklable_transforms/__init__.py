@@ -6,7 +6,7 @@ Each name is imported on first use, because a spawned worker pays for every impo
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from . import augment as augment
