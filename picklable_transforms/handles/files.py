@@ -7,12 +7,13 @@ rebuilt over the one below, which pickle brings here in its turn.
 import io
 import operator
 import os
+import pickle
 from functools import partial
 from typing import Any
 
 from ..upstream import is_instance
 from ..upstream.cpython import compressed_source, newline_of
-from .row import Handle, Parts, by_attributes, by_constructor, require
+from .row import Handle, Parts, by_constructor, require
 from .same_file import checked_path
 from .text_files import position_of
 
@@ -73,8 +74,9 @@ def _decompress_to(source: Any, position: int, upcoming: bytes, file: Any) -> No
 
 
 def _reopen_archive(archive: Any) -> Parts:
+    """An archive pickles as any Python object does, and only the file inside it is reopened."""
     require(archive.mode == "r", "it is open for writing")
-    return by_attributes(archive)
+    return archive.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
 
 
 ROWS = [

@@ -56,11 +56,6 @@ def require(condition: object, reason: str) -> None:
         raise CannotReopen(reason)
 
 
-def by_attributes(obj: Any) -> Parts:
-    """For a Python object around a file: it pickles as usual, and only the file is reopened."""
-    return obj.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
-
-
 def by_constructor(
     obj: Any,
     base: type,

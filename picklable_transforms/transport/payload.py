@@ -12,7 +12,7 @@ from .memory.shared_file import SharedFile
 from .memory.spawning import Descriptor, as_if_spawning
 from .pickling.library_objects import Address, addresses_in_use
 from .pickling.pickled import Pickled
-from .pickling.worker_pickler import Substitute, is_per_receiver
+from .pickling.worker_pickler import Substitute, is_pickled_per_worker
 from .program.namespaces import Home, Place
 from .program.unguarded import note_unguarded_code
 from .startup import Surroundings
@@ -70,15 +70,15 @@ class WorkerPayload:
         except BaseException:
             self.close()
             raise
-        self.per_receiver = pickler.per_receiver
+        self.per_worker = pickler.per_worker
 
     def close(self) -> None:
         with contextlib.suppress(OSError):  # After a write that failed, flushing fails again.
             self._file.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        moved = [*filter(tensors.was_moved, self.per_receiver)]
-        return ReceivedPayload, (self._file, self.per_receiver, moved)
+        moved = [*filter(tensors.was_moved, self.per_worker)]
+        return ReceivedPayload, (self._file, self.per_worker, moved)
 
 
 class _ManifestPickler(pickle.Pickler):
@@ -86,17 +86,17 @@ class _ManifestPickler(pickle.Pickler):
 
     def __init__(self, stream: io.BytesIO, file: SharedFile) -> None:
         super().__init__(stream, pickle.HIGHEST_PROTOCOL, buffer_callback=file.add)
-        self.per_receiver: list[Any] = []
+        self.per_worker: list[Any] = []
         self._indices: dict[object, int] = {}
 
     def persistent_id(self, obj: Any) -> int | None:
         is_copied = tensors.is_private_storage(obj)
-        if is_copied or not (is_per_receiver(obj) or is_instance(obj, "torch", "Tensor")):
+        if is_copied or not (is_pickled_per_worker(obj) or is_instance(obj, "torch", "Tensor")):
             return None
         key = (obj.number,) if type(obj) is Descriptor else id(obj)
         if key not in self._indices:
-            self._indices[key] = len(self.per_receiver)
-            self.per_receiver.append(obj)
+            self._indices[key] = len(self.per_worker)
+            self.per_worker.append(obj)
         return self._indices[key]
 
     def reducer_override(self, obj: Any) -> Any:
@@ -105,14 +105,12 @@ class _ManifestPickler(pickle.Pickler):
 
 
 class ReceivedPayload(pickle.Unpickler):
-    def __init__(
-        self, buffers: list[memoryview], per_receiver: list[Any], moved: list[Any]
-    ) -> None:
+    def __init__(self, buffers: list[memoryview], per_worker: list[Any], moved: list[Any]) -> None:
         super().__init__(io.BytesIO(buffers[-1]), buffers=buffers[:-1])
-        self._per_receiver, self._moved = per_receiver, moved
+        self._per_worker, self._moved = per_worker, moved
 
     def persistent_load(self, index: int) -> Any:
-        return self._per_receiver[index]
+        return self._per_worker[index]
 
     def unpack(self, warnings: list[str]) -> Any:
         """Take on the parent's state and return the contents. What may differ adds a warning."""

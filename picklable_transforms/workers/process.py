@@ -121,6 +121,6 @@ if sys.platform != "win32":
 
     class ForkServerProcess(WorkerProcess, fork_server.ForkServerProcess):
         def prepare_server(self) -> bool:
-            if is_small_enough := len(self.payload.per_receiver) <= _MAX_DESCRIPTORS:
+            if is_small_enough := len(self.payload.per_worker) <= _MAX_DESCRIPTORS:
                 ensure_running(with_libraries=self.is_installed)
             return is_small_enough

@@ -33,9 +33,6 @@ Substitute = Callable[[Any], Any]
 # Workers share an array of this size or more, such as a 32x32 colour image.
 _SHARED_BYTES = 2048
 
-# multiprocessing and torch pickle these, and pipes, for one receiver at a time.
-_PER_RECEIVER = [("socket", "socket"), ("torch", "UntypedStorage"), ("torch.cuda", "Event")]
-
 
 def process_rules() -> dict[type, Any]:
     """The rules that multiprocessing has for locks and pipes, and torch for tensors."""
@@ -60,8 +57,10 @@ class WorkerPickler(ByValuePickler):
         self.bound_methods: set[str] = set()
         self.viewed_storages: set[int] = set()  # The addresses of those that an array looks into.
         self._substitute = substitute
+        # A substitute marks a diagnosis, whose workers must not write to the user's memory.
+        self._shares_memory = not substitute
         self._shared_regions = SharedRegions()
-        self._has_no_rule: set[type] = set()
+        self._ordinary_classes: set[type] = set()
         self._tensor = getattr(sys.modules.get("torch"), "Tensor", ())
         forget_open_files()
         super().__init__(
@@ -75,7 +74,7 @@ class WorkerPickler(ByValuePickler):
         if id(obj) in self.library_ids and (reference := library_reference(obj)):
             return reference
         cls: type = type(obj)
-        if cls in self._has_no_rule:
+        if cls in self._ordinary_classes:
             return NotImplemented
         if self._substitute and (parts := self._substitute(obj)) is not NotImplemented:
             return parts
@@ -90,27 +89,22 @@ class WorkerPickler(ByValuePickler):
             return self._module_parts(obj)
         if issubclass(cls, dict) and cls.__dictoffset__ and id(vars(obj)) == id(obj):
             return _attribute_dict, (cls,), None, None, iter(dict.items(obj))
-        # With a substitute, this is a trial, which must not write to the user's memory.
-        if not self._substitute and (parts := self._shared_parts(obj)) is not NotImplemented:
-            return parts
-        if issubclass(cls, np.ndarray) and isinstance(base := root_of(obj).base, self._tensor):
-            self.viewed_storages.add(base.untyped_storage().data_ptr())
+        if issubclass(cls, np.ndarray):
+            return self._array_parts(obj)
         if isinstance(obj, self._tensor) and obj.device.type == "cpu":
             self.tensors.append(obj)
             return NotImplemented
-        if isinstance(obj, self._tensor) or is_per_receiver(obj):
+        may_share = self._shares_memory and is_cpu_storage(obj)
+        if may_share and (parts := self._shared_regions.storage_parts(obj)) is not NotImplemented:
+            return parts
+        if isinstance(obj, self._tensor) or is_pickled_per_worker(obj):
             self.set_aside.append(obj)
             return set_aside, (len(self.set_aside) - 1,)
         if (pipe := wrapped_datapipe(obj)) is not None:
-            return cls, (pipe,)  # It would use plain pickle on its own.
+            return cls, (pipe,)  # DataLoader's wrapper would send its DataPipe by plain pickle.
         if (row := row_of(cls)) and row.reopen:
-            parts = row.reopen(obj)
-            return _strided_array_parts(obj) if parts is NotImplemented else parts
-        if _forwards_attributes(cls) and cls not in self.dispatch_table:
-            return _forwarder_parts(obj)
-        if not self._substitute:
-            self._has_no_rule.add(cls)
-        return NotImplemented
+            return row.reopen(obj)
+        return self._ordinary_parts(obj)
 
     def goes_by_name(self, definition: Any) -> bool:
         return goes_by_name(definition)
@@ -119,10 +113,27 @@ class WorkerPickler(ByValuePickler):
         """The function shares its module's globals, and those travel on their own."""
         return Call(Home.globals, home_of(fn)), ()
 
-    def _shared_parts(self, obj: Any) -> Any:
-        if type(obj) is np.ndarray:
-            return self._shared_regions.array_parts(obj)
-        return self._shared_regions.storage_parts(obj) if is_cpu_storage(obj) else NotImplemented
+    def _array_parts(self, array: Any) -> Any:
+        """Keeps an array in its shared memory or mapped file, if it has one. Others are copied."""
+        cls: type = type(array)
+        may_share = self._shares_memory and cls is np.ndarray
+        if may_share and (parts := self._shared_regions.array_parts(array)) is not NotImplemented:
+            return parts
+        if isinstance(base := root_of(array).base, self._tensor):
+            self.viewed_storages.add(base.untyped_storage().data_ptr())
+        if (row := row_of(cls)) and row.reopen:
+            parts = row.reopen(array)
+            return _strided_array_parts(array) if parts is NotImplemented else parts
+        return self._ordinary_parts(array)
+
+    def _ordinary_parts(self, obj: object) -> Any:
+        """Leaves `obj` to pickle, unless its `__getattr__` would keep it from loading."""
+        cls = type(obj)
+        if _forwards_attributes(cls) and cls not in self.dispatch_table:
+            return _forwarder_parts(obj)
+        if not self._substitute:  # A substitute must be asked about every object.
+            self._ordinary_classes.add(cls)
+        return NotImplemented
 
     def _definition_parts(self, definition: Any) -> Any:
         self.code.append(definition)
@@ -192,9 +203,15 @@ def _from_script(qualified_name: str) -> Any:
     return found
 
 
-def is_per_receiver(obj: Any) -> bool:
-    is_pipe = type(obj) is Descriptor or is_connection(obj)
-    return is_pipe or any(is_instance(obj, *name) for name in _PER_RECEIVER)
+def is_pickled_per_worker(obj: Any) -> bool:
+    """Whether multiprocessing or torch pickles `obj` for one receiving process at a time."""
+    return (
+        type(obj) is Descriptor
+        or is_connection(obj)
+        or is_instance(obj, "socket", "socket")
+        or is_instance(obj, "torch", "UntypedStorage")
+        or is_instance(obj, "torch.cuda", "Event")
+    )
 
 
 def _keeping_large(buffers: list[pickle.PickleBuffer]) -> Callable[[pickle.PickleBuffer], bool]:

@@ -1,26 +1,32 @@
-"""What `if __name__ == "__main__":` hides from a worker, which imports the script again."""
+"""What `if __name__ == "__main__":` hides from a worker, which imports the script again.
+
+There are two notions of a guard. A strict guard is that very test, so a worker surely skips its
+body: it tells which names a worker lacks. A loose guard is any `if` that may be asking whether this
+is the main process: workers that start under one may import the script.
+"""
 
 import ast
 from collections.abc import Iterable, Iterator
 
-_GUARD_TESTS = {"__name__ == '__main__'", "'__main__' == __name__", "__name__ in '__main__'"}
-_SIGNS_OF_GUARD = ("__name__", "current_process", "parent_process")
+_STRICT_TESTS = {"__name__ == '__main__'", "'__main__' == __name__", "__name__ in '__main__'"}
+_LOOSE_SIGNS = ("__name__", "current_process", "parent_process")
 
 
-def is_main_guard(node: ast.AST) -> bool:
+def is_strict_guard(node: ast.AST) -> bool:
+    """Whether `node` is `if __name__ == "__main__":`, alone or as one operand of `and`."""
     if not isinstance(node, ast.If):
         return False
-    both = isinstance(node.test, ast.BoolOp) and isinstance(node.test.op, ast.And)
+    is_conjunction = isinstance(node.test, ast.BoolOp) and isinstance(node.test.op, ast.And)
     return any(
-        isinstance(test, ast.Compare) and ast.unparse(test) in _GUARD_TESTS
-        for test in (ast.iter_child_nodes(node.test) if both else [node.test])
+        isinstance(test, ast.Compare) and ast.unparse(test) in _STRICT_TESTS
+        for test in (ast.iter_child_nodes(node.test) if is_conjunction else [node.test])
     )
 
 
-def guarded_lines(module: ast.Module) -> set[int]:
+def loosely_guarded_lines(module: ast.Module) -> set[int]:
     """The lines under any `if` that may be asking whether this is the main process."""
     nodes = list(ast.walk(module))
-    signs = set(_SIGNS_OF_GUARD)
+    signs = set(_LOOSE_SIGNS)
     for node in nodes:
         match node:
             case ast.Assign([ast.Name(flag)], ast.Compare() as test) if _words(test) & signs:
@@ -30,7 +36,7 @@ def guarded_lines(module: ast.Module) -> set[int]:
 
 
 def _words(test: ast.AST) -> set[str]:
-    """Its names and the functions that it calls, and not `__name__` in `cls.__name__`."""
+    """The variables in `test` and the methods that it calls. `cls.__name__` gives only `cls`."""
     nodes = list(ast.walk(test))
     methods = (getattr(node.func, "attr", "") for node in nodes if isinstance(node, ast.Call))
     return {*methods, *(node.id for node in nodes if isinstance(node, ast.Name))}
@@ -43,12 +49,13 @@ def names_a_worker_sees(module: ast.Module) -> set[str]:
 
 
 def _bindings(nodes: Iterable[ast.AST], guarded: bool) -> Iterator[tuple[str, bool]]:
+    """Each name that `nodes` bind, and whether they bind it under a strict guard."""
     for node in nodes:
         if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
             yield node.name, guarded
         elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             yield node.id, guarded
-        elif isinstance(node, ast.If) and is_main_guard(node):
+        elif isinstance(node, ast.If) and is_strict_guard(node):
             yield from _bindings(node.body, True)
             yield from _bindings(node.orelse, guarded)
         else:

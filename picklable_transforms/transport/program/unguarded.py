@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import FrameType
 
-from .main_guard import guarded_lines
+from .main_guard import loosely_guarded_lines
 from .modules import UNGUARDED, is_library, script_file
 
 
@@ -20,7 +20,12 @@ def note_unguarded_code() -> None:
     UNGUARDED.update(frame.f_globals["__name__"] for frame in unguarded_frames())
     is_program = sys.modules["__main__"].__name__ == "__main__"  # In a child it is __mp_main__.
     script = script_file()
-    if is_program and script and not threading.main_thread().is_alive() and not _guarded(script):
+    if (
+        is_program
+        and script
+        and not threading.main_thread().is_alive()
+        and not _guarded_lines(script)
+    ):
         UNGUARDED.add("__main__")
 
 
@@ -30,7 +35,7 @@ def unguarded_frames() -> Iterator[FrameType]:
     for frame in filter(_is_users_top_level, frames):
         file = frame.f_globals["__file__"]
         lines = {line for each, line in frames.items() if each.f_globals is frame.f_globals}
-        if parse(file) and lines.isdisjoint(_guarded(file)):
+        if parse(file) and lines.isdisjoint(_guarded_lines(file)):
             yield frame
 
 
@@ -53,9 +58,9 @@ def parse(file: str) -> ast.Module | None:
 
 
 @functools.cache
-def _guarded(file: str) -> set[int]:
+def _guarded_lines(file: str) -> set[int]:
     tree = parse(file)
-    return guarded_lines(tree) if tree else set()
+    return loosely_guarded_lines(tree) if tree else set()
 
 
 def _is_users_top_level(frame: FrameType) -> bool:

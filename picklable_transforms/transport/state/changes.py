@@ -10,9 +10,10 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
-from ..program.main_guard import is_main_guard
+from ..program.main_guard import is_strict_guard
 from ..program.modules import is_library, loaded_modules, main_script
 from ..program.namespaces import Place
+from ..program.unguarded import parse
 
 
 def may_have_changed(place: Place, worker_code: Collection[str], by_any_call: bool = False) -> bool:
@@ -40,9 +41,10 @@ def _changes(file: str, name: str, by_any_call: bool) -> set[tuple[str | None, b
     The function is None for a rebinding, which is a change whoever makes it.
     """
     try:
-        source = Path(file).read_bytes()
-        tree = ast.parse(source if name.encode() in source or not name.isascii() else "")
-    except (OSError, SyntaxError, ValueError):
+        may_mention = name.encode() in Path(file).read_bytes() or not name.isascii()
+    except (OSError, ValueError):
+        return set()
+    if not may_mention or not (tree := parse(file)):
         return set()
     found: set[tuple[str | None, bool]] = set()
     for function, node in _run_after_import(tree):
@@ -59,7 +61,7 @@ def _run_after_import(node: ast.AST, function: str | None = None) -> Iterator[tu
     """The nodes in functions and under the guard, each with its function: "" for the guard."""
     if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda):
         function = getattr(node, "name", "<lambda>")
-    elif function is None and is_main_guard(node):
+    elif function is None and is_strict_guard(node):
         function = ""
     if function is not None:
         yield function, node

@@ -4,7 +4,7 @@ import ast
 import contextlib
 import functools
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -28,16 +28,14 @@ def monkeypatches() -> Iterator[Monkeypatch]:
     main = vars(sys.modules["__main__"])
     names = dict.fromkeys(["__main__", *sorted(UNGUARDED), *held_in(main)])
     for namespace in (globals_of(sys.modules.get(name)) for name in names if not is_library(name)):
-        for first, *middle, last in _assigned_in(namespace):
-            owner = functools.reduce(
-                lambda it, name: _members(it).get(name), middle, namespace.get(first)
-            )
-            if last in _members(owner) and (place := _place_in_library(owner, last)):
-                yield Monkeypatch(owner, place, _members(owner)[last])  # type: ignore[arg-type]
-
-
-def _members(owner: object) -> Any:
-    return vars(owner) if issubclass(type(owner), type) else globals_of(owner)
+        for *owner_path, attribute in _assigned_in(namespace):
+            owner: Any = None
+            members: Mapping[str, object] = namespace
+            for name in owner_path:
+                owner = members.get(name)
+                members = vars(owner) if issubclass(type(owner), type) else globals_of(owner)
+            if attribute in members and (place := _place_in_library(owner, attribute)):
+                yield Monkeypatch(owner, place, members[attribute])
 
 
 def _place_in_library(owner: Any, name: str) -> Place | None:
