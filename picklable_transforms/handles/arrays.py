@@ -9,7 +9,7 @@ from .same_file import CheckedPath, is_mapped_at
 
 
 def root_of(array: Any) -> Any:
-    """The array that `array` is or looks into. Its `base` is what lent it the memory, or None."""
+    """The array at the end of the chain of views. Its `base` owns the memory, or is None."""
     import numpy as np
 
     while isinstance(array.base, np.ndarray):
@@ -18,7 +18,7 @@ def root_of(array: Any) -> Any:
 
 
 def mapped_file(array: Any) -> Any:
-    """The memmap that `array` is or looks into, if its path still leads to its file."""
+    """The memmap that `array` is or is a view of, if its path still leads to its file."""
     import numpy as np
 
     array = root_of(array)
@@ -28,7 +28,10 @@ def mapped_file(array: Any) -> Any:
 
 
 def remap(array: Any, mode: str | None = None) -> Parts:
-    """An array that cannot be mapped again is copied, which gives the same values."""
+    """The parts that map the array's file again, in `mode` if one is given.
+
+    Returns NotImplemented if that cannot be done. The array is then copied, with the same values.
+    """
     if array.base is None:
         return NotImplemented
     import numpy as np
@@ -47,7 +50,7 @@ def remap(array: Any, mode: str | None = None) -> Parts:
 
 
 def make_view(cls: Any, layout: tuple[Any, ...], is_writable: bool) -> Any:
-    """`layout` is the shape, dtype, buffer, offset and strides."""
+    """An array of class `cls`, from a `layout` of shape, dtype, buffer, offset and strides."""
     import numpy as np
 
     view = np.ndarray.__new__(cls, *layout)

@@ -33,7 +33,8 @@ def _open_lmdb(data_file: str, path: str, options: dict[str, Any]) -> Any:
     import lmdb
 
     forget_open_files()
-    if is_open(data_file):  # The script's import opened it, and LMDB allows one opening.
+    # The script's import may have opened it, and LMDB refuses a second opening.
+    if is_open(data_file):
         for env in _live_objects(lmdb.Environment):
             try:
                 if os.path.samefile(_data_file(env), data_file):
@@ -44,7 +45,11 @@ def _open_lmdb(data_file: str, path: str, options: dict[str, Any]) -> Any:
 
 
 def _live_objects(cls: type) -> Iterator[Any]:
-    """The collector tracks neither an environment, nor a dict or tuple that holds only such."""
+    """The live instances of `cls`, found through the objects that hold them.
+
+    `gc.get_objects` lists neither an LMDB environment, nor a dict or tuple that holds only
+    untracked objects.
+    """
     holders = gc.get_objects()
     while holders:
         held = gc.get_referents(*holders)
@@ -63,7 +68,7 @@ ROWS = [
         opens_once=True,
         read_only_keyword="readonly",
     ),
-    # None of these tells its environment, or its name there.
+    # These cannot be reopened, since none reveals its environment, or its name in it.
     Handle("lmdb", ("lmdb:Transaction", "lmdb:Cursor", LMDB_DATABASE, "lmdb:*"), _LMDB_ADVICE),
     Handle(
         "sqlite",

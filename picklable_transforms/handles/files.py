@@ -1,7 +1,7 @@
 """Rows for Python's own files and archives.
 
 An open file is a stack: text over a buffer over a decompressor over a descriptor. Each layer is
-rebuilt over the one below, which pickle brings here in its turn.
+rebuilt over the one below it, which pickle then passes to these rows in its turn.
 """
 
 import io
@@ -37,6 +37,7 @@ def _reopen_layer(file: Any) -> Parts:
 
 
 def _restorer(file: Any, position: int, attribute: str) -> Any:
+    """A function that gives the reopened file this position, and the `attribute` of `file`."""
     kept = {attribute: getattr(file, attribute)} if hasattr(file, attribute) else {}
     return partial(_restore, position, kept)
 
@@ -66,6 +67,7 @@ def _reopen_compressed(file: Any) -> Parts:
 
 
 def _decompress_to(source: Any, position: int, upcoming: bytes, file: Any) -> None:
+    """Seek the reopened file to `position`, and check that `upcoming` is what it reads next."""
     source.seek(0)
     file.seek(position)
     ahead = file.peek(1)[: len(upcoming)]

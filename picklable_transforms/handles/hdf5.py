@@ -73,7 +73,10 @@ def _h5py_attributes(file: Any, name: bytes) -> Any:
 
 
 def _is_open_read_only_file(obj: Any) -> bool:
-    """HDF5 would give a forked child the parent's descriptor and caches again."""
+    """Whether a forked child should close `obj` before it opens the file for itself.
+
+    Otherwise HDF5 would give it the parent's descriptor and caches again.
+    """
     import h5py
 
     return isinstance(obj, h5py.File) and bool(obj) and obj.mode == "r"

@@ -79,7 +79,7 @@ ROWS = [
         _reopen_clahe,
         {"cv2.createCLAHE": "..."},
     ),
-    # It does not tell its source, and seeking to a frame is not exact for every codec.
+    # A capture does not reveal its source, and seeking to a frame is not exact for every codec.
     Handle(
         "opencv",
         ("cv2:VideoCapture",),

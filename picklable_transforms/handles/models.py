@@ -11,10 +11,11 @@ from ..upstream.pytorch import TRACED_MODULE
 from .row import Call, CannotReopen, Handle, Parts, by_constructor, require
 from .same_file import CheckedPath
 
-# Where a model leaves a size open, the first of these that it accepts is used to test it.
+# A probe is a run on a made-up input. Where a model leaves an input's size open, the probe uses the
+# first of these sizes that the model accepts.
 _PROBE_SIZES = (1, 32, 224)
 _ONNX_DTYPES = {"float": "float32", "double": "float64", "string": "str"}
-# Each worker would write these files.
+# With these options, each worker would write the same files.
 _OPTIONS_NOT_SENT = ("optimized_model_filepath", "enable_profiling")
 
 # For each session, the size of its probe and the outputs that it gives.
@@ -98,7 +99,7 @@ def _resave_script(script: Any) -> Parts:
     saved = io.BytesIO()
     try:
         torch.jit.save(script, saved)
-    except RuntimeError as error:  # It calls back into Python, say.
+    except RuntimeError as error:  # For example, the script calls back into Python.
         raise CannotReopen(f"torch.jit.save refuses it: {str(error).strip()}") from None
     return _load_script, (saved.getvalue(),)
 
@@ -109,12 +110,15 @@ def _load_script(saved: bytes) -> Any:
     import torch
 
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # That TorchScript is deprecated, once for each worker.
+        warnings.simplefilter("ignore")  # Each worker would warn that TorchScript is deprecated.
         return torch.jit.load(io.BytesIO(saved))
 
 
 def _copy_generator(generator: Any) -> Parts:
-    """Its own pickle holds a temporary tensor, whose shared memory is gone too soon."""
+    """Send a torch generator's state as bytes.
+
+    The generator's own pickle holds a temporary tensor, whose shared memory is gone too soon.
+    """
     return _new_generator, (str(generator.device), generator.get_state().numpy().tobytes())
 
 

@@ -1,4 +1,4 @@
-"""One row of the table of handles, and what rows are written with."""
+"""`Handle`, one row of the table of handles, and the helpers for writing a row."""
 
 import dis
 import inspect
@@ -27,23 +27,26 @@ class Call:
 
 @dataclass(frozen=True)
 class Handle:
-    # What the diagnosis calls it.
+    """One kind of handle: how to recognise it, reopen it and advise on it."""
+
+    # The name of the diagnosis's finding.
     kind: str
-    # As "module:Class", which counts once the module is imported. "package:*" is any other class
-    # of that package that fails to pickle.
+    # Classes, or names like "module:Class", which match once the module is imported. "package:*"
+    # matches any other class of that package that fails to pickle.
     classes: tuple[str | type, ...]
     advice: str
-    # Raises CannotReopen, or returns NotImplemented to leave the object to its own pickling.
+    # Returns the parts that reopen an object, or NotImplemented to leave it to its own pickling. It
+    # may raise CannotReopen.
     reopen: Callable[[Any], Parts] | None = None
-    # For the codemod: each call that opens one, with the arguments to suggest for it,
+    # For the codemod: each call that opens such a handle, with the arguments to suggest for it.
     openers: Mapping[str, str] = field(default_factory=dict)
-    # and its methods whose result is a handle too.
+    # For the codemod: the handle's methods whose result is a handle too.
     part_getters: tuple[str, ...] = ()
-    # For PerProcess: whether a forked child should close the one that it inherited,
+    # For PerProcess: whether a forked child should close the handle that it inherited.
     closes_after_fork: Callable[[Any], bool] | None = None
-    # whether a process may have a path open only once,
+    # For PerProcess: whether a process may have a path open only once.
     opens_once: bool = False
-    # and the keyword without which the class opens for writing.
+    # For PerProcess: the keyword without which the class opens for writing.
     read_only_keyword: str | None = None
 
 
@@ -81,7 +84,7 @@ def _construct(cls: Any, base: Any, args: Any, options: Any, then: Any) -> Any:
 
 
 def _attributes_added(obj: Any, base: type) -> dict[str, Any]:
-    """Those that the code of `base` never sets, so that its constructor cannot make them."""
+    """The attributes of `obj` that the code of `base` never sets, and so would not make again."""
     members = (member for cls in base.__mro__ for member in vars(cls).values())
     functions = (inspect.unwrap(getattr(member, "fget", member)) for member in members)
     made = {

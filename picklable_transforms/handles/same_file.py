@@ -36,7 +36,10 @@ def _identity(status: os.stat_result) -> tuple[int, int]:
 
 
 def checked_path(name: Any, descriptor: int | None = None) -> CheckedPath:
-    """The path of a file that was opened as `name`. Few libraries tell their `descriptor`."""
+    """The path of a file that was opened as `name`. Raises CannotReopen if it may lead elsewhere.
+
+    The check is exact with the file's `descriptor`, but few libraries reveal theirs.
+    """
     require(isinstance(name, str | bytes | os.PathLike), "it was not opened from a path")
     name = os.fsdecode(name)
     require(os.path.isfile(name), f"there is no file {name!r} to open again")
@@ -61,7 +64,7 @@ def is_mapped_at(path: str, address: int) -> bool:
 
 
 def forget_open_files() -> None:
-    """What the process has open is listed once for all the handles of a dataset."""
+    """Clear the lists of open files and maps, which are cached for all the handles of a dataset."""
     _open_files.cache_clear()
     _memory_maps.cache_clear()
 
@@ -81,7 +84,7 @@ if sys.platform == "win32":
     from ..upstream.cpython import has_sharing_conflict
 
     def _list_open_files() -> Iterator[_OpenFile]:
-        return iter(())  # Windows does not list them, but lets nobody replace one either.
+        return iter(())  # Windows does not list open files, but lets nobody replace one either.
 
     def is_open(path: str) -> bool:
         return has_sharing_conflict(path, allows_readers=False)
@@ -94,7 +97,7 @@ else:
 
     def _list_open_files() -> Iterator[_OpenFile]:
         for descriptor in map(int, os.listdir("/dev/fd")):
-            with contextlib.suppress(OSError):  # One was that of the listing itself.
+            with contextlib.suppress(OSError):  # The listing's own descriptor is closed by now.
                 path = os.readlink(f"/dev/fd/{descriptor}") if sys.platform == "linux" else ""
                 is_writable = fcntl.fcntl(descriptor, fcntl.F_GETFL) & (os.O_WRONLY | os.O_RDWR)
                 yield _OpenFile(_identity(os.fstat(descriptor)), path, bool(is_writable))

@@ -48,7 +48,7 @@ def register_handle(
 
 
 def row_of(cls: type) -> Handle | None:
-    """The row for `cls`, unless its user has given it a way to pickle."""
+    """The row for `cls`. None if it has none, or if the user has given it a way to pickle."""
     row = _search(cls)
     is_overruled = row and row.kind != _USERS_KIND and cls in copyreg.dispatch_table
     return None if is_overruled else row
@@ -56,6 +56,7 @@ def row_of(cls: type) -> Handle | None:
 
 @functools.lru_cache(maxsize=4096)
 def _search(cls: type) -> Handle | None:
+    """The row for the nearest base of `cls`, unless another package's subclass pickles itself."""
     for depth, base in enumerate(cls.__mro__):
         for row in HANDLES:
             if any(_resolve(name) is base for name in row.classes):

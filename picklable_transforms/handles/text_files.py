@@ -10,7 +10,7 @@ _CHUNK = 1 << 16
 
 
 def position_of(file: Any) -> int:
-    """`file.tell()`, which Python refuses after `next(file)`. The file keeps its place."""
+    """What `file.tell()` would return, even after `next(file)`. The file keeps its place."""
     try:
         return file.tell()
     except OSError:
@@ -44,7 +44,7 @@ def _drain(file: Any) -> int:
 
 
 def _count_characters(file: Any, size: int) -> int:
-    """How many characters the file has made of its first `size` bytes."""
+    """How many characters the first `size` bytes of the file decode to."""
     decoder: Any = codecs.getincrementaldecoder(file.encoding)(file.errors or "strict")
     if not (newline := newline_of(file)):
         decoder = io.IncrementalNewlineDecoder(decoder, translate=newline is None)

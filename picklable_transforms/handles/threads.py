@@ -10,9 +10,9 @@ _Lock, _RLock = type(threading.Lock()), type(threading.RLock())
 
 
 def _renew_lock(lock: Any) -> Parts:
-    """A fork would give each worker a lock of its own too."""
-    is_ours = isinstance(lock, _RLock) and is_held_by_this_thread(lock)
-    require(not is_ours and lock.acquire(blocking=False), "a thread holds it")
+    """Give each worker a new lock, as a fork would. A lock that is held is refused."""
+    is_held_here = isinstance(lock, _RLock) and is_held_by_this_thread(lock)
+    require(not is_held_here and lock.acquire(blocking=False), "a thread holds it")
     lock.release()
     return _new_lock, (isinstance(lock, _RLock),)
 

@@ -21,13 +21,17 @@ from .state.updates import ParentState, Update, apply_updates, assignments, not_
 
 
 class _Manifest(NamedTuple):
+    """Everything in a payload, in the form in which it is written to the shared file."""
+
     surroundings: Surroundings
     settings: dict[int, Any]
     warning_filters: list[Any]
     modules: list[Home]
     library_objects: list[Address]
     updates: list[Update]
-    # These two are Pickled in the parent, and Loadable in the worker.
+    # Each of these two is a Pickled in the parent, and a Loadable in the worker. The second also
+    # sets `joined_places`, the globals that share an object with the contents, and is None if there
+    # are none.
     contents: Any
     contents_with_globals: Any
     joined_places: list[Place]
@@ -41,15 +45,18 @@ class WorkerPayload:
     ) -> None:
         note_unguarded_code()
         with as_if_spawning():
-            alone = Pickled(contents, substitute=substitute)
-            state = ParentState(alone, substitute)
-            again = functools.partial(Pickled, substitute=substitute, interned=state.interned)
-            alone = again(contents) if alone.held_among(state.interned) else alone
+            pickled = Pickled(contents, substitute=substitute)
+            state = ParentState(pickled, substitute)
+            pickle_again = functools.partial(
+                Pickled, substitute=substitute, interned=state.interned
+            )
+            if pickled.held_among(state.interned):
+                pickled = pickle_again(contents)
             joined = assignments(reversed(state.joined))
-            together = again((joined, contents)) if joined else None
+            pickled_with_globals = pickle_again((joined, contents)) if joined else None
         if shares_tensors:
-            storages = filter(tensors.is_cpu_storage, alone.pickler.set_aside)
-            tensors.share_largest(storages, alone.pickler.viewed_storages)
+            storages = filter(tensors.is_cpu_storage, pickled.pickler.set_aside)
+            tensors.share_largest(storages, pickled.pickler.viewed_storages)
         manifest = _Manifest(
             Surroundings.current(),
             current_settings(),
@@ -57,8 +64,8 @@ class WorkerPayload:
             list(state.reach.homes),
             addresses_in_use(),
             state.updates,
-            alone,
-            together,
+            pickled,
+            pickled_with_globals,
             [place for place, _ in state.joined],
         )
         self._file, stream = SharedFile(), io.BytesIO()
@@ -73,7 +80,9 @@ class WorkerPayload:
         self.per_worker = pickler.per_worker
 
     def close(self) -> None:
-        with contextlib.suppress(OSError):  # After a write that failed, flushing fails again.
+        with contextlib.suppress(
+            OSError
+        ):  # After a write that failed, flushing fails pickle_again.
             self._file.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -113,30 +122,37 @@ class ReceivedPayload(pickle.Unpickler):
         return self._per_worker[index]
 
     def unpack(self, warnings: list[str]) -> Any:
-        """Take on the parent's state and return the contents. What may differ adds a warning."""
+        """Take on the parent's state and return the contents.
+
+        A text is added to `warnings` for each part of that state that may still differ.
+        """
         manifest: _Manifest = self.load()
-        # Again, since importing the script may have undone a change made under its guard.
+        # `startup` has applied the surroundings, but importing the script may have undone a change
+        # that was made under its guard.
         manifest.surroundings.apply()
         for home in manifest.modules:
             with contextlib.suppress(Exception):  # The code that needs it may never run.
                 home.module()
         apply_settings(manifest.settings)
         warnings += apply_updates(manifest.updates, manifest.library_objects)
-        manifest.surroundings.apply()  # And so may the modules imported since.
+        # The imports above may have changed the surroundings and the settings again.
+        manifest.surroundings.apply()
         warnings += apply_settings(manifest.settings)
-        contents, held = _load_contents(manifest, warnings)
-        apply_warning_filters(manifest.warning_filters)  # Last, or an import might raise.
-        tensors.watch(held, self._moved)
+        contents, held_tensors = _load_contents(manifest, warnings)
+        # The filters come last, since they may turn an import's warning into an error.
+        apply_warning_filters(manifest.warning_filters)
+        tensors.watch(held_tensors, self._moved)
         return contents
 
 
 def _load_contents(manifest: _Manifest, warnings: list[str]) -> tuple[Any, list[Any]]:
+    """The contents and their tensors. If the joined globals fail to load, warn and do without."""
     if manifest.contents_with_globals is None:
         return manifest.contents.load()
     try:
-        (_, contents), held = manifest.contents_with_globals.load()
+        (_, contents), held_tensors = manifest.contents_with_globals.load()
     except Exception as error:
-        contents, held = manifest.contents.load()
+        contents, held_tensors = manifest.contents.load()
         reason = f"loading it raised {type(error).__name__}: {error}"
         warnings.append(not_carried(manifest.joined_places, reason))
-    return contents, held
+    return contents, held_tensors

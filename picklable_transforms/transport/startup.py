@@ -45,11 +45,15 @@ class Surroundings(NamedTuple):
 
 
 class _Script(NamedTuple):
-    location: dict[str, str]  # As multiprocessing describes it.
-    stand_in: dict[str, Any] | None  # The first globals of one that is not to be imported.
+    """What a worker needs to import the parent's script, or to do without it."""
+
+    # The script's path or module name, in the form that `multiprocessing.spawn.prepare` takes.
+    location: dict[str, str]
+    # If the script is not to be imported, the globals of the empty module that replaces it.
+    stand_in_globals: dict[str, Any] | None
     unguarded_modules: list[Home]
-    imports: list[str]  # What the code that is not run again has imported.
-    # What the top level of the script saw, which the code under its guard may have changed.
+    imports: list[str]  # The modules imported by code that a worker does not run again.
+    # The directory and sys.argv at launch. Code under the guard may have changed them since.
     first_directory: str | None
     first_arguments: list[str]
 
@@ -59,29 +63,34 @@ class _Script(NamedTuple):
         prepared = multiprocessing.spawn.get_preparation_data("")
         location = {key: value for key, value in prepared.items() if key.startswith("init_main")}
         modules = [sys.modules[name] for name in sorted(UNGUARDED - {"__main__"} & {*sys.modules})]
-        skipped, main = [*map(vars, modules)], vars(sys.modules["__main__"])
-        stand_in: dict[str, Any] | None = None
+        not_run_again, main = [*map(vars, modules)], vars(sys.modules["__main__"])
+        stand_in_globals: dict[str, Any] | None = None
         if not main_script():
-            stand_in = {key: main[key] for key in ("__file__", "__package__") if key in main}
+            stand_in_globals = {
+                key: main[key] for key in ("__file__", "__package__") if key in main
+            }
             is_own_file = "__file__" in main and not is_installed("__main__", main["__file__"])
             if is_own_file or imports_for_notebook or "__main__" in UNGUARDED:
-                skipped.insert(0, main)
-        imports = [name for namespace in skipped for name in imported_by(namespace)]
+                not_run_again.insert(0, main)
+        imports = [name for namespace in not_run_again for name in imported_by(namespace)]
         homes, directory = [*map(home_of, modules)], prepared["orig_dir"]
-        return cls(location, stand_in, homes, imports, directory, _first_arguments(location))
+        return cls(
+            location, stand_in_globals, homes, imports, directory, _first_arguments(location)
+        )
 
     def set_up(self) -> None:
         for home in self.unguarded_modules:
             home.module()
             UNGUARDED.add(home.name)
-        if self.stand_in is None:
+        if self.stand_in_globals is None:
             sys.modules["__main__"] = sys.modules["__mp_main__"]
-            # Or a set_start_method outside the guard would fail. It is set again before `run`.
+            # Unset the start method, or a `set_start_method` outside the guard would fail.
+            # multiprocessing sets it again before `run`.
             multiprocessing.set_start_method(None, force=True)
-            self._import_as_at_first()
+            self._import_as_launched()
         else:
             sys.modules["__main__"] = sys.modules["__mp_main__"] = ModuleType("__main__")
-            vars(sys.modules["__main__"]).update(self.stand_in)
+            vars(sys.modules["__main__"]).update(self.stand_in_globals)
             UNGUARDED.add("__main__")
         for name in self.imports:  # An import may register something, such as a file format.
             try:
@@ -90,7 +99,7 @@ class _Script(NamedTuple):
                 text = f"a worker could not import {name}, as the script did: {error!r}"
                 warnings.warn(text, RuntimeWarning, stacklevel=1)
 
-    def _import_as_at_first(self) -> None:
+    def _import_as_launched(self) -> None:
         directory, arguments, sys.argv = os.getcwd(), sys.argv, self.first_arguments
         if self.first_directory and os.path.isdir(self.first_directory):
             os.chdir(self.first_directory)
@@ -110,7 +119,7 @@ def _first_arguments(location: dict[str, str]) -> list[str]:
 class ScriptAwareProcess(multiprocessing.process.BaseProcess):
     """Mix this into the process class of spawn or forkserver."""
 
-    is_installed = False  # See `installed_context`.
+    is_installed = False  # Whether `installed_context` made this process.
 
     def start(self) -> None:
         # A notebook's imports are many and mostly idle, so by default its workers do without them.
@@ -124,11 +133,11 @@ class ScriptAwareProcess(multiprocessing.process.BaseProcess):
             del self._script
 
     def as_call(self) -> Call:
-        """What loads as this process, once the script is set up."""
+        """A call that rebuilds this process in the child, once the script is set up."""
         return Call(blank_process, type(self), self.attributes())
 
     def rank(self) -> Rank | None:
-        """The one that the new process is to take for its own."""
+        """The distributed rank that the new process takes on, if any."""
         return Rank.current()
 
     def attributes(self) -> dict[str, Any]:
@@ -136,7 +145,7 @@ class ScriptAwareProcess(multiprocessing.process.BaseProcess):
 
     def __reduce__(self) -> tuple[Any, ...]:
         data = bytes(ForkingPickler.dumps(self.as_call()))
-        return _begin, (Surroundings.current(), self.rank(), self._script, data)
+        return _set_up_and_load, (Surroundings.current(), self.rank(), self._script, data)
 
 
 def blank_process(cls: type, attributes: dict[str, Any]) -> Any:
@@ -145,8 +154,11 @@ def blank_process(cls: type, attributes: dict[str, Any]) -> Any:
     return process
 
 
-def _begin(surroundings: Surroundings, rank: Rank | None, script: _Script, process: bytes) -> Any:
-    surroundings.apply()  # A fork server's child has its environment, which may be out of date.
+def _set_up_and_load(
+    surroundings: Surroundings, rank: Rank | None, script: _Script, process: bytes
+) -> Any:
+    # A fork server's child starts with the server's environment, which may be out of date.
+    surroundings.apply()
     if rank:
         rank.assume()
     script.set_up()
@@ -154,10 +166,11 @@ def _begin(surroundings: Surroundings, rank: Rank | None, script: _Script, proce
 
 
 class _NameThatHidesScript(str):
-    """Loading it puts a namesake in the script's place, which multiprocessing takes as imported.
+    """A process name that, as it is unpickled, keeps multiprocessing from importing the script.
 
-    A process's name is all that we can send ahead of that import. It arrives before sys.path does,
-    so it may use only the standard library.
+    It replaces `__main__` with a placeholder that has the script's path and name, so the script
+    seems to be imported already. The name is all that we can send ahead of that import. It arrives
+    before sys.path does, so its pickle may use only the standard library.
     """
 
     _location: dict[str, str]
@@ -169,9 +182,9 @@ class _NameThatHidesScript(str):
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
         spec = SimpleNamespace(name=self._location.get("init_main_from_name"))
-        namesake = SimpleNamespace(
+        placeholder = SimpleNamespace(
             __file__=self._location.get("init_main_from_path"), __spec__=spec
         )
         modules = Call(getattr, Call(importlib.import_module, "sys"), "modules")
-        hiding = Call(operator.setitem, modules, "__main__", namesake)
+        hiding = Call(operator.setitem, modules, "__main__", placeholder)
         return operator.getitem, ((hiding, str(self)), 1)

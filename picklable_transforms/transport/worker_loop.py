@@ -16,7 +16,7 @@ USERS_ARGUMENTS = {
 
 
 def loop_arguments(target: Any, args: Sequence[object]) -> dict[str, Any]:
-    """`args` by name if `target` is a worker loop, and else nothing."""
+    """`args` by name if `target` is a worker loop, and else an empty dict."""
     code = getattr(inspect.unwrap(target), "__code__", None)
     given = dict(zip(inspect.getargs(code).args if code else (), args, strict=False))
     return given if {"init_fn", "done_event", "worker_id", "num_workers"} <= given.keys() else {}
@@ -27,6 +27,7 @@ def users_part(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def as_the_user_knows(arguments: dict[str, Any]) -> dict[str, Any]:
+    """`arguments` under the names that the user knows, for messages."""
     return {
         USERS_ARGUMENTS.get(name, name.lstrip("_")): value[0] if name == "dataset_holder" else value
         for name, value in arguments.items()
@@ -36,7 +37,7 @@ def as_the_user_knows(arguments: dict[str, Any]) -> dict[str, Any]:
 class FailedLoad(NamedTuple):
     """Replaces `worker_init_fn` in a worker that could not load its dataset.
 
-    DataLoader raises an error of that function in the parent, but not one from before it.
+    DataLoader passes an error in `worker_init_fn` on to the parent, but not an earlier error.
     """
 
     error: Exception

@@ -38,7 +38,7 @@ def worker_context(
 
 
 def installed_context(method: _Method | None) -> Any:
-    """The context of `install`, which keeps closer to fork than `worker_context` has promised to.
+    """The context that `install` uses, which keeps closer to fork than `worker_context` does.
 
     A worker's write to an ordinary tensor is its own, a notebook's workers have its imports, and
     the fork server preloads the libraries that the user's code has imported.

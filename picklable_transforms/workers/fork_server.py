@@ -16,7 +16,8 @@ _REQUEST_VARIABLE = "PICKLABLE_TRANSFORMS_PRELOAD"  # transport/server_preload.p
 
 def ensure_running(with_libraries: bool) -> None:
     try:
-        # The server's own list of modules would be imported without our sys.path.
+        # multiprocessing's preload list would be imported without our sys.path, so the libraries
+        # are named in an environment variable.
         if with_libraries and server_pid() is None:
             os.environ[_REQUEST_VARIABLE] = json.dumps([[*map(str, sys.path)], libraries_in_use()])
         multiprocessing.forkserver.ensure_running()

@@ -20,6 +20,6 @@ def _wait_and_end() -> None:
         parent.join()
         # A normal exit would wait for ever for the parent to take the batches in the queue.
         with contextlib.suppress(Exception):
-            multiprocessing.resource_sharer.stop(1)  # It has a socket in the folder.
+            multiprocessing.resource_sharer.stop(1)  # Removes its socket from the temporary folder.
             os.rmdir(multiprocessing.util.get_temp_dir())
         os._exit(1)

@@ -97,7 +97,7 @@ class PerProcess:
         return item in self.unwrap()
 
     def __eq__(self, other: object) -> Any:
-        # Or `labels == 3` on a wrapped array would be False, in silence.
+        # Without forwarding, `labels == 3` on a wrapped array would silently be False.
         return self is other if isinstance(other, PerProcess) else self.unwrap() == other
 
     def __ne__(self, other: object) -> Any:
@@ -134,11 +134,11 @@ class _Slot:
         self._locks: dict[int, threading.RLock] = {}
 
     def lock(self) -> "threading.RLock":
-        """One for each process, since a fork may copy a lock while another thread holds it."""
+        """This process's lock. A fork may copy the parent's while another thread holds it."""
         return self._locks.setdefault(os.getpid(), threading.RLock())
 
     def open(self, opener: Callable[[], Any]) -> None:
-        self._leave_inherited()
+        self._set_inherited_aside()
         try:
             self.value = opener()
         except Exception:
@@ -154,12 +154,13 @@ class _Slot:
             dependent.close()
         with self.lock():
             if self.pid != os.getpid():
-                self._leave_inherited()
+                self._set_inherited_aside()
             elif self.value is not self._inherited and hasattr(self.value, "close"):
                 self.value.close()
             self.pid = self.value = None
 
-    def _leave_inherited(self) -> None:
+    def _set_inherited_aside(self) -> None:
+        """Empty the slot. An object from before a fork is kept alive, unless its row closes it."""
         row = _row_of(type(self.value))
         if row and row.closes_after_fork and row.closes_after_fork(self.value):
             self.value.close()
@@ -175,12 +176,13 @@ _SLOTS_BY_PATH: weakref.WeakValueDictionary[tuple[str, str], _Slot] = weakref.We
 
 
 def _row_of(factory: Any) -> Handle | None:
+    """The row for `factory` if it is a class, or a wrapper of one."""
     opener = getattr(factory, "__wrapped__", factory)
     return row_of(opener) if isinstance(opener, type) else None
 
 
 def _slot_for(factory: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Slot:
-    """A new slot, unless a process may have the path open only once."""
+    """A new slot, or the path's existing slot if a process may have that path open only once."""
     row, path = _row_of(factory), args[0] if args else kwargs.get("path")
     if row and row.opens_once and isinstance(path, str | os.PathLike):
         return _SLOTS_BY_PATH.setdefault((row.kind, os.path.realpath(path)), _Slot())
@@ -205,7 +207,8 @@ def _check_mode(factory: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
                 f"PerProcess: expected a read-only mode, got {name}={mode!r}; every worker opens "
                 "the file again, which would truncate or corrupt it"
             )
-        if is_writing or (name == "flag" and mode in ("c", "cf", "cs", "cu")):  # As shelve has.
+        # The flags with which shelve and dbm create a file.
+        if is_writing or (name == "flag" and mode in ("c", "cf", "cs", "cu")):
             _warn_of_writing(factory, f'{name}="r"')
     row = _row_of(factory)
     if row and row.read_only_keyword and row.read_only_keyword not in given and len(args) < 2:

@@ -52,7 +52,8 @@ class WorkerProcess(ScriptAwareProcess):
         finally:
             vars(self).pop("payload", None)
         is_last = not loop or loop["worker_id"] + 1 == loop["num_workers"]
-        if is_last or loop.get("worker_state") is not None:  # A saved state is one worker's own.
+        # torchdata's saved state differs for each worker, so a payload with one is not reused.
+        if is_last or loop.get("worker_state") is not None:
             payload.close()
         else:
             _epoch_payloads[loop["done_event"]] = payload
@@ -63,18 +64,19 @@ class WorkerProcess(ScriptAwareProcess):
         try:
             super().run()
         finally:
-            for text in pending_warnings:  # Those that no batch has taken to the parent.
+            for text in pending_warnings:  # The warnings that no batch has taken to the parent.
                 warnings.warn(text, RuntimeWarning, stacklevel=1)
 
     def rank(self) -> Rank | None:
-        """Any process but a DataLoader's worker may want to join a group of its own."""
+        """The parent's rank, for a DataLoader's worker only. Others may join their own group."""
         return super().rank() if self._loop_arguments() else None
 
     def _loop_arguments(self) -> dict[str, Any]:
-        """The arguments by name if this is a DataLoader's worker, and else nothing."""
+        """The arguments by name if this is a DataLoader's worker, and else an empty dict."""
         return loop_arguments(*call_of(self))
 
     def _contents(self, loop: dict[str, Any]) -> dict[str, Any]:
+        """The user's objects, which go into the payload."""
         if loop:
             return users_part(loop)
         return {name: value for name, value in vars(self).items() if name not in BOOKKEEPING}
@@ -121,6 +123,7 @@ if sys.platform != "win32":
 
     class ForkServerProcess(WorkerProcess, fork_server.ForkServerProcess):
         def prepare_server(self) -> bool:
+            """Start the fork server, or return False if the payload has too many descriptors."""
             if is_small_enough := len(self.payload.per_worker) <= _MAX_DESCRIPTORS:
                 ensure_running(with_libraries=self.is_installed)
             return is_small_enough

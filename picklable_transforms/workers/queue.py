@@ -14,12 +14,12 @@ from ..transport.pickling.batch_pickler import dump_batch
 from ..upstream.processes import SelfPicklingQueue
 from ..upstream.pytorch import error_wrapper_class
 
-# In a worker: warnings that the parent has not been told yet.
+# In a worker: the warnings that have not been sent to the parent yet.
 pending_warnings: list[str] = []
 
 
 def warner() -> Callable[[str], None]:
-    """A function that warns of each text once, though every worker says it in every epoch."""
+    """A function that warns of each text only once, as every worker sends it in every epoch."""
     return functools.partial(_warn_once, set())
 
 
@@ -50,7 +50,11 @@ class WorkerQueue(SelfPicklingQueue):
 
 
 class _Message:
-    """Pickled by the queue's own thread, where an error would only be printed, and lose a batch."""
+    """An item of the queue, with the worker's warnings.
+
+    It pickles itself in order to catch errors. The queue's own thread would only print one, and the
+    batch would be lost.
+    """
 
     def __init__(self, warnings: list[str], obj: Any, outbox: list[memoryview]) -> None:
         self._warnings, self._obj, self._outbox = warnings, obj, outbox
@@ -70,7 +74,7 @@ class _Message:
 
 
 def _as_failure(result: Any, error: Exception) -> Any:
-    """What a worker would have sent, had fetching the batch raised. DataLoader raises it again."""
+    """A result that makes DataLoader raise in the parent, for a batch that does not pickle."""
     # torchdata's workers send (batch, worker id, state).
     is_stateful = getattr(multiprocessing.current_process(), "is_stateful", False)
     roots = {"batch": result[0], "state": result[2]} if is_stateful else {"batch": result}

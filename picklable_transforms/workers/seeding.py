@@ -24,9 +24,9 @@ class SeedWorker(Transform):
     Args:
         rank: The number of this training process, from 0. None takes it from torch.distributed,
             or else from the variable RANK.
-        opencv_threads: At least 1, or None to leave OpenCV alone. Outside Linux, it misses a cv2
-            that is imported only later. A forked worker that inherits OpenCV gets one thread, as
-            more would hang it.
+        opencv_threads: At least 1, or None to leave OpenCV alone. Outside Linux, the limit
+            applies only if cv2 is already imported. A forked worker that inherits OpenCV gets one
+            thread, as more would hang it.
         stored_generators: Whether to reseed also the generators of NumPy, `random` and torch that
             the dataset holds at any depth, such as those of albumentations and MONAI. Leave it off
             if workers must draw alike, as when each shuffles all files and then takes its share.

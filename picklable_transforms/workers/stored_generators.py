@@ -14,13 +14,13 @@ import torch
 
 from ..core.randomness import GlobalSource
 
-# The path of the holder, and the name or position in it.
+# The way from the dataset to an object: the path of its holder, and its name or position there.
 _Path: TypeAlias = "tuple[_Path, object] | None"
 
 _GENERATORS = (np.random.BitGenerator, np.random.RandomState, random.Random, torch.Generator)
 _ATOMS = frozenset([type(None), bool, int, float, str, bytes, torch.Tensor])
-# These lead to all of the process, and not to anything that belongs to the dataset.
-_SHARED = (ModuleType, logging.Logger, GlobalSource)
+# The search stops at these, which lead to the whole process and not to the dataset's own objects.
+_PROCESS_WIDE = (ModuleType, logging.Logger, GlobalSource)
 _BUILT_IN_SLOTS: dict[type, list[str]] = {
     FunctionType: ["__closure__", "__defaults__", "__kwdefaults__"],
     CellType: ["cell_contents"],
@@ -29,15 +29,19 @@ _BUILT_IN_SLOTS: dict[type, list[str]] = {
 
 
 def reseed_stored_generators(dataset: object, entropy: list[int]) -> None:
-    """Each seed follows from the way to its generator, which is the same under fork and spawn."""
+    """Reseed every generator that `dataset` holds.
+
+    Each seed follows from the path to its generator, which is the same under fork and spawn.
+    """
     for path, generator in _generators_in(dataset):
         _reseed(generator, np.random.SeedSequence(entropy, spawn_key=[*ascii(path).encode()]))
 
 
 def _reseed(generator: Any, seeds: np.random.SeedSequence) -> None:
-    """In place, since several steps may share one generator."""
+    """Reseed `generator` in place, since several steps may share it."""
     if isinstance(generator, np.random.BitGenerator):
-        type(generator).__init__(generator, seeds)  # Setting `state` would miss `Generator.spawn`.
+        # Setting `state` would leave the old seeds for `Generator.spawn` to use.
+        type(generator).__init__(generator, seeds)
     elif isinstance(generator, np.random.RandomState):
         algorithm = getattr(np.random, generator.get_state(legacy=False)["bit_generator"])
         generator.set_state(algorithm(seeds).state)
@@ -48,9 +52,9 @@ def _reseed(generator: Any, seeds: np.random.SeedSequence) -> None:
 
 
 def _generators_in(dataset: object) -> Iterator[tuple[_Path, object]]:
-    """Each once, with its shortest path."""
+    """Each generator that `dataset` holds, once, with its shortest path."""
     waiting: deque[tuple[_Path, object]] = deque([(None, dataset)])
-    seen = {id(dataset): dataset}  # It keeps them alive, so that no id is used twice.
+    seen = {id(dataset): dataset}  # Holds the objects, so that no id is used twice.
     while waiting:
         path, holder = waiting.popleft()
         if issubclass(type(holder), _GENERATORS):
@@ -63,16 +67,19 @@ def _generators_in(dataset: object) -> Iterator[tuple[_Path, object]]:
 
 
 def _is_flat(value: Any) -> bool:
-    """Most of a large dataset is rows of numbers and names, which need no closer look."""
+    """Whether `value` is a row of atoms, as most of a large dataset is, which needs no search."""
     return type(value) in (list, tuple) and _ATOMS.issuperset(map(type, value))
 
 
 def _parts_of(holder: Any) -> Iterable[tuple[object, object]]:
-    """No code of the holder's runs: a property or an iterator could open files or use up data."""
+    """The objects that `holder` holds, each with its name or position.
+
+    None of the holder's code runs, since a property or an iterator could open files or use up data.
+    """
     cls = type(holder)
     if cls in (dict, list, tuple):
         return enumerate(holder.values() if cls is dict else holder)
-    if issubclass(cls, _SHARED):
+    if issubclass(cls, _PROCESS_WIDE):
         return ()
     if issubclass(cls, np.random.Generator):
         return [("bit_generator", holder.bit_generator)]
@@ -95,7 +102,7 @@ def _items_of(holder: Any) -> Iterable[tuple[object, object]]:
 def _attributes_of(holder: Any) -> Iterator[tuple[object, object]]:
     cls: type = type(holder)
     for name in _slots_of(cls):
-        with contextlib.suppress(AttributeError, ValueError):  # It is empty.
+        with contextlib.suppress(AttributeError, ValueError):  # The slot or cell is empty.
             yield name, object.__getattribute__(holder, name)
     with contextlib.suppress(AttributeError):
         yield from sorted(object.__getattribute__(holder, "__dict__").items(), key=_name_of)

@@ -1,4 +1,7 @@
-"""A forked worker never drops what it inherited, so no `__del__` removes the parent's files."""
+"""Keeping a worker's objects alive, so that no `__del__` removes the parent's files.
+
+A forked worker never drops what it inherited either.
+"""
 
 import ctypes
 from typing import Any
@@ -8,5 +11,6 @@ _kept: list[Any] = []
 
 def keep_alive(*values: Any) -> None:
     if not _kept:
-        ctypes.pythonapi.Py_IncRef(ctypes.py_object(_kept))  # Even while the worker exits.
+        # A reference that is never released keeps the list alive even while the interpreter exits.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(_kept))
     _kept.append(values)

@@ -1,4 +1,4 @@
-"""One nameless file that all the workers of an epoch map, each with its own view of changes."""
+"""One nameless file that all the workers of an epoch map, copy-on-write."""
 
 import array
 import contextlib
@@ -28,13 +28,15 @@ class SharedFile:
         in_memory = getattr(os, "memfd_create", None)
         self._file = open(in_memory("dataset"), "wb") if in_memory else tempfile.TemporaryFile()  # noqa: SIM115
         self._spans = array.array("q")  # The start and end of each buffer, in turn.
+        # The offset of each buffer, by its address and size. The buffer is held too, so that its
+        # address is not reused.
         self._written: dict[tuple[int, int], tuple[int, Any]] = {}
 
     def add(self, buffer: pickle.PickleBuffer) -> None:
         data = np.frombuffer(buffer.raw(), np.uint8)
         key = data.ctypes.data, data.nbytes
         if key not in self._written:
-            with _explained():
+            with _explaining_no_room():
                 self._file.write(bytes(-self._file.tell() % _ALIGNMENT))
                 self._written[key] = self._file.tell(), data
                 self._file.write(data.data)
@@ -42,7 +44,7 @@ class SharedFile:
         self._spans.extend((start, start + data.nbytes))
 
     def flush(self) -> None:
-        with _explained():
+        with _explaining_no_room():
             self._file.flush()
         self._written.clear()
 
@@ -60,7 +62,7 @@ class SharedFile:
 
 
 @contextlib.contextmanager
-def _explained() -> Iterator[None]:
+def _explaining_no_room() -> Iterator[None]:
     try:
         yield
     except OSError as error:

@@ -1,7 +1,7 @@
-"""Arrays and tensors that look into memory which the user has shared between processes.
+"""Arrays and tensors that are views of memory which the user has shared between processes.
 
-The usual cache is `np.ctypeslib.as_array(multiprocessing.Array(...).get_obj())`. With a copy of it,
-nobody would see what a worker stores there.
+A common example is a cache made by `np.ctypeslib.as_array(multiprocessing.Array(...).get_obj())`.
+If a worker got a copy, no other process would see what it stores there.
 """
 
 import functools
@@ -22,11 +22,14 @@ from .tensors import bytes_of, storage_of
 class _Region(NamedTuple):
     start: int
     size: int
-    owner: Any  # It pickles as the same memory.
+    owner: Any  # A storage, arena or SharedMemory, which loads as the same memory in a worker.
 
 
 class SharedRegions:
-    """Each method returns NotImplemented for an object that is in private memory."""
+    """Gives the parts that rebuild an array or storage over the same shared memory.
+
+    Each method returns NotImplemented for an object that is in private memory.
+    """
 
     def array_parts(self, array: Any) -> Any:
         base = root_of(array).base
@@ -74,5 +77,5 @@ def _memory_of(owner: Any) -> Any:
 
 
 def _kept_memory_of(owner: Any) -> Any:
-    keep_alive(owner)  # Dropping it would unmap the memory.
+    keep_alive(owner)  # Dropping the owner would unmap the memory.
     return _memory_of(owner)

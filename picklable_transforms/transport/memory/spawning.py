@@ -36,7 +36,10 @@ class _AnyWorker:
 
 @contextlib.contextmanager
 def as_if_spawning() -> Iterator[None]:
-    """Queues and shared values refuse to pickle unless a process is being started."""
+    """Make multiprocessing believe that a process is being started.
+
+    Queues and shared values refuse to pickle at any other time.
+    """
     previous = get_spawning_popen()
     set_spawning_popen(_AnyWorker())  # type: ignore[arg-type]
     try:

@@ -16,7 +16,7 @@ from ...upstream.pytorch import write_count
 
 # Each shared storage takes a file descriptor, and Linux passes at most 253 to the fork server.
 _MOST_SHARED = 200
-# A larger storage takes too long to copy in every epoch.
+# A storage above this size takes too long to copy in every epoch.
 _COPIED_BYTES = 256 << 20
 
 # The storages that we moved to shared memory, which a fork would have copied.
@@ -40,14 +40,18 @@ def is_private_storage(obj: Any) -> bool:
 
 
 def share_largest(storages: Iterable[Any], viewed: Container[int]) -> None:
-    """Move storages to shared memory, as a plain spawn does, but within the limit on open files."""
+    """Move storages to shared memory, as a plain spawn does, but within the limit on open files.
+
+    `viewed` holds the addresses of the storages that an array is a view of, which must stay put.
+    """
     by_size = sorted(storages, key=lambda storage: (not storage.is_shared(), -storage.nbytes()))
     for storage in by_size[: min(_MOST_SHARED, _free_descriptors() // 4)] if by_size else ():
-        # One that cannot be resized may be NumPy's too, and a move would leave the array behind.
+        # A storage that cannot be resized may share its memory with a NumPy array, which a move
+        # would leave behind. It is moved only if it is too large to copy.
         is_movable = storage.resizable() or storage.nbytes() > _COPIED_BYTES
         is_movable = is_movable and storage.data_ptr() not in viewed and not storage.is_shared()
         if is_movable and 0 < storage.nbytes() <= _spare_shared_memory():
-            with contextlib.suppress(RuntimeError):  # It is copied instead.
+            with contextlib.suppress(RuntimeError):  # The storage is then copied instead.
                 _moved[id(storage)] = storage.share_memory_()
 
 
@@ -59,14 +63,17 @@ def watch(tensors: Iterable[Any], moved: Iterable[Any]) -> None:
     """In a worker, look out for writes to those `tensors` whose storage is among `moved`."""
     unwatched = {storage.data_ptr() for storage in moved}
     for tensor in tensors if unwatched else ():
-        if tensor.is_sparse:  # It has no one storage, and torch's error for that can crash Wine.
+        # A sparse tensor has no single storage, and torch's error for that can crash Wine.
+        if tensor.is_sparse:
             continue
-        with contextlib.suppress(KeyError, RuntimeError):  # Nor have some rarer layouts.
+        # Some rarer layouts have no storage either.
+        with contextlib.suppress(KeyError, RuntimeError):
             unwatched.remove(tensor.untyped_storage().data_ptr())
             _watched.append((tensor, write_count(tensor)))
 
 
 def write_warnings() -> list[str]:
+    """A warning if a watched tensor has been written to. It is given only once."""
     if all(write_count(tensor) == count for tensor, count in _watched):
         return []
     _watched.clear()
@@ -74,7 +81,10 @@ def write_warnings() -> list[str]:
 
 
 def _spare_shared_memory() -> int:
-    """Batches travel through /dev/shm too, which Docker limits to 64 MB. Half is left for them."""
+    """How many bytes of /dev/shm the dataset may still take.
+
+    Half is left for batches, which travel through it too. Docker limits it to 64 MB.
+    """
     if sys.platform != "linux" or not os.path.isdir("/dev/shm"):
         return sys.maxsize
     usage = shutil.disk_usage("/dev/shm")
@@ -91,8 +101,11 @@ def _free_descriptors() -> int:
 
 
 def bytes_of(storage: Any) -> Any:
-    """A NumPy view, valid while the storage is, which pickle can send without a copy."""
-    # Not Tensor.numpy(), after which the user's tensor could never be resized.
+    """A NumPy view of the storage, which pickle can send without a copy.
+
+    The view is valid only while the storage is alive.
+    """
+    # `Tensor.numpy()` would do too, but the user's tensor could then never be resized.
     memory = (ctypes.c_uint8 * storage.nbytes()).from_address(storage.data_ptr())
     return np.frombuffer(memory, np.uint8)
 

@@ -16,7 +16,8 @@ class BatchPickler(ByValuePickler):
     """Sends a class that came by value back as the parent's own class."""
 
     def __init__(self, file: io.BytesIO) -> None:
-        # multiprocessing's protocol, under which a read-only array arrives as it does after a fork.
+        # With multiprocessing's protocol, a read-only array arrives as it does from a forked
+        # worker.
         super().__init__(file, process_rules(), protocol=pickle.DEFAULT_PROTOCOL)
 
     def reducer_override(self, obj: Any) -> Any:
@@ -35,7 +36,7 @@ _needs_code_by_value = False
 
 
 def dump_batch(batch: Any) -> memoryview:
-    """multiprocessing's own pickler is faster, so it is used until it first fails."""
+    """Pickle a batch. multiprocessing's pickler is faster, so it is used until it first fails."""
     global _needs_code_by_value
     if not _needs_code_by_value:
         try:

@@ -22,7 +22,7 @@ from .library_objects import library_addresses, library_reference, or_library_ob
 
 Items = tuple[tuple[Any, Any], ...]
 
-# In __flags__, for all classes but those that an extension declares statically.
+# The bit of `__flags__` that every class has, unless an extension declares it statically.
 _HEAP_TYPE = 1 << 9
 _MODULE_ATTRIBUTES = ("__name__", "__package__", "__file__")
 _FUNCTION_ATTRIBUTES = ("__name__", "__qualname__", "__module__", "__doc__")
@@ -57,6 +57,7 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
         return (id(obj) in self.library_ids and library_reference(obj)) or NotImplemented
 
     def by_value(self, definition: Any) -> Any:
+        """The parts that rebuild a function or class in a process that cannot import it."""
         if isinstance(definition, FunctionType):
             return self._function_parts(definition)
         if isinstance(definition, CachedFunction):
@@ -68,7 +69,10 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(definition)
 
     def globals_of(self, fn: FunctionType) -> tuple[Any, Items]:
-        """What loads as the namespace of `fn`, and the items to put in it: here, copies."""
+        """An object that loads as the globals of `fn`, and the items to put in them.
+
+        Here the globals are a new dict for each module, with copies of the values that `fn` names.
+        """
         namespace = fn.__globals__
         if id(namespace) not in self._namespaces:
             basics = tuple((key, namespace[key]) for key in _MODULE_ATTRIBUTES if key in namespace)
@@ -78,16 +82,17 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
         return self._namespaces[id(namespace)], items
 
     def _function_parts(self, fn: FunctionType) -> tuple[Any, ...]:
-        home = fn.__globals__.get("__name__", "")
+        module = fn.__globals__.get("__name__", "")
         global_items: Items = ()
-        if is_library(home) and getattr(sys.modules.get(home), "__dict__", 0) is fn.__globals__:
-            namespace = Call(vars, Call(importlib.import_module, home))
+        if is_library(module) and getattr(sys.modules.get(module), "__dict__", 0) is fn.__globals__:
+            namespace = Call(vars, Call(importlib.import_module, module))
         else:
             namespace, global_items = self.globals_of(fn)
         annotations = {}
-        with contextlib.suppress(NameError):  # From Python 3.14, they are evaluated on demand.
+        with contextlib.suppress(NameError):  # From Python 3.14, annotations are evaluated here.
             annotations = fn.__annotations__
-        # Only tuples, since from_lambda leaves dicts to another pickler, which may fill them late.
+        # The state holds tuples and no dicts, because from_lambda leaves dicts to the outer
+        # pickler, which may not have filled them yet when `_fill` runs.
         state = (
             _submodules_used_by(fn),
             global_items,
@@ -110,7 +115,10 @@ def _new_function(code: CodeType, namespace: dict[str, Any], cells: Any) -> Func
 
 
 def _fill(fn: Any, state: tuple[Any, ...]) -> None:
-    """A second step, since what a function refers to may refer back to the function."""
+    """Complete a function from `_new_function`.
+
+    This is a separate step, since what a function refers to may refer back to the function.
+    """
     submodules, global_items, cells, attributes, defaults, keyword_defaults, annotations = state
     for name in submodules:
         importlib.import_module(name)
@@ -124,13 +132,16 @@ def _fill(fn: Any, state: tuple[Any, ...]) -> None:
 
 
 def _submodules_used_by(fn: FunctionType) -> tuple[str, ...]:
-    """`xml.dom.Node` needs `xml.dom` imported, which importing the module `xml` does not do."""
+    """The submodules that must be imported before `fn` runs.
+
+    For example, `xml.dom.Node` needs `xml.dom`, which importing `xml` does not load.
+    """
     uses = uses_of(fn.__code__)
     found: list[ModuleType] = []
     for chain in uses.chains:
         found += modules_along(chain, fn.__globals__)
     packages = [value for value in captured_by(fn).values() if type(value) is ModuleType]
-    for package in packages:  # It grows as submodules are found.
+    for package in packages:  # The list grows as submodules are found.
         submodules = (sys.modules.get(f"{package.__name__}.{word}") for word in sorted(uses.words))
         packages += [each for each in filter(None, submodules) if each not in packages]
     found += packages
@@ -139,7 +150,11 @@ def _submodules_used_by(fn: FunctionType) -> tuple[str, ...]:
 
 
 def _importable_name(cls: type) -> str | None:
-    """For a type that cannot go by value, and misnames its module, as lmdb.open does."""
+    """The "module:name" under which a library keeps `cls`, or None.
+
+    This is for an extension type, such as `lmdb.open`, that cannot go by value and whose
+    `__module__` is wrong.
+    """
     for name, attributes in loaded_modules():
         if attributes.get(cls.__name__) is cls and is_library(name):
             return f"{name}:{cls.__name__}"
@@ -151,9 +166,10 @@ def cached_function(fn: Callable[..., Any], parameters: dict[str, Any]) -> Any:
 
 
 def _code_parts(code: CodeType) -> tuple[Any, ...]:
-    """marshal keeps the file's name for tracebacks. Its version 2 gives equal bytes for equal code.
+    """Send a code object by marshal, which keeps the file's name for tracebacks.
 
-    That version cannot write a slice, which is a constant from Python 3.14, so those go apart.
+    Version 2 of marshal gives equal bytes for equal code. It cannot write a slice, which is a
+    constant from Python 3.14, so slices and nested code are pickled separately.
     """
     apart = {i: each for i, each in enumerate(code.co_consts) if type(each) in (slice, CodeType)}
     rest = _with_constants(code, tuple((index, None) for index in apart))
@@ -170,9 +186,9 @@ def new_cell() -> CellType:
 
 
 _RULES: dict[type, Callable[[Any], Any]] = {
-    # Its function fills it. Closures that share a variable then still share it.
+    # A cell loads empty, and `_fill` sets its value. Closures that shared the cell still share it.
     CellType: lambda cell: (new_cell, ()),
     CodeType: _code_parts,
-    # It holds a lock before Python 3.12.
+    # Before Python 3.12, a cached_property holds a lock, which does not pickle.
     functools.cached_property: lambda it: (type(it), (it.func,), {"attrname": it.attrname}),
 }

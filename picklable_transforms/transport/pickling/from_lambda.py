@@ -21,7 +21,8 @@ from .library_objects import address_of, is_generator, library_addresses
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# What only cloudpickle can send. It has rules for some others too, which can go without it.
+# The types that only cloudpickle can send: those in its table, less the ones that the outer pickler
+# should handle.
 _CODE_TYPES = {*cloudpickle.Pickler.dispatch_table, functools.cached_property}
 _CODE_TYPES -= {*copyreg.dispatch_table, MethodType, io.TextIOWrapper}
 _CODE_TYPES -= {logging.Logger, logging.RootLogger}
@@ -30,28 +31,34 @@ _CODE_TYPES -= {logging.Logger, logging.RootLogger}
 def from_lambda(fn: Function) -> Function:
     """A picklable callable that behaves as `fn`, or `fn` itself if it can reach a worker as it is.
 
-    The code travels by value. What it captures is left to the pickler that sends it, so it is the
-    worker's own dataset that a captured dataset refers to, and shared tensors stay shared. What
-    belongs to a library, such as its global random generator, is the worker's own. The pickle is
-    for transport: it does not load under another version of Python.
+    The code travels by value. The objects that it captures are left to the pickler that sends it,
+    so a captured dataset is the worker's own dataset, and shared tensors stay shared. A library's
+    objects, such as its global random generator, are the worker's own. The pickle is for transport:
+    it does not load under another version of Python.
     """
     if not callable(fn):
         raise TypeError(f"from_lambda: expected a callable, got {type(fn).__name__}")
     return cast(Function, PicklableFunction(fn)) if _needs_our_pickler(fn) else fn
 
 
-from_lambda.__module__ = "picklable_transforms"  # Not by `publish`, whose file loads NumPy.
+# Set here, since importing `workers`, which publishes the other names, loads NumPy.
+from_lambda.__module__ = "picklable_transforms"
 
 
 def wrap_function(step: Function) -> Function:
     """`from_lambda` for functions alone: other callables keep their type and attributes."""
-    is_draw = isinstance(step, MethodType | BuiltinMethodType) and is_generator(step.__self__)
-    is_function = is_draw or isinstance(step, FunctionType | functools.partial)
+    is_generator_method = isinstance(step, MethodType | BuiltinMethodType) and is_generator(
+        step.__self__
+    )
+    is_function = is_generator_method or isinstance(step, FunctionType | functools.partial)
     return from_lambda(step) if is_function else step
 
 
 class PicklableFunction:
-    # Apart from `__wrapped__` and `__dict__`, both of which `functools.wraps` overwrites.
+    """What `from_lambda` returns: a callable that forwards to a function, and pickles its code."""
+
+    # The function has a slot of its own, since `functools.wraps` overwrites `__wrapped__` and the
+    # entries of `__dict__`.
     __slots__ = ("__dict__", "__weakref__", "_function")
     _function: Callable[..., Any]
 
@@ -60,9 +67,9 @@ class PicklableFunction:
         names = (name for name in functools.WRAPPER_ASSIGNMENTS if hasattr(fn, name))
         vars(self).update({name: getattr(fn, name) for name in names}, __wrapped__=fn)
 
-    # Attributes are the function's own, so that they reach the worker with it.
+    # Attributes are kept on the function, so that they reach the worker with it.
     def __getattr__(self, name: str) -> Any:
-        if name == "_function":  # It is still being unpickled.
+        if name == "_function":  # The wrapper is still being unpickled.
             raise AttributeError(name)
         return getattr(self._function, name)
 
@@ -93,10 +100,11 @@ class PicklableFunction:
         return isinstance(other, PicklableFunction) and other._function == self._function
 
     def __hash__(self) -> int:
-        return hash(type(self))  # May be asked for before __setstate__, inside a cycle.
+        # A constant, since a cycle in a pickle may need the hash before `__setstate__` has run.
+        return hash(type(self))
 
     def __copy__(self) -> "PicklableFunction":
-        return self  # As for any function.
+        return self  # `copy` returns a real function as it is too.
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "PicklableFunction":
         return self
@@ -108,6 +116,7 @@ class PicklableFunction:
         return code.getvalue(), pickler.captured
 
     def __setstate__(self, state: Any) -> None:
+        # A list comes from `parts`, and a tuple from `__getstate__`.
         fn = state[0] if isinstance(state, list) else _CodeUnpickler(*state).load()
         PicklableFunction.__init__(self, fn)
 
@@ -117,13 +126,14 @@ class PicklableFunction:
 
 
 class _EmptyCell:
-    """Stands for a closure's variable, so that two wrapped functions that share it still do.
+    """Loads as an empty closure cell, so that wrapped functions that share a variable still do.
 
-    There is one for each cell while a pickler holds on to it, so that it is loaded only once.
+    Each real cell has one `_EmptyCell` for as long as a pickler holds on to it. The outer pickler
+    therefore meets the same object again, and loads it only once.
     """
 
     def __init__(self, cell: CellType) -> None:
-        self._cell = cell  # It keeps the id taken.
+        self._cell = cell  # Keeps the cell alive, so that no other cell gets its id.
 
     def __reduce__(self) -> tuple[Any, ...]:
         return new_cell, ()
@@ -138,8 +148,8 @@ class _CodePickler(ByValuePickler):
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, {PicklableFunction: PicklableFunction.parts})
         self.captured: list[Any] = []
-        self._places: dict[int, int] = {}
-        self._scaffolding: dict[int, object] = {}
+        self._captured_indices: dict[int, int] = {}
+        self._inline_parts: dict[int, object] = {}
 
     def reducer_override(self, obj: Any) -> Any:
         reduced = super().reducer_override(obj)
@@ -147,24 +157,24 @@ class _CodePickler(ByValuePickler):
             rule = self.dispatch_table.get(type(obj))
             reduced = rule(obj) if rule else obj.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
         if isinstance(reduced, tuple):
-            # The dicts that an object is taken apart into are read while it is rebuilt, so they
-            # must be whole by then. Set aside, they might still be loading, as part of a cycle.
+            # An object's state, and a definition's arguments, are read while it is rebuilt, so they
+            # stay in this pickle. In `captured` they might still be loading, as part of a cycle.
             for part in reduced[1 if is_definition(obj) else 2 : 3]:
                 for piece in part if type(part) is tuple else [part]:
-                    self._scaffolding[id(piece)] = piece
+                    self._inline_parts[id(piece)] = piece
         return reduced
 
     def persistent_id(self, obj: Any) -> int | None:
         if type(obj) is CellType:
             obj = _EMPTY_CELLS.setdefault(id(obj), _EmptyCell(obj))
-        if id(obj) not in self._places:
-            plain = obj is None or type(obj) in (bool, int, float, str, bytes, tuple)
-            is_ours = is_definition(obj) or type(obj) is Call or id(obj) in self._scaffolding
-            if plain or is_ours or _needs_our_pickler(obj):
+        if id(obj) not in self._captured_indices:
+            is_plain = obj is None or type(obj) in (bool, int, float, str, bytes, tuple)
+            stays_inline = is_definition(obj) or type(obj) is Call or id(obj) in self._inline_parts
+            if is_plain or stays_inline or _needs_our_pickler(obj):
                 return None
-            self._places[id(obj)] = len(self.captured)
+            self._captured_indices[id(obj)] = len(self.captured)
             self.captured.append(obj)
-        return self._places[id(obj)]
+        return self._captured_indices[id(obj)]
 
 
 class _CodeUnpickler(pickle.Unpickler):
@@ -172,8 +182,8 @@ class _CodeUnpickler(pickle.Unpickler):
         super().__init__(io.BytesIO(code))
         self._captured = captured
 
-    def persistent_load(self, place: int) -> Any:
-        return self._captured[place]
+    def persistent_load(self, index: int) -> Any:
+        return self._captured[index]
 
 
 class Discard:
@@ -183,45 +193,51 @@ class Discard:
         pass
 
 
-class _Found(Exception):
-    pass
+class _NeedsOurPickler(Exception):
+    """Raised by `_CodeDetector`, to stop at its first find."""
 
 
-class _Finder(pickle.Pickler):
+class _CodeDetector(pickle.Pickler):
+    """Walks an object as pickle would, looking for what `_needs_our_pickler` describes."""
+
     def __init__(self, root: object) -> None:
         super().__init__(Discard(), pickle.HIGHEST_PROTOCOL)
         self._tensor = getattr(sys.modules.get("torch"), "Tensor", ())
         # A captured dataset must stay the worker's own dataset, whatever generator it holds.
         is_iterable = hasattr(type(root), "__getitem__") or hasattr(type(root), "__iter__")
-        self._minds_generators = not is_iterable or isinstance(root, dict | list | set | deque)
+        self._detects_generators = not is_iterable or isinstance(root, dict | list | set | deque)
 
     def reducer_override(self, obj: Any) -> Any:
         if not goes_by_name(obj) if is_definition(obj) else type(obj) in _CODE_TYPES:
-            raise _Found
+            raise _NeedsOurPickler
         if type(obj) is PicklableFunction or isinstance(obj, self._tensor):
             return tuple, ()
         if is_definition(obj):
             return NotImplemented
-        is_librarys = address_of(obj) is not None
-        if is_librarys and self._minds_generators and is_generator(obj):
-            raise _Found
+        belongs_to_library = address_of(obj) is not None
+        if belongs_to_library and self._detects_generators and is_generator(obj):
+            raise _NeedsOurPickler
         try:
             return obj.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
         except Exception:
-            if is_librarys:  # A standard stream, say.
-                raise _Found from None
-            return tuple, ()  # A lock, say: the outer pickler has a rule for it, or will say so.
+            if belongs_to_library:  # A standard stream, for example.
+                raise _NeedsOurPickler from None
+            # The outer pickler has a rule for this object, such as a lock, or will report it.
+            return tuple, ()
 
 
 def _needs_our_pickler(obj: object) -> bool:
-    """Whether `obj` is or holds code with no importable name, or what must stay a library's."""
+    """Whether `obj` is or holds code that cannot be imported, or a library's uncopyable object.
+
+    A library's random generator counts as uncopyable, since a copy would never be reseeded.
+    """
     if is_definition(obj):
         return not goes_by_name(obj)
     if id(obj) in library_addresses() and address_of(obj):
         return True
     try:
-        _Finder(obj).dump(obj)
-    except _Found:
+        _CodeDetector(obj).dump(obj)
+    except _NeedsOurPickler:
         return True
     except (pickle.PicklingError, RecursionError):
         pass

@@ -33,6 +33,8 @@ _STREAMS = ("stdin", "stdout", "stderr", "__stdin__", "__stdout__", "__stderr__"
 
 
 class Address(NamedTuple):
+    """Where a library keeps an object: a module, and a dotted path of attributes in it."""
+
     module: str
     attribute: str
 
@@ -44,14 +46,18 @@ class Address(NamedTuple):
             return None
 
 
-# By id, since most of these objects are unhashable. An entry may be stale, so it is checked on use.
+# The address of each library object, by id, since most are unhashable. An entry may be stale, so it
+# is checked on use.
 _addresses: dict[int, Address] = {}
 _indexed_modules: set[str] = set()
-_referred_to: set[Address] = set()
+_used_addresses: set[Address] = set()
 
 
 def library_addresses() -> dict[int, Address]:
-    """An object whose id is not in here is no library's. `address_of` has the last word."""
+    """Index any newly imported libraries, and return the addresses of library objects by id.
+
+    An object whose id is missing belongs to no library. For any other, ask `address_of`.
+    """
     if len(_indexed_modules) != len(sys.modules):
         modules = dict(loaded_modules())
         for name, attributes in modules.items():
@@ -67,12 +73,16 @@ def library_addresses() -> dict[int, Address]:
 
 
 def addresses_in_use() -> list[Address]:
-    return list(_referred_to)
+    """Every address that `address_of` has returned in this process."""
+    return list(_used_addresses)
 
 
 @contextlib.contextmanager
-def knowing_only(addresses: Iterable[Address]) -> Iterator[None]:
-    """A search of all modules would double a worker's start, so it is told where to look."""
+def indexing_only(addresses: Iterable[Address]) -> Iterator[None]:
+    """Within the block, index only `addresses` instead of every imported library.
+
+    A full search would slow a worker's start, so the parent tells it where to look.
+    """
     _addresses.update((id(it.resolve()), it) for it in addresses if it.module in sys.modules)
     _indexed_modules.update(sys.modules)
     try:
@@ -83,14 +93,15 @@ def knowing_only(addresses: Iterable[Address]) -> Iterator[None]:
 
 def _index(module: str, attributes: dict[str, Any]) -> None:
     for name, value in attributes.items():
-        if type(value) in (MethodType, BuiltinMethodType):  # As `random.random` is.
+        # `random.random`, for one, is a method of a hidden generator.
+        if type(value) in (MethodType, BuiltinMethodType):
             name, value = f"{name}.__self__", value.__self__
         if not is_plain_value(value) and not name.startswith("__"):
             _addresses.setdefault(id(value), Address(module, name))
 
 
 def is_plain_value(obj: object) -> bool:
-    """Whether `obj` is a name, or a constant such as a number or a dtype, whose copy is as good."""
+    """Whether `obj` pickles as a name, or is a constant, such as a dtype, whose copy is as good."""
     cls = type(obj)
     if (
         obj is None
@@ -107,29 +118,33 @@ def is_kept_by_library(obj: object) -> bool:
 
 
 def address_of(obj: Any) -> Address | None:
-    """Where a library keeps `obj`, among those that `library_addresses` has seen."""
+    """Where a library keeps `obj`, or None if `obj` is to be pickled as usual.
+
+    It knows only the objects that `library_addresses` has indexed.
+    """
     if not is_kept_by_library(obj):
         return None
     address = _addresses[id(obj)]
     if address.module == "sys" and address.attribute in _STREAMS:
         return address
-    is_users = not is_library(type(obj).__module__)  # Only lent to the library.
-    if is_users or _pickles_as_name(obj):
+    # An object of the user's class stays the user's, even if a library holds it.
+    is_of_users_class = not is_library(type(obj).__module__)
+    if is_of_users_class or _pickles_as_name(obj):
         return None
-    _referred_to.add(address)
+    _used_addresses.add(address)
     return address
 
 
 def is_generator(obj: object) -> bool:
-    """Whether `obj` holds a random state. What `random_source()` gives only refers to NumPy's."""
+    """Whether `obj` holds a random state. A `random_source()` only refers to NumPy's state."""
     classes = (getattr(sys.modules.get(module), name, ()) for module, name in _GENERATOR_CLASSES)
     return issubclass(type(obj), (random.Random, *classes)) and not hasattr(obj, "borrows_state")
 
 
 def library_reference(obj: Any) -> tuple[Any, ...] | None:
-    """How to pickle `obj` as the worker's own, if it is a library's.
+    """The parts that load as the worker's own version of `obj`, or None if it is no library's.
 
-    A copy goes along, because a program may have changed the object, as it would a global config.
+    A copy goes along, because the program may have changed the object, such as a global config.
     """
     address = address_of(obj)
     if address is None:
@@ -143,25 +158,29 @@ def library_reference(obj: Any) -> tuple[Any, ...] | None:
 
 
 def or_library_object(value: Any) -> Any:
-    """For a dict or a list, which a pickler writes out without asking whose it is."""
+    """`value`, or a reference to it if it is a library's dict, list or set.
+
+    A pickler writes these types out without calling `reducer_override`.
+    """
     is_candidate = type(value) in (dict, list, set) and id(value) in library_addresses()
     reference = is_candidate and library_reference(value)
     return Call(reference[0], *reference[1]) if reference else value
 
 
-def _own_object(address: Address, copy: bytes | None, is_refreshed: bool) -> Any:
+def _own_object(address: Address, copy: bytes | None, takes_parents_contents: bool) -> Any:
+    """This process's object at `address`, or the parent's copy if there is none."""
     own = address.resolve()
-    if own is None:  # The library made it later than at import.
+    if own is None:  # The parent's library made the object after its import.
         if copy is None:
             raise pickle.UnpicklingError(
                 f"{address.module}.{address.attribute} cannot be pickled, and importing "
                 f"{address.module} does not make it; look it up where it is used"
             )
         return pickle.loads(copy)
-    if is_refreshed and copy is not None and _copy_of(own) != copy:
+    if takes_parents_contents and copy is not None and _copy_of(own) != copy:
         with contextlib.suppress(Exception):  # Many objects pickle, and then do not load.
-            parents = pickle.loads(copy)
-            return own if update_in_place(own, parents) else parents
+            parents_object = pickle.loads(copy)
+            return own if update_in_place(own, parents_object) else parents_object
     return own
 
 
@@ -191,12 +210,14 @@ def _pickles_as_name(obj: Any) -> bool:
 
 
 def _copy_of(obj: Any) -> bytes | None:
+    """A pickle of the contents of a library's object, or None if it does not pickle."""
+
     class Copier(cloudpickle.Pickler):  # type: ignore[misc]
         def reducer_override(self, part: Any) -> Any:
             # SciPy's distributions, for one, hold NumPy's global generator.
             if part is not obj and (address := address_of(part)):
                 return _own_object, (address, None, False)
-            if isinstance(part, io.TextIOWrapper):  # cloudpickle would read all of it.
+            if isinstance(part, io.TextIOWrapper):  # cloudpickle would read the whole file.
                 raise pickle.PicklingError
             return super().reducer_override(part)
 

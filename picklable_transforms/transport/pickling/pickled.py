@@ -20,7 +20,7 @@ from ..program.modules import is_library
 from .library_objects import is_kept_by_library, is_plain_value
 from .worker_pickler import Substitute, WorkerPickler, set_aside
 
-# Listing the objects of a pickle takes three times as long as making it.
+# Only a pickle below this size lists its objects, since that takes longer than making it.
 _LISTED_BELOW_BYTES = 1 << 18
 
 # The definitions that went by value, by the id that each has in the parent. A worker sends that id
@@ -41,7 +41,7 @@ class _LimitedFile(io.BytesIO):
 
 
 class Pickled:
-    """Pickles as a `Loadable`, and knows what it holds."""
+    """The pickle of one object, with facts about what it holds. It loads as a `Loadable`."""
 
     def __init__(
         self,
@@ -51,10 +51,13 @@ class Pickled:
         limit: int | None = None,
         interned: dict[int, str] | None = None,
     ) -> None:
-        """The very strings in `interned`, by id, load as the worker's interned strings."""
+        """Pickle `obj`, or raise OverflowError if it takes more than `limit` bytes.
+
+        `interned` holds strings by id. Those very objects load as the worker's interned strings.
+        """
         file = _LimitedFile(limit) if limit else io.BytesIO()
         self.pickler = pickler = pickler_class(file, substitute)
-        if interned:  # Only then, since pickle calls this for every object.
+        if interned:  # `persistent_id` is set only if needed, as pickle calls it for every object.
             names = {key: text.encode(errors="surrogatepass") for key, text in interned.items()}
             pickler.persistent_id = lambda obj: names.get(id(obj))
         # The lists fill up while `obj` is pickled, so they are complete when their turn comes.
@@ -73,12 +76,16 @@ class Pickled:
         return sum(map(len, self._chunks()))
 
     def checksum(self) -> int:
-        """The same in two processes if their objects are equal, and share nothing with others."""
+        """A number that is the same in two processes whose objects are equal.
+
+        It is never the same if the pickle holds shared objects, so that a worker takes the
+        parent's.
+        """
         total = functools.reduce(lambda total, chunk: zlib.crc32(chunk, total), self._chunks(), 0)
         return total + (os.getpid() << 32 if self.holds_shared_objects() else 0)
 
     def holds_shared_objects(self) -> bool:
-        """Pipes or shared memory, which a worker must have the parent's own of."""
+        """Whether it holds pipes or shared memory, for which a worker's own would not do."""
         return not all(map(is_private_storage, self.pickler.set_aside))
 
     def _chunks(self) -> list[Any]:
@@ -86,15 +93,16 @@ class Pickled:
         return [self.data, *(each.raw() for each in self.pickler.buffers), *map(bytes_of, storages)]
 
     def mentions(self, word: str) -> bool:
-        """Whether it holds this short string, which pickle writes after its length."""
+        """Whether the pickle holds `word`, a short string, which it writes after its length."""
         encoded = word.encode()[:255]
         return bytes([len(encoded)]) + encoded in self.data
 
     def objects(self) -> dict[int, Any]:
-        """By id, those whose identity a program could rely on. A large pickle lists none."""
+        """The objects whose identity a program could rely on, by id. A large pickle lists none."""
         return {key: obj for key, (_, obj) in self._memo.items() if self.has_identity(obj)}
 
     def has_identity(self, obj: Any) -> bool:
+        """Whether a program could tell `obj` from a copy, so that its aliases must be kept."""
         cls = type(obj)
         if cls in (str, tuple, bytes, Call, CodeType) or issubclass(cls, enum.Enum):
             return False
@@ -108,7 +116,8 @@ class Pickled:
         """The ids of those `objects` that are in this pickle."""
         if self._memo or not objects:
             return self._memo.keys() & objects.keys()
-        # Another pickler that copies the memo takes one more reference to each object in it.
+        # The memo is too large to list. A pickler that copies it takes one more reference to each
+        # object in it, so the counts of references show which objects those are.
         before = [*map(sys.getrefcount, objects.values())]
         other = pickle.Pickler(io.BytesIO())
         other.memo = self.pickler.memo
@@ -121,6 +130,8 @@ class Pickled:
 
 
 class Loadable(NamedTuple):
+    """What a `Pickled` arrives as. The worker decides whether and when to load it."""
+
     data: Any
     buffers: Sequence[Any]
     set_aside: Sequence[Any]

@@ -41,21 +41,25 @@ def process_rules() -> dict[type, Any]:
 
 
 def set_aside(index: int) -> Any:
-    """Named in a pickle where an object was set aside. The unpickler supplies the real function."""
+    """A placeholder call for an object that travels outside the pickle.
+
+    The unpickler of `Loadable` replaces this function with a lookup of `index`.
+    """
     raise pickle.UnpicklingError("this pickle loads only with the objects that were set aside")
 
 
 class WorkerPickler(ByValuePickler):
-    """Besides pickling, it notes the code that it meets, since that code may read globals."""
+    """Pickles a dataset, and lists the code that it meets, since that code may read globals."""
 
     def __init__(self, file: Writer, substitute: Substitute | None = None) -> None:
         self.buffers: list[pickle.PickleBuffer] = []
-        self.set_aside: list[Any] = []
+        self.set_aside: list[Any] = []  # Storages, pipes and such, which travel separately.
         self.tensors: list[Any] = []
         self.code: list[Any] = []  # Functions, classes and modules.
         self.sent_by_value: list[Any] = []
         self.bound_methods: set[str] = set()
-        self.viewed_storages: set[int] = set()  # The addresses of those that an array looks into.
+        # The addresses of the tensor storages that a NumPy array is a view of.
+        self.viewed_storages: set[int] = set()
         self._substitute = substitute
         # A substitute marks a diagnosis, whose workers must not write to the user's memory.
         self._shares_memory = not substitute
@@ -67,7 +71,7 @@ class WorkerPickler(ByValuePickler):
             file,
             process_rules(),
             protocol=pickle.HIGHEST_PROTOCOL,
-            buffer_callback=_keeping_large(self.buffers),
+            buffer_callback=_large_buffer_collector(self.buffers),
         )
 
     def reducer_override(self, obj: Any) -> Any:
@@ -88,7 +92,7 @@ class WorkerPickler(ByValuePickler):
         if issubclass(cls, ModuleType):
             return self._module_parts(obj)
         if issubclass(cls, dict) and cls.__dictoffset__ and id(vars(obj)) == id(obj):
-            return _attribute_dict, (cls,), None, None, iter(dict.items(obj))
+            return _new_attribute_dict, (cls,), None, None, iter(dict.items(obj))
         if issubclass(cls, np.ndarray):
             return self._array_parts(obj)
         if isinstance(obj, self._tensor) and obj.device.type == "cpu":
@@ -110,7 +114,7 @@ class WorkerPickler(ByValuePickler):
         return goes_by_name(definition)
 
     def globals_of(self, fn: FunctionType) -> tuple[Any, Items]:
-        """The function shares its module's globals, and those travel on their own."""
+        """The worker's own globals of the function's module. Their values travel separately."""
         return Call(Home.globals, home_of(fn)), ()
 
     def _array_parts(self, array: Any) -> Any:
@@ -140,7 +144,8 @@ class WorkerPickler(ByValuePickler):
         if not self.goes_by_name(definition):
             self.sent_by_value.append(definition)
             return self.by_value(definition)
-        if definition.__module__ in MAIN_NAMES:  # It has another name in each process.
+        # The script is `__main__` here, and `__mp_main__` in a worker.
+        if definition.__module__ in MAIN_NAMES:
             return _from_script, (definition.__qualname__,)
         return NotImplemented
 
@@ -150,7 +155,10 @@ class WorkerPickler(ByValuePickler):
 
 
 def _builtin_parts(fn: Any) -> Any:
-    """Before pybind11 3, a function looks like a method of a capsule, and so would not load."""
+    """Send a pybind11 function as an attribute of its module.
+
+    Before pybind11 3, such a function looks like a method of a capsule, and so would not load.
+    """
     module = sys.modules.get(fn.__module__)
     is_in_capsule = type(fn.__self__).__name__ == "PyCapsule"
     is_named = is_in_capsule and getattr(module, fn.__name__, None) is fn
@@ -158,7 +166,10 @@ def _builtin_parts(fn: Any) -> Any:
 
 
 def _strided_array_parts(obj: Any) -> Any:
-    """NumPy would write a view such as `table[:, :-1]` into the pickle, for each worker to copy."""
+    """Send a large strided view, such as `table[:, :-1]`, as a contiguous copy that workers share.
+
+    NumPy would write the view into the pickle itself, for each worker to copy.
+    """
     is_array = type(obj) is np.ndarray and not obj.dtype.hasobject
     if not is_array or obj.nbytes < _SHARED_BYTES or obj.flags.forc:
         return NotImplemented
@@ -174,7 +185,11 @@ def _defines(cls: type, name: str) -> bool:
 
 
 def _forwarder_parts(obj: Any) -> Any:
-    """pickle would ask the empty object for `__setstate__`, and its `__getattr__` would recurse."""
+    """The usual parts of an object with `__getattr__`, plus a function that sets its state.
+
+    Otherwise pickle would ask the empty object for `__setstate__`, and its `__getattr__` would
+    recurse.
+    """
     parts = obj.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
     has_state = isinstance(parts, tuple) and 3 <= len(parts) <= 5
     return (*parts, *[None] * (5 - len(parts)), _set_attributes) if has_state else parts
@@ -188,8 +203,8 @@ def _set_attributes(obj: Any, state: Any) -> None:
         object.__setattr__(obj, name, value)
 
 
-def _attribute_dict(cls: Any) -> Any:
-    """The idiom `self.__dict__ = self`, which pickle would turn into two dicts."""
+def _new_attribute_dict(cls: Any) -> Any:
+    """An empty dict with `self.__dict__ = self`, which pickle would turn into two dicts."""
     obj = cls.__new__(cls)
     object.__setattr__(obj, "__dict__", obj)
     return obj
@@ -214,8 +229,13 @@ def is_pickled_per_worker(obj: Any) -> bool:
     )
 
 
-def _keeping_large(buffers: list[pickle.PickleBuffer]) -> Callable[[pickle.PickleBuffer], bool]:
-    """Large arrays stay out of the pickle, so that they are not copied into it and out again."""
+def _large_buffer_collector(
+    buffers: list[pickle.PickleBuffer],
+) -> Callable[[pickle.PickleBuffer], bool]:
+    """A `buffer_callback` that adds large buffers to `buffers`, and leaves small ones in band.
+
+    Large arrays then need not be copied into the pickle and out again.
+    """
 
     def is_in_band(buffer: pickle.PickleBuffer) -> bool:
         if is_large := buffer.raw().nbytes >= _SHARED_BYTES:

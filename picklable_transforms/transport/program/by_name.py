@@ -13,7 +13,7 @@ CachedFunction = type(functools.cache(len))
 
 
 def is_definition(obj: object) -> bool:
-    """Whether pickle sends `obj` as a name, instead of as contents."""
+    """Whether `obj` is a function or class, which pickle sends as a name and not as contents."""
     return issubclass(type(obj), (type, FunctionType, CachedFunction))
 
 
@@ -26,6 +26,7 @@ def look_up(definition: Any) -> object:
 
 
 def goes_by_name(definition: Any) -> bool:
+    """Whether a worker can look this function or class up by its module and name."""
     is_found = look_up(definition) is definition
     if not is_found:
         # Pickle has its own names for the types of None, ... and NotImplemented.

@@ -13,6 +13,8 @@ _USES_ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR"}
 
 
 class Uses(NamedTuple):
+    """The names and strings that a piece of code uses."""
+
     chains: tuple[tuple[str, ...], ...]  # `np.random.rand` is ("np", "random", "rand").
     imports: tuple[str, ...]  # A relative import keeps its leading dots.
     strings: frozenset[str]
@@ -22,7 +24,7 @@ class Uses(NamedTuple):
 
 @functools.lru_cache(maxsize=4096)
 def uses_of(code: CodeType) -> Uses:
-    """This includes the functions, classes and comprehensions inside `code`."""
+    """What `code` uses, including the functions, classes and comprehensions inside it."""
     chains: list[tuple[str, ...]] = []
     imports = []
     strings = set(_strings(code.co_consts))

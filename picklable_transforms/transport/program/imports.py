@@ -16,20 +16,20 @@ from .unguarded import parse
 def imported_by(namespace: dict[str, Any]) -> list[str]:
     """The modules that a script or module has imported so far, in its order where that is known."""
     file = namespace.get("__file__")
-    written = _written_in(file, namespace.get("__package__")) if isinstance(file, str) else ()
-    names = dict.fromkeys([*written, *held_in(namespace)])
+    written = _imports_in_file(file, namespace.get("__package__")) if isinstance(file, str) else ()
+    names = dict.fromkeys([*written, *modules_used_by(namespace)])
     return [n for n in names if n in sys.modules and n not in MAIN_NAMES and is_importable(n)]
 
 
 def libraries_in_use() -> list[str]:
     """The installed modules that the user's own modules hold, or hold a function or class of."""
     own = (namespace for name, namespace in loaded_modules() if not is_library(name))
-    names = dict.fromkeys(name for namespace in own for name in held_in(namespace))
+    names = dict.fromkeys(name for namespace in own for name in modules_used_by(namespace))
     return [name for name in names if name in sys.modules and is_library(name)]
 
 
-@functools.cache  # Each worker of each epoch asks.
-def _written_in(file: str, package: str | None) -> tuple[str, ...]:
+@functools.cache  # It is needed again for each worker of each epoch.
+def _imports_in_file(file: str, package: str | None) -> tuple[str, ...]:
     tree = parse(file)
     return tuple(_imports_in(tree, package)) if tree else ()
 
@@ -47,8 +47,8 @@ def _imports_in(tree: ast.Module, package: str | None) -> Iterator[str]:
                     yield name
 
 
-def held_in(namespace: dict[str, Any]) -> Iterator[str]:
-    """The modules among these globals, and those that their functions and classes come from."""
+def modules_used_by(namespace: dict[str, Any]) -> Iterator[str]:
+    """The names of the modules that these globals are, or are a function or class of."""
     for name, value in namespace.copy().items():
         home = value.__module__ if is_definition(value) else globals_of(value).get("__name__")
         if isinstance(home, str) and not name.startswith("__"):
@@ -56,7 +56,7 @@ def held_in(namespace: dict[str, Any]) -> Iterator[str]:
 
 
 def code_of_unimported(name: str) -> CodeType | None:
-    """That of a user's module, if it can be found without importing anything."""
+    """The code of the user's module `name`, if it can be found without importing anything."""
     package = name.rpartition(".")[0]
     try:
         spec: Any = (not package or package in sys.modules) and importlib.util.find_spec(name)
@@ -73,6 +73,7 @@ def absolute_name(name: str, package: str | None) -> str:
 
 
 def with_packages(name: str) -> Iterator[str]:
+    """`name` and the packages above it: "a.b" gives "a.b" and "a"."""
     while name:
         yield name
         name = name.rpartition(".")[0]

@@ -1,4 +1,4 @@
-"""Whose a module is, and whether a worker can import it."""
+"""Whether a module is the user's or a library's, and whether a worker can import it."""
 
 import functools
 import glob
@@ -14,7 +14,7 @@ MAIN_NAMES = ("__main__", "__mp_main__")
 # The modules, the script among them, that started workers at their top level, outside any guard.
 UNGUARDED: set[str] = set()
 
-# Libraries even when they are installed from a checkout.
+# These count as libraries even when they are installed from a checkout.
 _ALWAYS_LIBRARIES = {__name__.partition(".")[0], "cloudpickle", "numpy", "torch", "torchvision"}
 
 
@@ -46,7 +46,7 @@ def is_importable(module_name: str) -> bool:
 
 
 def main_script() -> str | None:
-    """The file that our workers import as their main module."""
+    """The file that workers of `worker_context` import as their main module, if any."""
     return None if "__main__" in UNGUARDED else script_file()
 
 
@@ -66,7 +66,7 @@ def loaded_modules() -> list[tuple[str, dict[str, object]]]:
 
 
 def globals_of(module: object) -> dict[str, object]:
-    """`vars(module)`, which does not make a lazy module load itself."""
+    """`vars(module)`, without making a lazy module load itself. Empty for any other object."""
     is_module = issubclass(type(module), ModuleType)
     return ModuleType.__getattribute__(module, "__dict__") if is_module else {}
 
@@ -81,11 +81,12 @@ def _location(module: object) -> str | None:
 
 @functools.cache
 def is_installed(module_name: str, location: str | None) -> bool:
+    """Whether the module at `location` is part of Python or of an installed package."""
     package = module_name.partition(".")[0]
     if package in sys.stdlib_module_names:
         if location is None or PurePath(location).is_relative_to(os.path.dirname(os.__file__)):
             return True
-        if not location.endswith(".py"):  # Its compiled modules are in another folder.
+        if not location.endswith(".py"):  # Python keeps its compiled modules in another folder.
             return True
     if location is None:
         return False
@@ -104,7 +105,10 @@ def _is_registered_by_value(module_name: str) -> bool:
 
 @functools.lru_cache(maxsize=1024)
 def _is_found(name: str, file: str | None, search_path: tuple[str, ...], cwd: str) -> bool:
-    """The last two arguments are all that the answer changes with, so they key the cache."""
+    """Whether importing `name` would load `file`.
+
+    `cwd` only keys the cache: the answer changes with it if the search path has a relative folder.
+    """
     for finder in sys.meta_path:
         find_spec = getattr(finder, "find_spec", None)
         if spec := find_spec and find_spec(name, list(search_path) if "." in name else None):

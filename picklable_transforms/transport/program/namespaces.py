@@ -22,15 +22,15 @@ _unlisted_modules: dict[int, ModuleType] = {}
 
 
 class Home(NamedTuple):
-    """A namespace, by a name that means the same in every process."""
+    """Identifies a module's globals, in a way that means the same in every process."""
 
     name: str
     file: str | None = None
     is_importable: bool = True
-    number: int | None = None  # Tells apart those that are not in sys.modules.
+    number: int | None = None  # Tells apart namespaces of one name that are not in sys.modules.
 
     def module(self) -> ModuleType:
-        """One that cannot be imported starts empty, and gets what its code needs by value."""
+        """This process's module. One that cannot be imported starts empty, to be filled later."""
         if self.is_importable:
             return importlib.import_module(self.name)
         if self.number is None:
@@ -61,6 +61,7 @@ class Home(NamedTuple):
 
 
 def home_of(owner: ModuleType | FunctionType) -> Home:
+    """The `Home` of a module, or of a function's globals."""
     namespace = owner.__globals__ if isinstance(owner, FunctionType) else vars(owner)
     name, file = str(namespace.get("__name__")), namespace.get("__file__")
     listed = sys.modules.get(name)
@@ -78,18 +79,19 @@ def home_of(owner: ModuleType | FunctionType) -> Home:
 
 @functools.cache
 def _script_globals(main: ModuleType) -> Namespace:
-    """In a spawned process, the script's functions do not use `vars(main)` as their globals.
+    """The dict that the script's functions use as their globals.
 
-    multiprocessing runs the script in a namespace that it then copies and forgets.
+    In a spawned process that is not `vars(main)`: multiprocessing runs the script in a namespace
+    that it then copies and forgets.
     """
     if main.__name__ != "__mp_main__":
         return vars(main)
-    functions = (each for each in _likely_first(main) if type(each) is FunctionType)
+    functions = (each for each in _objects_nearest_first(main) if type(each) is FunctionType)
     own = (fn.__globals__ for fn in functions if fn.__code__.co_filename == main.__file__)
     return next((each for each in own if each.get("__name__") == "__mp_main__"), vars(main))
 
 
-def _likely_first(main: ModuleType) -> Iterator[object]:
+def _objects_nearest_first(main: ModuleType) -> Iterator[object]:
     """The script's globals and the members of its classes, and only then all of memory."""
     for value in list(vars(main).values()):
         yield from vars(value).values() if issubclass(type(value), type) else [value]
@@ -106,7 +108,7 @@ class Place(NamedTuple):
         return ".".join((self.home.name, *self.path)).removeprefix("__main__.").replace(".()", "()")
 
     def get(self) -> Any:
-        """Raises KeyError or AttributeError if this process has nothing there."""
+        """This process's value. Raises KeyError or AttributeError if there is none."""
         return functools.reduce(_stored_attribute, self.path[1:], self.home.globals()[self.path[0]])
 
     def set(self, value: Any) -> None:
@@ -117,12 +119,13 @@ class Place(NamedTuple):
             setattr(Place(self.home, tuple(owner)).get(), name, value)
         else:
             self.home.globals()[name] = value
-            if self.home.name == "__main__":  # Its globals may be another dict.
+            # The script's module may have a copy: see `_script_globals`.
+            if self.home.name == "__main__":
                 setattr(self.home.module(), name, value)
 
 
 def _stored_attribute(owner: Any, name: str) -> Any:
-    """Of a class: what it holds itself, and not a method as it would be bound."""
+    """Take one step along a path. A class gives what it stores itself, with no method bound."""
     if name == CACHED_RESULT and not owner.cache_info().currsize:
         raise KeyError(name)
     if name == CACHED_RESULT:
@@ -131,7 +134,10 @@ def _stored_attribute(owner: Any, name: str) -> Any:
 
 
 def _fill_cache(cached: Any, result: Any) -> None:
-    """A cache can be filled only by a call, so for one call the function just returns `result`."""
+    """Make a cached function without arguments remember `result`.
+
+    Only a call can fill the cache, so for one call the function's code just returns `result`.
+    """
     fn = cached.__wrapped__
     original = fn.__code__, fn.__defaults__
     fn.__code__, fn.__defaults__ = (lambda result: result).__code__, (result,)

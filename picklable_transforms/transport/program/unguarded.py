@@ -16,16 +16,17 @@ from .modules import UNGUARDED, is_library, script_file
 
 
 def note_unguarded_code() -> None:
-    """From now on, what this code defines goes by value, as it would from a notebook."""
+    """Add the modules that are running outside any guard to `UNGUARDED`.
+
+    From then on, what they define goes by value, as it would from a notebook.
+    """
     UNGUARDED.update(frame.f_globals["__name__"] for frame in unguarded_frames())
-    is_program = sys.modules["__main__"].__name__ == "__main__"  # In a child it is __mp_main__.
+    # In a spawned child, the script is named `__mp_main__`.
+    is_program = sys.modules["__main__"].__name__ == "__main__"
     script = script_file()
-    if (
-        is_program
-        and script
-        and not threading.main_thread().is_alive()
-        and not _guarded_lines(script)
-    ):
+    # A thread may start workers after the script has ended, when none of its frames is left.
+    has_ended = is_program and not threading.main_thread().is_alive()
+    if has_ended and script and not _guarded_lines(script):
         UNGUARDED.add("__main__")
 
 
@@ -40,7 +41,11 @@ def unguarded_frames() -> Iterator[FrameType]:
 
 
 def _stack_of(thread: threading.Thread) -> dict[FrameType, int]:
-    """Each frame with its line. A frame that held itself would keep its callers' loaders alive."""
+    """The frames of `thread`, each with its current line.
+
+    This module's frames are left out: a frame that held itself would keep its callers' loaders
+    alive.
+    """
     top = sys._current_frames().get(thread.ident or 0)
     top = top.f_back if top is sys._getframe() else top
     stack = traceback.walk_stack(top) if top else ()
@@ -49,11 +54,13 @@ def _stack_of(thread: threading.Thread) -> dict[FrameType, int]:
 
 @functools.cache
 def parse(file: str) -> ast.Module | None:
+    """The syntax tree of a source file, or None if it has none."""
     try:
-        with warnings.catch_warnings():  # Python has already shown those about this source.
+        with warnings.catch_warnings():  # Python has already shown the warnings about this source.
             warnings.simplefilter("ignore")
             return ast.parse(Path(file).read_bytes())
-    except (OSError, SyntaxError, ValueError):  # Compiled, or edited since it started.
+    # The file is compiled, or was edited since the program started.
+    except (OSError, SyntaxError, ValueError):
         return None
 
 

@@ -17,9 +17,11 @@ from ..program.unguarded import parse
 
 
 def may_have_changed(place: Place, worker_code: Collection[str], by_any_call: bool = False) -> bool:
-    """`worker_code` names the functions that the dataset calls, whose use of it is no change.
+    """Whether any of the user's modules has a statement that may change the value at `place`.
 
-    A call of one of its methods counts if the result is thrown away, or with `by_any_call`.
+    `worker_code` names the functions that the dataset calls: what they do to the value in place
+    does not count. A call of one of the value's methods counts if its result is thrown away, and
+    always with `by_any_call`.
     """
     if not place.home.is_importable or (place.home.name == "__main__" and not main_script()):
         return True
@@ -36,9 +38,11 @@ def may_have_changed(place: Place, worker_code: Collection[str], by_any_call: bo
 
 @functools.lru_cache(maxsize=1024)
 def _changes(file: str, name: str, by_any_call: bool) -> set[tuple[str | None, bool]]:
-    """For each statement that changes `name`: its function, and whether it says `name` alone.
+    """A pair for each statement in `file` that changes `name`.
 
-    The function is None for a rebinding, which is a change whoever makes it.
+    The first item names the function that holds the statement. It is None for a rebinding or a
+    change under the guard, which always count. The second is True for a bare `name`, and False for
+    `owner.name`.
     """
     try:
         may_mention = name.encode() in Path(file).read_bytes() or not name.isascii()
@@ -70,7 +74,7 @@ def _run_after_import(node: ast.AST, function: str | None = None) -> Iterator[tu
 
 
 def _changed_by(node: Any, by_any_call: bool) -> list[ast.AST]:
-    """`x` in `x[0] = 1`, `x.size = 1`, `x.sort()` and `shuffle(x)`."""
+    """The expressions that `node` may change: `x` in `x[0] = 1`, `x.sort()` or `shuffle(x)`."""
     match node:
         case ast.Attribute(owner, _, ast.Store()):
             return [node, owner]

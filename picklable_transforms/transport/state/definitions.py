@@ -17,20 +17,23 @@ CONSTRUCTORS = ("__init__", "__post_init__")
 INNER_FUNCTIONS = ("__wrapped__", "fget", "fset", "func")
 
 
-def is_own_wrapper(value: object) -> bool:
-    """A function made by the user's own decorator. Its name says nothing of what it holds."""
+def is_users_wrapper(value: object) -> bool:
+    """Whether the user's own decorator made this function, whose name is then the wrapped one's."""
     is_wrapper = isinstance(value, FunctionType) and "__wrapped__" in vars(value)
     return is_wrapper and not is_library(value.__globals__.get("__name__"))  # type: ignore[attr-defined]
 
 
-def is_data_class(value: Any) -> bool:
-    """Any class but a model's."""
+def is_non_model_class(value: Any) -> bool:
+    """Whether `value` is a class, other than a subclass of `torch.nn.Module`."""
     module = getattr(sys.modules.get("torch.nn"), "Module", ())
     return issubclass(type(value), type) and not issubclass(value, module)
 
 
 def is_cached_getter(definition: Any) -> bool:
-    """As `get_settings()` under functools.cache, once it has been called: a global in disguise."""
+    """Whether this is a cached function without arguments that has been called.
+
+    The result of such a function, as of `get_settings()`, is a global in all but name.
+    """
     is_cached = type(definition) is CachedFunction
     code = getattr(definition.__wrapped__, "__code__", None) if is_cached else None
     if code is None or code.co_freevars:
@@ -38,8 +41,11 @@ def is_cached_getter(definition: Any) -> bool:
     return not any(inspect.getargs(code)) and definition.cache_info().currsize == 1
 
 
-def hidden_in(fn: object) -> Iterator[Any]:
-    """A dataclass's constructor hides its default factories, and singledispatch its overloads."""
+def values_hidden_in(fn: object) -> Iterator[Any]:
+    """The values in the closure of `fn`, and its overloads if it is a singledispatch function.
+
+    A dataclass's constructor, for one, keeps the default factories in its closure.
+    """
     if isinstance(fn, FunctionType):
         yield from captured_by(fn).values()
         if isinstance(registry := vars(fn).get("registry"), MappingProxyType):
@@ -48,7 +54,7 @@ def hidden_in(fn: object) -> Iterator[Any]:
 
 def is_defined_at(place: Place, value: Any) -> bool:
     """Whether `value` is what the `def` or `class` statement of this name makes, at import."""
-    if is_own_wrapper(value) or not place.home.is_importable:
+    if is_users_wrapper(value) or not place.home.is_importable:
         return False
     if not is_definition(value):  # It may be a property, or a decorator's object.
         stored = getattr(value, "__dict__", {}) if type(value).__dictoffset__ else {}
@@ -63,12 +69,15 @@ def is_defined_at(place: Place, value: Any) -> bool:
 
 
 def is_reserved(name: str) -> bool:
-    """Under such names Python, abc, enum and dataclasses keep things on a class for themselves."""
+    """Whether Python, abc, enum or dataclasses may use this name on a class for themselves."""
     return name.startswith("_") and name.endswith(("_", ABC_CACHE))
 
 
 def is_called_from_outside(cls: type, name: str) -> bool:
-    """Python calls a special method, and a library's base class one that it declares."""
+    """Whether Python or a library may call this method, though the user's code never names it.
+
+    Special methods count, as do those that a library's base class declares. Constructors do not.
+    """
     libraries = (base for base in cls.__mro__ if is_library(base.__module__))
     is_declared = is_reserved(name) or any(name in vars(base) for base in libraries)
     return is_declared and name not in CONSTRUCTORS

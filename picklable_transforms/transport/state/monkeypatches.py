@@ -9,7 +9,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from ..program.by_name import look_up
-from ..program.imports import held_in
+from ..program.imports import modules_used_by
 from ..program.modules import UNGUARDED, globals_of, is_library
 from ..program.namespaces import Home, Place
 from ..program.unguarded import parse
@@ -24,9 +24,9 @@ class Monkeypatch(NamedTuple):
 
 
 def monkeypatches() -> Iterator[Monkeypatch]:
-    """Those written in the script or notebook, and in the user's modules that it uses directly."""
+    """The patches written in the script or notebook, or in a user's module that it names."""
     main = vars(sys.modules["__main__"])
-    names = dict.fromkeys(["__main__", *sorted(UNGUARDED), *held_in(main)])
+    names = dict.fromkeys(["__main__", *sorted(UNGUARDED), *modules_used_by(main)])
     for namespace in (globals_of(sys.modules.get(name)) for name in names if not is_library(name)):
         for *owner_path, attribute in _assigned_in(namespace):
             owner: Any = None
@@ -39,6 +39,7 @@ def monkeypatches() -> Iterator[Monkeypatch]:
 
 
 def _place_in_library(owner: Any, name: str) -> Place | None:
+    """The place of `owner.name`, or None unless `owner` is a library's module or class."""
     if issubclass(type(owner), type):
         module, path, found = owner.__module__, owner.__qualname__.split("."), look_up(owner)
     else:
@@ -50,20 +51,21 @@ def _place_in_library(owner: Any, name: str) -> Place | None:
 
 def _assigned_in(namespace: dict[str, Any]) -> Iterator[Chain]:
     if isinstance(file := namespace.get("__file__"), str):
-        yield from _targets(parse(file))
+        yield from _assigned_attributes(parse(file))
     for cell in namespace.get("_ih", ()):  # IPython keeps the source of its cells there.
-        yield from _targets_in_cell(cell)
+        yield from _assigned_in_cell(cell)
 
 
 @functools.cache
-def _targets_in_cell(source: str) -> list[Chain]:
+def _assigned_in_cell(source: str) -> list[Chain]:
     with contextlib.suppress(SyntaxError, ValueError):
-        return _targets(ast.parse(source))
+        return _assigned_attributes(ast.parse(source))
     return []
 
 
 @functools.cache
-def _targets(tree: ast.Module | None) -> list[Chain]:
+def _assigned_attributes(tree: ast.Module | None) -> list[Chain]:
+    """The attributes that the code assigns to: `np.int = int` gives ("np", "int")."""
     found = []
     for node in ast.walk(tree) if tree else ():
         match node:

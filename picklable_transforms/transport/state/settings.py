@@ -17,10 +17,12 @@ from ..program.modules import globals_of
 
 
 class _Setting(NamedTuple):
+    """How to read one setting, and how to apply it. Both functions take the imported module."""
+
     module: str
     get: Callable[[Any], Any]
     set: Callable[[Any, Any], object]
-    name: str | None = None  # For those that the diagnosis compares.
+    name: str | None = None  # Only the settings that the diagnosis compares have a name.
 
 
 def _variable(module: str, name: str) -> _Setting:
@@ -36,7 +38,7 @@ def _functions(module: str, getter: str, setter: str) -> _Setting:
 
 
 def _pickle_each(items: Iterable[tuple[str, Any]]) -> dict[str, bytes]:
-    """Those that can be pickled. They may hold the user's own code."""
+    """A pickle of each value, by name, leaving out those that fail. Code goes by value."""
     pickles = {}
     for name, value in items:
         with contextlib.suppress(Exception):
@@ -63,7 +65,7 @@ def _set_flags(flags: Any, pickles: dict[str, bytes]) -> None:
 
 
 def _added_formats(image: Any) -> dict[str, bytes]:
-    """Those that a call such as `register_heif_opener()` has added to Pillow."""
+    """The image formats that a call such as `register_heif_opener()` has added to Pillow."""
     return _pickle_each(
         (name, (*opener, [suffix for suffix, it in image.EXTENSION.items() if it == name]))
         for name, opener in image.OPEN.items()
@@ -78,7 +80,7 @@ def _add_formats(image: Any, pickles: dict[str, bytes]) -> None:
 
 
 def _added_resolvers(containers: Any) -> dict[str, bytes]:
-    """OmegaConf calls these whenever a value such as "${hydra:runtime.cwd}" is read."""
+    """The resolvers added to OmegaConf, which it calls to read a value like "${hydra:job.name}"."""
     resolvers = omegaconf_resolvers(containers)
     return _pickle_each(item for item in resolvers.items() if not item[0].startswith("oc."))
 
@@ -127,7 +129,7 @@ _SETTINGS = [
 
 
 def current_settings() -> dict[int, Any]:
-    """By their rows in the table, for the libraries that this process has imported."""
+    """The settings of the libraries that this process has imported, by index in `_SETTINGS`."""
     values = {}
     for row, setting in enumerate(_SETTINGS):
         with contextlib.suppress(KeyError, AttributeError):  # Not imported, or another version.
@@ -136,14 +138,14 @@ def current_settings() -> dict[int, Any]:
 
 
 def named_settings() -> dict[str, Any]:
-    """The single values that change what a dataset returns, by an expression for each."""
+    """The settings that the diagnosis compares, each under the expression that reads it."""
     return {
         name: value for row, value in current_settings().items() if (name := _SETTINGS[row].name)
     }
 
 
 def apply_settings(values: dict[int, Any]) -> list[str]:
-    """Returns a warning for each that could not be applied."""
+    """Apply the result of `current_settings`, and return a warning for each setting that failed."""
     problems = []
     for row, value in values.items():
         setting = _SETTINGS[row]
@@ -155,7 +157,7 @@ def apply_settings(values: dict[int, Any]) -> list[str]:
 
 
 def warning_filters() -> list[Any]:
-    """Each category goes as a name, so that it makes no worker import its library."""
+    """This process's warning filters. A category goes as a name, so that no worker imports it."""
     return [
         (action, text, (category.__module__, category.__name__), module, line)
         for action, text, category, module, line in warnings.filters

@@ -18,7 +18,7 @@ from ..pickling.library_objects import or_library_object
 from ..pickling.pickled import Pickled
 from ..pickling.worker_pickler import Substitute, WorkerPickler
 from ..program.by_name import is_definition, look_up
-from .definitions import is_own_wrapper
+from .definitions import is_users_wrapper
 
 _TABLE_ATOMS = {type(None), bool, int, float, str, bytes}
 _TABLE_CONTAINERS = {dict, list, tuple}
@@ -26,7 +26,7 @@ _SET_OPCODES = (pickle.EMPTY_SET + pickle.MEMOIZE, pickle.FROZENSET + pickle.MEM
 
 
 class PickledState(Pickled):
-    """The values of some globals."""
+    """The pickled values of some globals. `gaps` gives the reason for each part left out."""
 
     pickler: "StatePickler"
     is_table = False
@@ -37,7 +37,7 @@ class PickledState(Pickled):
         self.gaps = self.pickler.gaps
 
     def checksum(self) -> int:
-        """The order of a set of strings differs in each process, and is no change."""
+        """A checksum that ignores the order of sets, which for strings differs in each process."""
         if any(opcodes in self.data for opcodes in _SET_OPCODES):
             return Pickled(self._values, SetSortingPickler, self._substitute).checksum()
         return super().checksum()
@@ -46,7 +46,7 @@ class PickledState(Pickled):
 def pickle_state(
     values: Sequence[Any], substitute: Substitute | None = None, limit: int | None = None
 ) -> PickledState:
-    """Whatever goes wrong, a size above `limit` included, shows in its `gaps`."""
+    """Pickle the values of globals. Any failure, or a size above `limit`, shows in `gaps`."""
     sent = tuple(map(or_library_object, values))
     try:
         if not limit and len(sent) == 1 and _is_long_table(sent[0]):
@@ -59,14 +59,18 @@ def pickle_state(
 
 
 def checksum_of(values: Sequence[Any], is_table: bool) -> int | None:
+    """The checksum of a worker's own values, pickled in the way that the parent's were."""
     try:
         return (_pickle_table(values[0]) if is_table else pickle_state(values)).checksum()
-    except ValueError:  # It is no table here.
+    except ValueError:  # The worker's value holds something that marshal refuses.
         return None
 
 
 def _pickle_table(table: Any) -> PickledState:
-    """marshal is several times as fast as pickle. Version 2 gives equal bytes for equal data."""
+    """Send a long table by marshal, which is faster than pickle.
+
+    Version 2 of marshal gives equal bytes for equal data.
+    """
     data = pickle.PickleBuffer(marshal.dumps(table, 2))
     pickled = PickledState((Call(marshal.loads, data),), None, None)
     pickled.is_table = True
@@ -74,7 +78,10 @@ def _pickle_table(table: Any) -> PickledState:
 
 
 def _is_long_table(value: Any) -> bool:
-    """Many numbers and strings, as JSON gives, with no container twice: all that marshal keeps."""
+    """Whether `value` is many numbers and strings in plain containers, as JSON gives.
+
+    No container may occur twice, since marshal would load it as two.
+    """
     level, seen, size = [value], set[int](), 0
     while level:
         kinds = [*map(type, level)]
@@ -90,11 +97,11 @@ def _is_long_table(value: Any) -> bool:
 class StatePickler(WorkerPickler):
     def __init__(self, file: IO[bytes], substitute: Substitute | None = None) -> None:
         super().__init__(file, substitute)
-        self.gaps: list[str] = []  # Why each one is there.
+        self.gaps: list[str] = []  # The reason for each gap.
         self.has_fork_only_lock = False
 
     def goes_by_name(self, definition: Any) -> bool:
-        return super().goes_by_name(definition) and not is_own_wrapper(definition)
+        return super().goes_by_name(definition) and not is_users_wrapper(definition)
 
     def reducer_override(self, obj: Any) -> Any:
         try:
@@ -102,7 +109,8 @@ class StatePickler(WorkerPickler):
             parts = super().reducer_override(obj)
             if parts is not NotImplemented or is_definition(obj):
                 return parts
-            if _is_displaced_builtin(obj):  # It loads before the patch that has taken its name.
+            # A worker loads this before it applies the patch, so the name still gives the original.
+            if _is_displaced_builtin(obj):
                 return pkgutil.resolve_name, (f"{obj.__module__}:{obj.__name__}",)
             rule = self.dispatch_table.get(type(obj))
             return rule(obj) if rule else obj.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
@@ -112,10 +120,13 @@ class StatePickler(WorkerPickler):
             what = type(obj).__name__
             self.gaps.append(f"a {what} ({error})")
             progress = inspect.getgeneratorstate(obj) if type(obj) is GeneratorType else ""
-            return Gap, (what, progress)  # So that a started generator has another checksum.
+            return Gap, (what, progress)  # `progress` gives a started generator another checksum.
 
     def _refuse_what_is_bound_to_this_process(self, obj: Any) -> None:
-        """multiprocessing could pass these on, but a worker is better off with its import's own."""
+        """Raise for a fork-only lock, a socket or a tensor that is not on the CPU.
+
+        A worker is better off with the one that its own import made.
+        """
         if is_fork_only_lock(obj):
             self.has_fork_only_lock = True
             raise CannotReopen("it was made for the fork start method")
@@ -124,13 +135,13 @@ class StatePickler(WorkerPickler):
 
 
 def _is_displaced_builtin(obj: Any) -> bool:
-    """As `original` after `original = print; builtins.print = mine`."""
+    """Whether a patch has taken this built-in's name, as after `builtins.print = mine`."""
     is_builtin = type(obj) is BuiltinFunctionType and isinstance(obj.__self__, ModuleType)
     return is_builtin and obj.__module__ in sys.modules and look_up(obj) not in (obj, None)
 
 
 class SetSortingPickler(StatePickler):
-    """For a checksum alone."""
+    """Writes sets in sorted order. Its output is for a checksum, and cannot be loaded."""
 
     def persistent_id(self, obj: Any) -> Any:
         is_sortable = type(obj) in (set, frozenset) and set(map(type, obj)) <= {

@@ -13,7 +13,7 @@ from ...handles.row import Call
 from ...upstream import is_instance
 from ..memory.lifetime import keep_alive
 from ..memory.spawning import as_if_spawning
-from ..pickling.library_objects import Address, knowing_only, or_library_object, update_in_place
+from ..pickling.library_objects import Address, indexing_only, or_library_object, update_in_place
 from ..pickling.pickled import Pickled
 from ..pickling.worker_pickler import Substitute
 from ..program.namespaces import CACHED_RESULT, Place
@@ -21,11 +21,12 @@ from .changes import may_have_changed
 from .reach import Reach
 from .state_pickler import Gap, PickledState, StatePickler, checksum_of, pickle_state
 
-# A larger value is most likely data that the worker's import loads as well. Unless the source
-# suggests otherwise, it is only compared.
+# A value above this size is most likely data that the worker's import loads as well. It is compared
+# but not sent, unless the source may change it.
 _LARGE_BYTES = 64 << 20
 
-# What only a method that no worker is known to call would read is sent if it is this cheap.
+# A global is a guess if only methods that no worker is known to call read it. A guess is sent only
+# up to this size, and never if it is of one of these classes.
 _GUESSED_BYTES = 1 << 20
 _NEVER_GUESSED = [("torch.nn", "Module"), ("torch.optim", "Optimizer")]
 
@@ -43,11 +44,11 @@ class Update(NamedTuple):
 
     places: tuple[Place, ...]
     checksum: int
-    values: Any  # Pickled in the parent, and Loadable in the worker. None if too large.
-    is_table: bool
-    obstacle: str | None = None  # Why they cannot be applied.
-    is_suspect: bool = False  # Whether they may differ even though the checksums agree.
-    is_in_place: bool = False
+    values: Any  # A Pickled in the parent, and a Loadable in the worker. None if too large.
+    is_table: bool  # Whether the checksum is of marshal's bytes, as for a long table.
+    obstacle: str | None = None  # Why the values cannot be sent whole.
+    is_suspect: bool = False  # Whether the values may differ though the checksums agree.
+    is_in_place: bool = False  # Whether to change the worker's object, rather than rebind it.
 
 
 class ParentState:
@@ -55,22 +56,24 @@ class ParentState:
 
     def __init__(self, dataset: Pickled, substitute: Substitute | None) -> None:
         self.updates: list[Update] = []
-        # Those that share an object with the dataset, and so must be in one pickle with it.
+        # The globals that share an object with the dataset, and so must be in one pickle with it.
         self.joined: list[tuple[Place, Any]] = []
         self._substitute = substitute
         self._globals: list[_Global] = []
-        self.reach = Reach(dataset, self._take)
+        self.reach = Reach(dataset, self._add_global)
         self.interned = self._strings_compared_with_is()
         for group, is_in_dataset in _groups(self._globals, dataset):
             if any(each.pickled.gaps for each in group):
-                # What stays in the worker must go on seeing the others, so they change in place.
-                self.updates += [self._update_in_place(each, is_in_dataset) for each in group]
+                # A global with gaps keeps the worker's value, which must go on sharing objects with
+                # the rest of its group. So the group is changed in place.
+                self.updates += [self._make_in_place_update(each, is_in_dataset) for each in group]
             elif is_in_dataset:
                 self.joined += [(each.place, each.value) for each in group]
             else:
-                self.updates.append(self._update(group))
+                self.updates.append(self._make_update(group))
 
-    def _take(self, place: Place, value: Any, is_guess: bool) -> Pickled | None:
+    def _add_global(self, place: Place, value: Any, is_guess: bool) -> Pickled | None:
+        """Pickle and record a global that `Reach` has found. None if it is left out."""
         if is_guess and any(is_instance(value, *name) for name in _NEVER_GUESSED):
             return None
         pickled = pickle_state([value], self._substitute, _GUESSED_BYTES if is_guess else None)
@@ -81,13 +84,16 @@ class ParentState:
         return pickled
 
     def _strings_compared_with_is(self) -> dict[int, str]:
-        """By id. Under fork `self.split is "TRAIN"` works, but a pickle would bring a copy."""
+        """The strings that the code compares with `is`, by id.
+
+        Under fork `self.split is "TRAIN"` works, but a pickle would bring a copy of the string.
+        """
         after_is = self.reach.after_is
         constants = (each.value for each in self._globals if each.place.path[-1] in after_is)
         literals = (string for string in self.reach.strings if string in after_is)
         return {id(each): each for each in (*literals, *constants) if type(each) is str}
 
-    def _update(self, group: list[_Global]) -> Update:
+    def _make_update(self, group: list[_Global]) -> Update:
         places, values = tuple(each.place for each in group), [each.value for each in group]
         pickled = pickle_state(values, self._substitute) if group[1:] else group[0].pickled
         update = Update(places, pickled.checksum(), pickled, pickled.is_table)
@@ -97,23 +103,23 @@ class ParentState:
             return update._replace(values=None, obstacle=obstacle)
         if self.interned and (pickled.is_table or pickled.held_among(self.interned)):
             sent = tuple(map(or_library_object, values))
-            again = Pickled(sent, StatePickler, self._substitute, interned=self.interned)
-            return update._replace(values=again)
+            with_interned = Pickled(sent, StatePickler, self._substitute, interned=self.interned)
+            return update._replace(values=with_interned)
         return update
 
-    def _update_in_place(self, one: _Global, is_in_dataset: bool) -> Update:
-        update = self._update([one])._replace(is_in_place=True)
-        if not one.pickled.gaps:
+    def _make_in_place_update(self, member: _Global, is_in_dataset: bool) -> Update:
+        update = self._make_update([member])._replace(is_in_place=True)
+        if not member.pickled.gaps:
             return update
-        is_suspect = is_in_dataset or one.pickled.pickler.has_fork_only_lock
+        is_suspect = is_in_dataset or member.pickled.pickler.has_fork_only_lock
         is_suspect = is_suspect or may_have_changed(
-            one.place, self.reach.functions, by_any_call=True
+            member.place, self.reach.functions, by_any_call=True
         )
-        return update._replace(obstacle=one.pickled.gaps[0], is_suspect=is_suspect)
+        return update._replace(obstacle=member.pickled.gaps[0], is_suspect=is_suspect)
 
 
 def _groups(found: list[_Global], dataset: Pickled) -> Iterator[tuple[list[_Global], bool]]:
-    """The globals that share objects with each other, and whether the dataset shares one too."""
+    """The globals that share objects with each other, and whether the dataset shares member too."""
     objects: dict[int, Any] = {}
     for each in found:
         objects |= each.pickled.objects()
@@ -134,21 +140,26 @@ def _groups(found: list[_Global], dataset: Pickled) -> Iterator[tuple[list[_Glob
 
 
 def assignments(values: Iterable[tuple[Place, Any]]) -> tuple[Call, ...]:
-    """Each is made as soon as its value has loaded, since loading the next may depend on it."""
+    """Calls that set each place as soon as its value loads, since the next value may need it."""
     return tuple(Call(_assign, place, value) for place, value in values)
 
 
 def apply_updates(updates: Sequence[Update], library_objects: list[Address]) -> list[str]:
-    """Run in a worker. Returns a warning for each value that may still differ from the parent's."""
+    """In a worker, apply the updates that differ from its own values.
+
+    Returns a warning for each value that may still differ from the parent's.
+    """
     for update in updates:
         own = _own_value(update.places[0])  # This imports its module, and the libraries it uses.
         if type(own) is str:
-            sys.intern(own)  # If the parent's is compared with `is`, it then loads as this one.
-    with as_if_spawning(), knowing_only(library_objects):
+            # A string that the parent compares with `is` then loads as this object.
+            sys.intern(own)
+    with as_if_spawning(), indexing_only(library_objects):
         stale = [update for update in updates if _own_checksum(update) != update.checksum]
     problems = {update.places: update.obstacle for update in updates if update.is_suspect}
     problems |= {update.places: update.obstacle for update in stale if update.obstacle}
-    # Loading one may read another, which is usually one found after it. A second try does the rest.
+    # Loading a global may read another, which was usually found later, so the last goes first.
+    # Those that fail get a second try.
     failed = _apply_all(reversed(stale))
     for update, error in _apply_all(update for update, _ in failed):
         problems[update.places] = f"loading it raised {type(error).__name__}: {error}"
@@ -156,6 +167,7 @@ def apply_updates(updates: Sequence[Update], library_objects: list[Address]) -> 
 
 
 def not_carried(places: Iterable[Place], reason: object) -> str:
+    """The warning for globals that a worker could not be given."""
     names = ", ".join(f"`{place}`" for place in places)
     return (
         f"{names} cannot be sent whole to DataLoader workers, so it may differ there from the main "
@@ -177,7 +189,7 @@ def _own_checksum(update: Update) -> int | None:
 
 
 def _apply_all(updates: Iterable[Update]) -> list[tuple[Update, Exception]]:
-    """Returns those that failed."""
+    """Apply each update, and return those that failed, with their errors."""
     failed = []
     for update in updates:
         try:
