@@ -1,14 +1,20 @@
 """Rows for NumPy's files."""
 
+from __future__ import annotations
+
 import mmap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..upstream.libraries import MEMMAP_ATTRIBUTES
 from .row import Handle, Parts, require
 from .same_file import CheckedPath, is_mapped_at
 
+if TYPE_CHECKING:
+    from numpy.lib.npyio import NpzFile
+    from numpy.typing import NDArray
 
-def root_of(array: Any) -> Any:
+
+def root_of(array: NDArray[Any]) -> Any:
     """The array at the end of the chain of views. Its `base` owns the memory, or is None."""
     import numpy as np
 
@@ -49,7 +55,7 @@ def remap(array: Any, mode: str | None = None) -> Parts:
     return make_view, (type(array), layout, array.flags.writeable)
 
 
-def make_view(cls: Any, layout: tuple[Any, ...], is_writable: bool) -> Any:
+def make_view(cls: Any, layout: tuple[Any, ...], is_writable: bool) -> NDArray[Any]:
     """An array of class `cls`, from a `layout` of shape, dtype, buffer, offset and strides."""
     import numpy as np
 
@@ -60,13 +66,13 @@ def make_view(cls: Any, layout: tuple[Any, ...], is_writable: bool) -> Any:
     return view
 
 
-def _reopen_npz(npz: Any) -> Parts:
+def _reopen_npz(npz: NpzFile) -> Parts:
     require(npz.zip, "it is closed")
     # `f` is a weak reference to the object itself.
     return _new_npz, (type(npz), type(npz.f)), {k: v for k, v in vars(npz).items() if k != "f"}
 
 
-def _new_npz(cls: Any, accessor: Any) -> Any:
+def _new_npz(cls: type[NpzFile], accessor: type) -> NpzFile:
     npz = cls.__new__(cls)
     npz.f = accessor(npz)
     return npz

@@ -1,13 +1,18 @@
 """Rows for LMDB and SQLite."""
 
+from __future__ import annotations
+
 import gc
 import os
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
 
 from ..upstream.libraries import LMDB_DATABASE
 from .row import Handle, Parts, require
 from .same_file import checked_path, forget_open_files, is_open
+
+if TYPE_CHECKING:
+    import lmdb
 
 _LMDB_FLAGS = ("subdir", "readonly", "readahead", "lock")
 _LMDB_ARGUMENTS = "path, readonly=True, lock=False"
@@ -16,12 +21,12 @@ _LMDB_ADVICE = (
 )
 
 
-def _data_file(env: Any) -> str:
+def _data_file(env: lmdb.Environment) -> str:
     return os.path.join(env.path(), "data.mdb") if env.flags()["subdir"] else env.path()
 
 
-def _reopen_lmdb(env: Any) -> Parts:
-    flags = env.flags()
+def _reopen_lmdb(env: lmdb.Environment) -> Parts:
+    flags: Mapping[str, object] = env.flags()
     require(flags["readonly"], "it is open for writing")
     options = {name: flags[name] for name in _LMDB_FLAGS}
     # An environment does not tell its max_dbs, and spare slots are cheap.
@@ -29,7 +34,7 @@ def _reopen_lmdb(env: Any) -> Parts:
     return _open_lmdb, (checked_path(_data_file(env)), os.path.realpath(env.path()), options)
 
 
-def _open_lmdb(data_file: str, path: str, options: dict[str, Any]) -> Any:
+def _open_lmdb(data_file: str, path: str, options: dict[str, Any]) -> lmdb.Environment:
     import lmdb
 
     forget_open_files()

@@ -8,8 +8,9 @@ import io
 import operator
 import os
 import pickle
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import IO, Any
 
 from ..upstream import is_instance
 from ..upstream.cpython import compressed_source, newline_of
@@ -36,19 +37,19 @@ def _reopen_layer(file: Any) -> Parts:
     return by_constructor(file, io.BufferedReader, (file.raw,), then=seek)
 
 
-def _restorer(file: Any, position: int, attribute: str) -> Any:
+def _restorer(file: io.IOBase, position: int, attribute: str) -> Callable[[io.IOBase], None]:
     """A function that gives the reopened file this position, and the `attribute` of `file`."""
     kept = {attribute: getattr(file, attribute)} if hasattr(file, attribute) else {}
     return partial(_restore, position, kept)
 
 
-def _restore(position: int, attributes: dict[str, Any], file: Any) -> None:
+def _restore(position: int, attributes: dict[str, object], file: io.IOBase) -> None:
     file.seek(position)
     for name, value in attributes.items():
         setattr(file, name, value)
 
 
-def _closed_file(is_text: bool) -> Any:
+def _closed_file(is_text: bool) -> object:
     with open(os.devnull, "r" if is_text else "rb") as file:
         return file
 
@@ -66,7 +67,7 @@ def _reopen_compressed(file: Any) -> Parts:
     return by_constructor(file, base, (), options, then)
 
 
-def _decompress_to(source: Any, position: int, upcoming: bytes, file: Any) -> None:
+def _decompress_to(source: IO[bytes], position: int, upcoming: bytes, file: Any) -> None:
     """Seek the reopened file to `position`, and check that `upcoming` is what it reads next."""
     source.seek(0)
     file.seek(position)

@@ -1,12 +1,19 @@
 """Rows for h5py, PyTables and netCDF4. A node is looked up again in its reopened file."""
 
+from __future__ import annotations
+
 import operator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..upstream.libraries import h5py_owner_id
 from .row import Call, Handle, Parts, by_constructor, require
 from .same_file import checked_path, is_open_for_writing
+
+if TYPE_CHECKING:
+    import h5py
+    import netCDF4
+    import tables
 
 _DRIVERS_WITH_DESCRIPTOR = ("sec2", "windows")
 _LOCKING = {(True, False): True, (True, True): "best-effort"}
@@ -18,7 +25,7 @@ _NETCDF_SWITCHES = {
 }
 
 
-def _reopen_h5py(obj: Any) -> Parts:
+def _reopen_h5py(obj: h5py.HLObject | h5py.AttributeManager) -> Parts:
     import h5py
 
     if isinstance(obj, h5py.AttributeManager):
@@ -37,7 +44,7 @@ def _reopen_h5py(obj: Any) -> Parts:
     return by_constructor(obj, base, (Call(_h5py_id, obj.file, obj.name),))
 
 
-def _reopen_h5py_file(file: Any) -> Parts:
+def _reopen_h5py_file(file: h5py.File) -> Parts:
     import h5py
 
     driver = file.driver
@@ -56,11 +63,13 @@ def _reopen_h5py_file(file: Any) -> Parts:
     return by_constructor(file, h5py.File, (path, "r"), options)
 
 
-def _h5py_id(file: Any, name: str) -> Any:
+def _h5py_id(file: h5py.File, name: str) -> h5py.h5g.GroupID | h5py.h5t.TypeID:
     return file[name].id
 
 
-def _h5py_dataset_id(file: Any, name: str | bytes, cache: tuple[int, int, float]) -> Any:
+def _h5py_dataset_id(
+    file: h5py.File, name: str | bytes, cache: tuple[int, int, float]
+) -> h5py.h5d.DatasetID:
     import h5py
 
     access = h5py.h5p.create(h5py.h5p.DATASET_ACCESS)
@@ -68,11 +77,11 @@ def _h5py_dataset_id(file: Any, name: str | bytes, cache: tuple[int, int, float]
     return h5py.h5d.open(file.id, name.encode() if isinstance(name, str) else name, access)
 
 
-def _h5py_attributes(file: Any, name: bytes) -> Any:
+def _h5py_attributes(file: h5py.File, name: bytes) -> h5py.AttributeManager:
     return file[name].attrs
 
 
-def _is_open_read_only_file(obj: Any) -> bool:
+def _is_open_read_only_file(obj: object) -> bool:
     """Whether a forked child should close `obj` before it opens the file for itself.
 
     Otherwise HDF5 would give it the parent's descriptor and caches again.
@@ -82,7 +91,7 @@ def _is_open_read_only_file(obj: Any) -> bool:
     return isinstance(obj, h5py.File) and bool(obj) and obj.mode == "r"
 
 
-def _reopen_pytables(obj: Any) -> Parts:
+def _reopen_pytables(obj: tables.File | tables.Node) -> Parts:
     import tables
 
     if not isinstance(obj, tables.File):
@@ -96,7 +105,7 @@ def _reopen_pytables(obj: Any) -> Parts:
     return by_constructor(obj, tables.File, (path, "r"), {"root_uep": obj.root_uep, **obj.params})
 
 
-def _reopen_netcdf(obj: Any) -> Parts:
+def _reopen_netcdf(obj: netCDF4.Dataset | netCDF4.Variable[Any]) -> Parts:
     import netCDF4
 
     if isinstance(obj, netCDF4.Variable):
@@ -114,12 +123,14 @@ def _reopen_netcdf(obj: Any) -> Parts:
     return by_constructor(obj, netCDF4.Dataset, (path,), options, partial(_set_netcdf, settings))
 
 
-def _netcdf_variables(group: Any) -> list[Any]:
+def _netcdf_variables(group: netCDF4.Dataset) -> list[netCDF4.Variable[Any]]:
     nested = (variable for child in group.groups.values() for variable in _netcdf_variables(child))
     return [*group.variables.values(), *nested]
 
 
-def _netcdf_settings(variable: Any, has_chunks: bool) -> dict[str, tuple[Any, ...]]:
+def _netcdf_settings(
+    variable: netCDF4.Variable[Any], has_chunks: bool
+) -> dict[str, tuple[object, ...]]:
     """The arguments for each of the variable's setters."""
     settings = {setter: (getattr(variable, name),) for name, setter in _NETCDF_SWITCHES.items()}
     return settings | (
@@ -127,7 +138,7 @@ def _netcdf_settings(variable: Any, has_chunks: bool) -> dict[str, tuple[Any, ..
     )
 
 
-def _set_netcdf(settings: list[dict[str, tuple[Any, ...]]], dataset: Any) -> None:
+def _set_netcdf(settings: list[dict[str, tuple[object, ...]]], dataset: netCDF4.Dataset) -> None:
     for variable, calls in zip(_netcdf_variables(dataset), settings, strict=True):
         for setter, args in calls.items():
             getattr(variable, setter)(*args)

@@ -1,15 +1,22 @@
 """Rows for rasterio, OpenSlide and OpenCV."""
 
+from __future__ import annotations
+
 import os
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from ..upstream.libraries import openslide_path
 from .row import Handle, Parts, by_constructor, require
 from .same_file import CheckedPath, checked_path
 
+if TYPE_CHECKING:
+    import cv2
+    import openslide
+    import rasterio
 
-def _reopen_raster(raster: Any) -> Parts:
+
+def _reopen_raster(raster: rasterio.DatasetReader) -> Parts:
     import rasterio
 
     require(not raster.closed, "it is closed")
@@ -18,7 +25,7 @@ def _reopen_raster(raster: Any) -> Parts:
     return reopen, (checked_path(raster.name),)
 
 
-def _reopen_slide(slide: Any) -> Parts:
+def _reopen_slide(slide: openslide.OpenSlide) -> Parts:
     import openslide
 
     # OpenSlide keeps no file open, so the slide is known by its properties, which hold a hash.
@@ -29,16 +36,16 @@ def _reopen_slide(slide: Any) -> Parts:
     return by_constructor(slide, openslide.OpenSlide, (CheckedPath(path),), then=check)
 
 
-def _check_slide(path: str, properties: dict[str, str], slide: Any) -> None:
+def _check_slide(path: str, properties: dict[str, str], slide: openslide.OpenSlide) -> None:
     require(dict(slide.properties) == properties, f"{path} is not the slide that was opened")
 
 
-def _reopen_clahe(clahe: Any) -> Parts:
+def _reopen_clahe(clahe: cv2.CLAHE) -> Parts:
     bit_shift = clahe.getBitShift() if hasattr(clahe, "getBitShift") else 0
     return _new_clahe, (clahe.getClipLimit(), clahe.getTilesGridSize(), bit_shift)
 
 
-def _new_clahe(clip_limit: float, grid: tuple[int, int], bit_shift: int) -> Any:
+def _new_clahe(clip_limit: float, grid: tuple[int, int], bit_shift: int) -> cv2.CLAHE:
     import cv2
 
     clahe = cv2.createCLAHE(clip_limit, grid)

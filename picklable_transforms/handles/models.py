@@ -1,15 +1,21 @@
 """Rows for ONNX Runtime and torch."""
 
+from __future__ import annotations
+
 import io
 import os
 import weakref
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..upstream.libraries import onnx_model
 from ..upstream.pytorch import TRACED_MODULE
 from .row import Call, CannotReopen, Handle, Parts, by_constructor, require
 from .same_file import CheckedPath
+
+if TYPE_CHECKING:
+    import onnxruntime
+    import torch
 
 # A probe is a run on a made-up input. Where a model leaves an input's size open, the probe uses the
 # first of these sizes that the model accepts.
@@ -19,10 +25,10 @@ _ONNX_DTYPES = {"float": "float32", "double": "float64", "string": "str"}
 _OPTIONS_NOT_SENT = ("optimized_model_filepath", "enable_profiling")
 
 # For each session, the size of its probe and the outputs that it gives.
-_probes: "weakref.WeakKeyDictionary[Any, tuple[int, list[Any]]]" = weakref.WeakKeyDictionary()
+_probes: weakref.WeakKeyDictionary[object, tuple[int, list[Any]]] = weakref.WeakKeyDictionary()
 
 
-def _reopen_session(session: Any) -> Parts:
+def _reopen_session(session: onnxruntime.InferenceSession) -> Parts:
     import onnxruntime
 
     model = onnx_model(session)
@@ -41,7 +47,7 @@ def _reopen_session(session: Any) -> Parts:
     return by_constructor(session, onnxruntime.InferenceSession, args, then=check)
 
 
-def _session_options(settings: dict[str, Any]) -> Any:
+def _session_options(settings: dict[str, object]) -> onnxruntime.SessionOptions:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -50,7 +56,7 @@ def _session_options(settings: dict[str, Any]) -> Any:
     return options
 
 
-def _probe(session: Any) -> tuple[int, list[Any]]:
+def _probe(session: onnxruntime.InferenceSession) -> tuple[int, list[Any]]:
     for size in _PROBE_SIZES:
         if session in _probes:
             break
@@ -63,7 +69,7 @@ def _probe(session: Any) -> tuple[int, list[Any]]:
     return _probes[session]
 
 
-def _run_probe(session: Any, size: int) -> list[Any]:
+def _run_probe(session: onnxruntime.InferenceSession, size: int) -> list[Any]:
     import numpy as np
     import onnxruntime
 
@@ -80,7 +86,9 @@ def _run_probe(session: Any, size: int) -> list[Any]:
     return onnxruntime.InferenceSession.run(session, None, inputs, quiet)
 
 
-def _check_session(path: str, size: int, expected: list[Any], session: Any) -> None:
+def _check_session(
+    path: str, size: int, expected: list[Any], session: onnxruntime.InferenceSession
+) -> None:
     import numpy as np
 
     def is_close(ours: Any, parents: Any) -> bool:
@@ -93,7 +101,7 @@ def _check_session(path: str, size: int, expected: list[Any], session: Any) -> N
     require(is_same, f"{path} does not compute what the session did: was the file replaced?")
 
 
-def _resave_script(script: Any) -> Parts:
+def _resave_script(script: object) -> Parts:
     import torch
 
     saved = io.BytesIO()
@@ -104,7 +112,7 @@ def _resave_script(script: Any) -> Parts:
     return _load_script, (saved.getvalue(),)
 
 
-def _load_script(saved: bytes) -> Any:
+def _load_script(saved: bytes) -> torch.jit.ScriptModule:
     import warnings
 
     import torch
@@ -114,7 +122,7 @@ def _load_script(saved: bytes) -> Any:
         return torch.jit.load(io.BytesIO(saved))
 
 
-def _copy_generator(generator: Any) -> Parts:
+def _copy_generator(generator: torch.Generator) -> Parts:
     """Send a torch generator's state as bytes.
 
     The generator's own pickle holds a temporary tensor, whose shared memory is gone too soon.
@@ -122,7 +130,7 @@ def _copy_generator(generator: Any) -> Parts:
     return _new_generator, (str(generator.device), generator.get_state().numpy().tobytes())
 
 
-def _new_generator(device: str, state: bytes) -> Any:
+def _new_generator(device: str, state: bytes) -> torch.Generator:
     import torch
 
     return torch.Generator(device).set_state(torch.frombuffer(bytearray(state), dtype=torch.uint8))

@@ -18,7 +18,7 @@ class CannotReopen(pickle.PicklingError):
 class Call:
     """Pickles as a call, so that it loads as the result."""
 
-    def __init__(self, function: Callable[..., Any], *args: Any) -> None:
+    def __init__(self, function: Callable[..., object], *args: object) -> None:
         self._parts = function, args
 
     def __reduce__(self) -> Parts:
@@ -60,10 +60,10 @@ def require(condition: object, reason: str) -> None:
 
 
 def by_constructor(
-    obj: Any,
+    obj: object,
     base: type,
-    args: tuple[Any, ...],
-    options: Mapping[str, Any] | None = None,
+    args: tuple[object, ...],
+    options: Mapping[str, object] | None = None,
     then: Callable[[Any], object] | None = None,
 ) -> Parts:
     """Reopen as `base(*args, **options)` would, and call `then` on the result.
@@ -75,7 +75,13 @@ def by_constructor(
     return _construct, (cls, base, args, options or {}, then), added or None
 
 
-def _construct(cls: Any, base: Any, args: Any, options: Any, then: Any) -> Any:
+def _construct(
+    cls: type,
+    base: Any,
+    args: tuple[object, ...],
+    options: Mapping[str, object],
+    then: Callable[[Any], object] | None,
+) -> object:
     obj = base.__new__(cls)
     base.__init__(obj, *args, **options)
     if then:
@@ -83,7 +89,7 @@ def _construct(cls: Any, base: Any, args: Any, options: Any, then: Any) -> Any:
     return obj
 
 
-def _attributes_added(obj: Any, base: type) -> dict[str, Any]:
+def _attributes_added(obj: object, base: type) -> dict[str, object]:
     """The attributes of `obj` that the code of `base` never sets, and so would not make again."""
     members = (member for cls in base.__mro__ for member in vars(cls).values())
     functions = (inspect.unwrap(getattr(member, "fget", member)) for member in members)

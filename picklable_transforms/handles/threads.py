@@ -17,7 +17,7 @@ def _renew_lock(lock: Any) -> Parts:
     return _new_lock, (isinstance(lock, _RLock),)
 
 
-def _new_lock(is_reentrant: bool) -> Any:
+def _new_lock(is_reentrant: bool) -> object:
     return threading.RLock() if is_reentrant else threading.Lock()
 
 

@@ -1,11 +1,14 @@
 """All that the workers of an epoch are sent: the dataset, and the parent's state around it."""
 
+from __future__ import annotations
+
 import contextlib
 import functools
 import io
 import pickle
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from ..handles.row import Parts
 from ..upstream import is_instance
 from .memory import tensors
 from .memory.shared_file import SharedFile
@@ -19,12 +22,15 @@ from .startup import Surroundings
 from .state.settings import apply_settings, apply_warning_filters, current_settings, warning_filters
 from .state.updates import ParentState, Update, apply_updates, assignments, not_carried
 
+if TYPE_CHECKING:
+    from torch import Tensor, UntypedStorage
+
 
 class _Manifest(NamedTuple):
     """Everything in a payload, in the form in which it is written to the shared file."""
 
     surroundings: Surroundings
-    settings: dict[int, Any]
+    settings: dict[int, object]
     warning_filters: list[Any]
     modules: list[Home]
     library_objects: list[Address]
@@ -41,7 +47,7 @@ class WorkerPayload:
     """Pickles `contents` once. While a worker is started, it pickles as a `ReceivedPayload`."""
 
     def __init__(
-        self, contents: Any, substitute: Substitute | None = None, shares_tensors: bool = True
+        self, contents: object, substitute: Substitute | None = None, shares_tensors: bool = True
     ) -> None:
         note_unguarded_code()
         with as_if_spawning():
@@ -80,12 +86,10 @@ class WorkerPayload:
         self.per_worker = pickler.per_worker
 
     def close(self) -> None:
-        with contextlib.suppress(
-            OSError
-        ):  # After a write that failed, flushing fails pickle_again.
+        with contextlib.suppress(OSError):  # After a write that failed, flushing fails again.
             self._file.close()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Parts:
         moved = [*filter(tensors.was_moved, self.per_worker)]
         return ReceivedPayload, (self._file, self.per_worker, moved)
 
@@ -95,10 +99,10 @@ class _ManifestPickler(pickle.Pickler):
 
     def __init__(self, stream: io.BytesIO, file: SharedFile) -> None:
         super().__init__(stream, pickle.HIGHEST_PROTOCOL, buffer_callback=file.add)
-        self.per_worker: list[Any] = []
+        self.per_worker: list[object] = []
         self._indices: dict[object, int] = {}
 
-    def persistent_id(self, obj: Any) -> int | None:
+    def persistent_id(self, obj: object) -> int | None:
         is_copied = tensors.is_private_storage(obj)
         if is_copied or not (is_pickled_per_worker(obj) or is_instance(obj, "torch", "Tensor")):
             return None
@@ -108,17 +112,20 @@ class _ManifestPickler(pickle.Pickler):
             self.per_worker.append(obj)
         return self._indices[key]
 
-    def reducer_override(self, obj: Any) -> Any:
-        is_storage = tensors.is_cpu_storage(obj)
-        return (tensors.storage_of, (tensors.bytes_of(obj),)) if is_storage else NotImplemented
+    def reducer_override(self, obj: object) -> Parts:
+        if tensors.is_cpu_storage(obj):
+            return tensors.storage_of, (tensors.bytes_of(obj),)
+        return NotImplemented
 
 
 class ReceivedPayload(pickle.Unpickler):
-    def __init__(self, buffers: list[memoryview], per_worker: list[Any], moved: list[Any]) -> None:
+    def __init__(
+        self, buffers: list[memoryview], per_worker: list[object], moved: list[UntypedStorage]
+    ) -> None:
         super().__init__(io.BytesIO(buffers[-1]), buffers=buffers[:-1])
         self._per_worker, self._moved = per_worker, moved
 
-    def persistent_load(self, index: int) -> Any:
+    def persistent_load(self, index: int) -> object:
         return self._per_worker[index]
 
     def unpack(self, warnings: list[str]) -> Any:
@@ -145,7 +152,7 @@ class ReceivedPayload(pickle.Unpickler):
         return contents
 
 
-def _load_contents(manifest: _Manifest, warnings: list[str]) -> tuple[Any, list[Any]]:
+def _load_contents(manifest: _Manifest, warnings: list[str]) -> tuple[object, list[Tensor]]:
     """The contents and their tensors. If the joined globals fail to load, warn and do without."""
     if manifest.contents_with_globals is None:
         return manifest.contents.load()

@@ -16,9 +16,9 @@ import sys
 import warnings
 from multiprocessing.reduction import ForkingPickler
 from types import ModuleType, SimpleNamespace
-from typing import Any, NamedTuple
+from typing import NamedTuple, SupportsIndex
 
-from ..handles.row import Call
+from ..handles.row import Call, Parts
 from ..upstream.processes import attributes_of
 from .program.imports import imported_by
 from .program.modules import UNGUARDED, is_installed, main_script
@@ -50,7 +50,7 @@ class _Script(NamedTuple):
     # The script's path or module name, in the form that `multiprocessing.spawn.prepare` takes.
     location: dict[str, str]
     # If the script is not to be imported, the globals of the empty module that replaces it.
-    stand_in_globals: dict[str, Any] | None
+    stand_in_globals: dict[str, object] | None
     unguarded_modules: list[Home]
     imports: list[str]  # The modules imported by code that a worker does not run again.
     # The directory and sys.argv at launch. Code under the guard may have changed them since.
@@ -64,7 +64,7 @@ class _Script(NamedTuple):
         location = {key: value for key, value in prepared.items() if key.startswith("init_main")}
         modules = [sys.modules[name] for name in sorted(UNGUARDED - {"__main__"} & {*sys.modules})]
         not_run_again, main = [*map(vars, modules)], vars(sys.modules["__main__"])
-        stand_in_globals: dict[str, Any] | None = None
+        stand_in_globals: dict[str, object] | None = None
         if not main_script():
             stand_in_globals = {
                 key: main[key] for key in ("__file__", "__package__") if key in main
@@ -140,23 +140,23 @@ class ScriptAwareProcess(multiprocessing.process.BaseProcess):
         """The distributed rank that the new process takes on, if any."""
         return Rank.current()
 
-    def attributes(self) -> dict[str, Any]:
+    def attributes(self) -> dict[str, object]:
         return {name: value for name, value in attributes_of(self).items() if name != "_script"}
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Parts:
         data = bytes(ForkingPickler.dumps(self.as_call()))
         return _set_up_and_load, (Surroundings.current(), self.rank(), self._script, data)
 
 
-def blank_process(cls: type, attributes: dict[str, Any]) -> Any:
-    process: Any = object.__new__(cls)
+def blank_process(cls: type, attributes: dict[str, object]) -> object:
+    process: object = object.__new__(cls)
     vars(process).update(attributes)
     return process
 
 
 def _set_up_and_load(
     surroundings: Surroundings, rank: Rank | None, script: _Script, process: bytes
-) -> Any:
+) -> object:
     # A fork server's child starts with the server's environment, which may be out of date.
     surroundings.apply()
     if rank:
@@ -180,7 +180,7 @@ class _NameThatHidesScript(str):
         self._location = location
         return self
 
-    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+    def __reduce_ex__(self, protocol: SupportsIndex) -> Parts:
         spec = SimpleNamespace(name=self._location.get("init_main_from_name"))
         placeholder = SimpleNamespace(
             __file__=self._location.get("init_main_from_path"), __spec__=spec

@@ -47,11 +47,11 @@ class CollateDetection(Transform):
         return default_collate(images), *others
 
 
-def _is_image(value: Any) -> bool:
+def _is_image(value: object) -> bool:
     return is_tensor(value) or _is_numbers(value)
 
 
-def _is_numbers(value: Any) -> bool:
+def _is_numbers(value: object) -> bool:
     return isinstance(value, np.ndarray) and value.dtype.kind in NUMERIC_KINDS
 
 

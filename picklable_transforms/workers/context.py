@@ -49,7 +49,9 @@ def installed_context(method: _Method | None) -> Any:
     return context
 
 
-def _installed_process(cls: type, /, *args: Any, **kwargs: Any) -> Any:
+def _installed_process(
+    cls: type[process.WorkerProcess], /, *args: Any, **kwargs: Any
+) -> process.WorkerProcess:
     worker = cls(*args, **kwargs)
     worker.is_installed = True
     return worker
@@ -62,7 +64,7 @@ class _WorkerContext(multiprocessing.context.BaseContext):
     def __init__(self) -> None:
         self.warn = warner()
 
-    def Queue(self, maxsize: int = 0) -> Any:
+    def Queue(self, maxsize: int = 0) -> WorkerQueue:
         return WorkerQueue(maxsize, self)
 
 

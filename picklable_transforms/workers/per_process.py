@@ -50,12 +50,12 @@ class PerProcess:
         """Close this process's object, if it is open. The next use opens it again."""
         self._slot.close()
 
-    def _open(self) -> Any:
+    def _open(self) -> object:
         args = [self._resolve(value) for value in self._args]
         kwargs = {name: self._resolve(value) for name, value in self._kwargs.items()}
         return self._factory(*args, **kwargs)
 
-    def _resolve(self, argument: Any) -> Any:
+    def _resolve(self, argument: object) -> object:
         if not isinstance(argument, PerProcess):
             return argument
         argument._slot.dependents.add(self._slot)
@@ -130,14 +130,14 @@ class _Slot:
         self.pid: int | None = None
         self.value: Any = None
         self.dependents: weakref.WeakSet[_Slot] = weakref.WeakSet()
-        self._inherited: Any = None
+        self._inherited: object = None
         self._locks: dict[int, threading.RLock] = {}
 
     def lock(self) -> "threading.RLock":
         """This process's lock. A fork may copy the parent's while another thread holds it."""
         return self._locks.setdefault(os.getpid(), threading.RLock())
 
-    def open(self, opener: Callable[[], Any]) -> None:
+    def open(self, opener: Callable[[], object]) -> None:
         self._set_inherited_aside()
         try:
             self.value = opener()
@@ -171,17 +171,17 @@ class _Slot:
 
 
 # What came through a fork is never closed or collected: SQLite might roll back the parent's write.
-_INHERITED: list[Any] = []
+_INHERITED: list[object] = []
 _SLOTS_BY_PATH: weakref.WeakValueDictionary[tuple[str, str], _Slot] = weakref.WeakValueDictionary()
 
 
-def _row_of(factory: Any) -> Handle | None:
+def _row_of(factory: object) -> Handle | None:
     """The row for `factory` if it is a class, or a wrapper of one."""
     opener = getattr(factory, "__wrapped__", factory)
     return row_of(opener) if isinstance(opener, type) else None
 
 
-def _slot_for(factory: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Slot:
+def _slot_for(factory: object, args: tuple[object, ...], kwargs: dict[str, object]) -> _Slot:
     """A new slot, or the path's existing slot if a process may have that path open only once."""
     row, path = _row_of(factory), args[0] if args else kwargs.get("path")
     if row and row.opens_once and isinstance(path, str | os.PathLike):
@@ -189,7 +189,9 @@ def _slot_for(factory: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> _S
     return _Slot()
 
 
-def _check_mode(factory: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+def _check_mode(
+    factory: Callable[..., object], args: tuple[object, ...], kwargs: dict[str, object]
+) -> None:
     """Refuse a write mode that was asked for, and warn of one that is the factory's default."""
     while isinstance(factory, functools.partial):
         args, kwargs, factory = factory.args + args, factory.keywords | kwargs, factory.func
@@ -215,7 +217,7 @@ def _check_mode(factory: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> 
         _warn_of_writing(factory, f"{row.read_only_keyword}=True")
 
 
-def _warn_of_writing(factory: Any, cure: str) -> None:
+def _warn_of_writing(factory: object, cure: str) -> None:
     name = getattr(factory, "__qualname__", repr(factory))
     text = f"PerProcess: every worker will open this for writing, as {name} does; pass {cure}"
     warnings.warn(text, stacklevel=4)

@@ -24,7 +24,7 @@ from .queue import pending_warnings
 _MAX_DESCRIPTORS = 240
 
 # The payload of each epoch that has workers still to start, by the event that ends the epoch.
-_epoch_payloads: weakref.WeakKeyDictionary[Any, WorkerPayload] = weakref.WeakKeyDictionary()
+_epoch_payloads: weakref.WeakKeyDictionary[object, WorkerPayload] = weakref.WeakKeyDictionary()
 
 
 class WorkerProcess(ScriptAwareProcess):

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from ..culprits.advice import RETURN_PLAIN_DATA, explain_failure
+from ..handles.row import Parts
 from ..transport.memory.tensors import write_warnings
 from ..transport.pickling.batch_pickler import dump_batch
 from ..upstream.processes import SelfPicklingQueue
@@ -38,7 +39,7 @@ class WorkerQueue(SelfPicklingQueue):
         super().__setstate__(state)
         self._warn = warner()
 
-    def put(self, obj: Any, block: bool = True, timeout: float | None = None) -> None:
+    def put(self, obj: object, block: bool = True, timeout: float | None = None) -> None:
         texts, pending_warnings[:] = pending_warnings + write_warnings(), []
         super().put(_Message(texts, obj, self.outbox), block, timeout)
 
@@ -56,10 +57,10 @@ class _Message:
     batch would be lost.
     """
 
-    def __init__(self, warnings: list[str], obj: Any, outbox: list[memoryview]) -> None:
+    def __init__(self, warnings: list[str], obj: object, outbox: list[memoryview]) -> None:
         self._warnings, self._obj, self._outbox = warnings, obj, outbox
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Parts:
         self._outbox.append(self._dump())
         return tuple, ()
 
@@ -73,7 +74,7 @@ class _Message:
             raise
 
 
-def _as_failure(result: Any, error: Exception) -> Any:
+def _as_failure(result: Any, error: Exception) -> object:
     """A result that makes DataLoader raise in the parent, for a batch that does not pickle."""
     # torchdata's workers send (batch, worker id, state).
     is_stateful = getattr(multiprocessing.current_process(), "is_stateful", False)

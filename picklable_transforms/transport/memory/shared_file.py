@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from ...handles.row import Parts
 from .spawning import Descriptor
 
 _ALIGNMENT = 64
@@ -30,7 +31,7 @@ class SharedFile:
         self._spans = array.array("q")  # The start and end of each buffer, in turn.
         # The offset of each buffer, by its address and size. The buffer is held too, so that its
         # address is not reused.
-        self._written: dict[tuple[int, int], tuple[int, Any]] = {}
+        self._written: dict[tuple[int, int], tuple[int, object]] = {}
 
     def add(self, buffer: pickle.PickleBuffer) -> None:
         data = np.frombuffer(buffer.raw(), np.uint8)
@@ -52,7 +53,7 @@ class SharedFile:
         self._written.clear()
         self._file.close()
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Parts:
         number = self._file.fileno()
         if sys.platform == "win32":
             import msvcrt

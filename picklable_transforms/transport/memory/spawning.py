@@ -5,7 +5,8 @@ import sys
 from collections.abc import Iterator
 from multiprocessing import reduction
 from multiprocessing.context import get_spawning_popen, set_spawning_popen
-from typing import Any
+
+from ...handles.row import Parts
 
 
 class Descriptor:
@@ -14,13 +15,13 @@ class Descriptor:
     def __init__(self, number: int) -> None:
         self.number = number
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Parts:
         if sys.platform == "win32":
             return int, (get_spawning_popen().duplicate_for_child(self.number),)  # type: ignore[union-attr]
         return _unchanged, (reduction.DupFd(self.number),)
 
 
-def _unchanged(value: Any) -> Any:
+def _unchanged(value: object) -> object:
     return value
 
 

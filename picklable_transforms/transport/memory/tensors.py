@@ -1,5 +1,7 @@
 """Which tensors workers share with the parent, and copies of the others."""
 
+from __future__ import annotations
+
 import contextlib
 import ctypes
 import os
@@ -7,12 +9,16 @@ import shutil
 import sys
 import weakref
 from collections.abc import Container, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 
 from ...upstream import is_instance
 from ...upstream.pytorch import write_count
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from torch import Tensor, UntypedStorage
 
 # Each shared storage takes a file descriptor, and Linux passes at most 253 to the fork server.
 _MOST_SHARED = 200
@@ -20,9 +26,9 @@ _MOST_SHARED = 200
 _COPIED_BYTES = 256 << 20
 
 # The storages that we moved to shared memory, which a fork would have copied.
-_moved: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+_moved: weakref.WeakValueDictionary[int, UntypedStorage] = weakref.WeakValueDictionary()
 # In a worker: a tensor of each such storage, and how often it had been written to on arrival.
-_watched: list[tuple[Any, int]] = []
+_watched: list[tuple[Tensor, int]] = []
 
 _WRITE_WARNING = (
     "A DataLoader worker changed a tensor of the dataset in place. The main process and the other "
@@ -31,15 +37,15 @@ _WRITE_WARNING = (
 )
 
 
-def is_cpu_storage(obj: Any) -> bool:
+def is_cpu_storage(obj: Any) -> TypeGuard[UntypedStorage]:
     return is_instance(obj, "torch", "UntypedStorage") and obj.device.type == "cpu"
 
 
-def is_private_storage(obj: Any) -> bool:
+def is_private_storage(obj: object) -> TypeGuard[UntypedStorage]:
     return is_cpu_storage(obj) and not obj.is_shared()
 
 
-def share_largest(storages: Iterable[Any], viewed: Container[int]) -> None:
+def share_largest(storages: Iterable[UntypedStorage], viewed: Container[int]) -> None:
     """Move storages to shared memory, as a plain spawn does, but within the limit on open files.
 
     `viewed` holds the addresses of the storages that an array is a view of, which must stay put.
@@ -55,11 +61,11 @@ def share_largest(storages: Iterable[Any], viewed: Container[int]) -> None:
                 _moved[id(storage)] = storage.share_memory_()
 
 
-def was_moved(storage: Any) -> bool:
+def was_moved(storage: object) -> bool:
     return id(storage) in _moved
 
 
-def watch(tensors: Iterable[Any], moved: Iterable[Any]) -> None:
+def watch(tensors: Iterable[Tensor], moved: Iterable[UntypedStorage]) -> None:
     """In a worker, look out for writes to those `tensors` whose storage is among `moved`."""
     unwatched = {storage.data_ptr() for storage in moved}
     for tensor in tensors if unwatched else ():
@@ -100,17 +106,17 @@ def _free_descriptors() -> int:
     return sys.maxsize if limit < 0 else limit - len(os.listdir("/dev/fd"))
 
 
-def bytes_of(storage: Any) -> Any:
+def bytes_of(storage: UntypedStorage) -> NDArray[np.uint8]:
     """A NumPy view of the storage, which pickle can send without a copy.
 
     The view is valid only while the storage is alive.
     """
     # `Tensor.numpy()` would do too, but the user's tensor could then never be resized.
-    memory = (ctypes.c_uint8 * storage.nbytes()).from_address(storage.data_ptr())
+    memory: Any = (ctypes.c_uint8 * storage.nbytes()).from_address(storage.data_ptr())
     return np.frombuffer(memory, np.uint8)
 
 
-def storage_of(data: Any) -> Any:
+def storage_of(data: NDArray[np.uint8]) -> UntypedStorage:
     import torch
 
     return torch.from_numpy(data).untyped_storage()

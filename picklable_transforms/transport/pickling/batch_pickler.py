@@ -3,10 +3,9 @@
 import io
 import pickle
 from multiprocessing.reduction import ForkingPickler
-from types import FunctionType
-from typing import Any
 
-from ..program.by_name import is_definition
+from ...handles.row import Parts
+from ..program.by_name import Definition, is_definition
 from .by_value import ByValuePickler
 from .pickled import RECEIVED_DEFINITIONS, SENT_DEFINITIONS
 from .worker_pickler import process_rules
@@ -20,7 +19,7 @@ class BatchPickler(ByValuePickler):
         # worker.
         super().__init__(file, process_rules(), protocol=pickle.DEFAULT_PROTOCOL)
 
-    def reducer_override(self, obj: Any) -> Any:
+    def reducer_override(self, obj: object) -> Parts:
         if not is_definition(obj):
             return NotImplemented
         if obj in RECEIVED_DEFINITIONS:
@@ -28,14 +27,14 @@ class BatchPickler(ByValuePickler):
         return super().reducer_override(obj)
 
 
-def _original(key: int) -> type | FunctionType:
+def _original(key: int) -> Definition:
     return SENT_DEFINITIONS[key]
 
 
 _needs_code_by_value = False
 
 
-def dump_batch(batch: Any) -> memoryview:
+def dump_batch(batch: object) -> memoryview:
     """Pickle a batch. multiprocessing's pickler is faster, so it is used until it first fails."""
     global _needs_code_by_value
     if not _needs_code_by_value:

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 import cloudpickle
 
-from ...handles.row import Call
+from ...handles.row import Call, Parts
 from ...upstream.libraries import class_by_value
 from ..program.by_name import CachedFunction, goes_by_name, is_definition
 from ..program.bytecode import captured_by, modules_along, uses_of
@@ -21,6 +21,8 @@ from ..program.modules import is_importable, is_library, loaded_modules
 from .library_objects import library_addresses, library_reference, or_library_object
 
 Items = tuple[tuple[Any, Any], ...]
+# An entry of a pickler's dispatch table.
+Rule = Callable[[Any], Parts | str]
 
 # The bit of `__flags__` that every class has, unless an extension declares it statically.
 _HEAP_TYPE = 1 << 9
@@ -40,7 +42,7 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
     """
 
     def __init__(
-        self, file: Writer, rules: Mapping[type, Any] | None = None, **options: Any
+        self, file: Writer, rules: Mapping[type, Rule] | None = None, **options: Any
     ) -> None:
         self.dispatch_table = {**cloudpickle.Pickler.dispatch_table, **_RULES, **(rules or {})}
         del self.dispatch_table[io.TextIOWrapper]  # cloudpickle would read the whole file.
@@ -51,12 +53,12 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
     def library_ids(self) -> Mapping[int, object]:
         return library_addresses()
 
-    def reducer_override(self, obj: Any) -> Any:
+    def reducer_override(self, obj: object) -> Parts:
         if is_definition(obj):
             return NotImplemented if goes_by_name(obj) else self.by_value(obj)
         return (id(obj) in self.library_ids and library_reference(obj)) or NotImplemented
 
-    def by_value(self, definition: Any) -> Any:
+    def by_value(self, definition: Any) -> Parts:
         """The parts that rebuild a function or class in a process that cannot import it."""
         if isinstance(definition, FunctionType):
             return self._function_parts(definition)
@@ -68,7 +70,7 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
             return pkgutil.resolve_name, (name,)
         return super().reducer_override(definition)
 
-    def globals_of(self, fn: FunctionType) -> tuple[Any, Items]:
+    def globals_of(self, fn: FunctionType) -> tuple[Call, Items]:
         """An object that loads as the globals of `fn`, and the items to put in them.
 
         Here the globals are a new dict for each module, with copies of the values that `fn` names.
@@ -81,7 +83,7 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
         items = _items({name: namespace[name] for name in names if name in namespace})
         return self._namespaces[id(namespace)], items
 
-    def _function_parts(self, fn: FunctionType) -> tuple[Any, ...]:
+    def _function_parts(self, fn: FunctionType) -> Parts:
         module = fn.__globals__.get("__name__", "")
         global_items: Items = ()
         if is_library(module) and getattr(sys.modules.get(module), "__dict__", 0) is fn.__globals__:
@@ -105,11 +107,13 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
         return _new_function, (fn.__code__, namespace, fn.__closure__), state, None, None, _fill
 
 
-def _items(mapping: Mapping[Any, Any]) -> Items:
+def _items(mapping: Mapping[Any, object]) -> Items:
     return tuple((key, or_library_object(value)) for key, value in mapping.items())
 
 
-def _new_function(code: CodeType, namespace: dict[str, Any], cells: Any) -> FunctionType:
+def _new_function(
+    code: CodeType, namespace: dict[str, object], cells: tuple[CellType, ...] | None
+) -> FunctionType:
     namespace.setdefault("__builtins__", __builtins__)
     return FunctionType(code, namespace, closure=cells)
 
@@ -161,11 +165,11 @@ def _importable_name(cls: type) -> str | None:
     return None
 
 
-def cached_function(fn: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+def cached_function(fn: Callable[..., object], parameters: dict[str, Any]) -> Callable[..., object]:
     return functools.lru_cache(**parameters)(fn)
 
 
-def _code_parts(code: CodeType) -> tuple[Any, ...]:
+def _code_parts(code: CodeType) -> Parts:
     """Send a code object by marshal, which keeps the file's name for tracebacks.
 
     Version 2 of marshal gives equal bytes for equal code. It cannot write a slice, which is a
@@ -185,7 +189,7 @@ def new_cell() -> CellType:
     return CellType()
 
 
-_RULES: dict[type, Callable[[Any], Any]] = {
+_RULES: dict[type, Rule] = {
     # A cell loads empty, and `_fill` sets its value. Closures that shared the cell still share it.
     CellType: lambda cell: (new_cell, ()),
     CodeType: _code_parts,

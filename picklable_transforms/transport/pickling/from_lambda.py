@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 
 import cloudpickle
 
-from ...handles.row import Call
+from ...handles.row import Call, Parts
 from ..program.by_name import goes_by_name, is_definition
 from .by_value import ByValuePickler, new_cell
 from .library_objects import address_of, is_generator, library_addresses
@@ -73,7 +73,7 @@ class PicklableFunction:
             raise AttributeError(name)
         return getattr(self._function, name)
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         takes_attributes = not isinstance(self._function, MethodType | BuiltinMethodType)
         if takes_attributes:
             setattr(self._function, name, value)
@@ -106,10 +106,10 @@ class PicklableFunction:
     def __copy__(self) -> "PicklableFunction":
         return self  # `copy` returns a real function as it is too.
 
-    def __deepcopy__(self, memo: dict[int, Any]) -> "PicklableFunction":
+    def __deepcopy__(self, memo: dict[int, object]) -> "PicklableFunction":
         return self
 
-    def __getstate__(self) -> tuple[bytes, list[Any]]:
+    def __getstate__(self) -> tuple[bytes, list[object]]:
         code = io.BytesIO()
         pickler = _CodePickler(code)
         pickler.dump(self._function)
@@ -120,7 +120,7 @@ class PicklableFunction:
         fn = state[0] if isinstance(state, list) else _CodeUnpickler(*state).load()
         PicklableFunction.__init__(self, fn)
 
-    def parts(self) -> tuple[Any, ...]:
+    def parts(self) -> Parts:
         """What to send to a pickler that handles code itself, in the form of `__reduce__`."""
         return object.__new__, (PicklableFunction,), [self._function]
 
@@ -135,7 +135,7 @@ class _EmptyCell:
     def __init__(self, cell: CellType) -> None:
         self._cell = cell  # Keeps the cell alive, so that no other cell gets its id.
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Parts:
         return new_cell, ()
 
 
@@ -147,7 +147,7 @@ class _CodePickler(ByValuePickler):
 
     def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file, {PicklableFunction: PicklableFunction.parts})
-        self.captured: list[Any] = []
+        self.captured: list[object] = []
         self._captured_indices: dict[int, int] = {}
         self._inline_parts: dict[int, object] = {}
 
@@ -164,7 +164,7 @@ class _CodePickler(ByValuePickler):
                     self._inline_parts[id(piece)] = piece
         return reduced
 
-    def persistent_id(self, obj: Any) -> int | None:
+    def persistent_id(self, obj: object) -> int | None:
         if type(obj) is CellType:
             obj = _EMPTY_CELLS.setdefault(id(obj), _EmptyCell(obj))
         if id(obj) not in self._captured_indices:
@@ -178,18 +178,18 @@ class _CodePickler(ByValuePickler):
 
 
 class _CodeUnpickler(pickle.Unpickler):
-    def __init__(self, code: bytes, captured: list[Any]) -> None:
+    def __init__(self, code: bytes, captured: list[object]) -> None:
         super().__init__(io.BytesIO(code))
         self._captured = captured
 
-    def persistent_load(self, index: int) -> Any:
+    def persistent_load(self, index: int) -> object:
         return self._captured[index]
 
 
 class Discard:
     """A file for a pickler whose output is of no interest."""
 
-    def write(self, data: Any) -> None:
+    def write(self, data: object) -> None:
         pass
 
 
@@ -207,7 +207,7 @@ class _CodeDetector(pickle.Pickler):
         is_iterable = hasattr(type(root), "__getitem__") or hasattr(type(root), "__iter__")
         self._detects_generators = not is_iterable or isinstance(root, dict | list | set | deque)
 
-    def reducer_override(self, obj: Any) -> Any:
+    def reducer_override(self, obj: object) -> Parts | str:
         if not goes_by_name(obj) if is_definition(obj) else type(obj) in _CODE_TYPES:
             raise _NeedsOurPickler
         if type(obj) is PicklableFunction or isinstance(obj, self._tensor):

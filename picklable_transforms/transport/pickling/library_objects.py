@@ -19,7 +19,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from ...handles.row import Call
+from ...handles.row import Call, Parts
 from ..program.by_name import is_definition
 from ..program.modules import is_library, loaded_modules
 
@@ -38,7 +38,7 @@ class Address(NamedTuple):
     module: str
     attribute: str
 
-    def resolve(self) -> Any:
+    def resolve(self) -> object:
         """This process's object, or None if it has none."""
         try:
             return operator.attrgetter(self.attribute)(importlib.import_module(self.module))
@@ -117,7 +117,7 @@ def is_kept_by_library(obj: object) -> bool:
     return id(obj) in _addresses and _addresses[id(obj)].resolve() is obj
 
 
-def address_of(obj: Any) -> Address | None:
+def address_of(obj: object) -> Address | None:
     """Where a library keeps `obj`, or None if `obj` is to be pickled as usual.
 
     It knows only the objects that `library_addresses` has indexed.
@@ -141,7 +141,7 @@ def is_generator(obj: object) -> bool:
     return issubclass(type(obj), (random.Random, *classes)) and not hasattr(obj, "borrows_state")
 
 
-def library_reference(obj: Any) -> tuple[Any, ...] | None:
+def library_reference(obj: object) -> Parts | None:
     """The parts that load as the worker's own version of `obj`, or None if it is no library's.
 
     A copy goes along, because the program may have changed the object, such as a global config.
@@ -157,7 +157,7 @@ def library_reference(obj: Any) -> tuple[Any, ...] | None:
     return _own_object, (address, copy, has_settings and is_for_new_process)
 
 
-def or_library_object(value: Any) -> Any:
+def or_library_object(value: object) -> object:
     """`value`, or a reference to it if it is a library's dict, list or set.
 
     A pickler writes these types out without calling `reducer_override`.
@@ -167,7 +167,7 @@ def or_library_object(value: Any) -> Any:
     return Call(reference[0], *reference[1]) if reference else value
 
 
-def _own_object(address: Address, copy: bytes | None, takes_parents_contents: bool) -> Any:
+def _own_object(address: Address, copy: bytes | None, takes_parents_contents: bool) -> object:
     """This process's object at `address`, or the parent's copy if there is none."""
     own = address.resolve()
     if own is None:  # The parent's library made the object after its import.
@@ -202,18 +202,18 @@ def update_in_place(target: Any, source: Any) -> bool:
     return True
 
 
-def _pickles_as_name(obj: Any) -> bool:
+def _pickles_as_name(obj: object) -> bool:
     try:
         return type(obj) in copyreg.dispatch_table or isinstance(obj.__reduce_ex__(4), str)
     except Exception:
         return False
 
 
-def _copy_of(obj: Any) -> bytes | None:
+def _copy_of(obj: object) -> bytes | None:
     """A pickle of the contents of a library's object, or None if it does not pickle."""
 
     class Copier(cloudpickle.Pickler):  # type: ignore[misc]
-        def reducer_override(self, part: Any) -> Any:
+        def reducer_override(self, part: object) -> Parts:
             # SciPy's distributions, for one, hold NumPy's global generator.
             if part is not obj and (address := address_of(part)):
                 return _own_object, (address, None, False)

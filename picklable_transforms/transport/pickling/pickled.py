@@ -1,5 +1,7 @@
 """One object, pickled for the workers of an epoch."""
 
+from __future__ import annotations
+
 import enum
 import functools
 import io
@@ -8,25 +10,29 @@ import pickle
 import sys
 import weakref
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import CodeType
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ...handles.row import Call
+from ...handles.row import Call, Parts
 from ...upstream import is_instance
 from ..memory.tensors import bytes_of, is_private_storage
-from ..program.by_name import is_definition
+from ..program.by_name import Definition, is_definition
 from ..program.modules import is_library
 from .library_objects import is_kept_by_library, is_plain_value
 from .worker_pickler import Substitute, WorkerPickler, set_aside
+
+if TYPE_CHECKING:
+    from _typeshed import ReadableBuffer
+    from torch import Tensor
 
 # Only a pickle below this size lists its objects, since that takes longer than making it.
 _LISTED_BELOW_BYTES = 1 << 18
 
 # The definitions that went by value, by the id that each has in the parent. A worker sends that id
 # back, so that a sample of a local class arrives as the parent's own class.
-SENT_DEFINITIONS: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
-RECEIVED_DEFINITIONS: dict[Any, int] = {}
+SENT_DEFINITIONS: weakref.WeakValueDictionary[int, Definition] = weakref.WeakValueDictionary()
+RECEIVED_DEFINITIONS: dict[Definition, int] = {}
 
 
 class _LimitedFile(io.BytesIO):
@@ -34,7 +40,7 @@ class _LimitedFile(io.BytesIO):
         super().__init__()
         self._limit = limit
 
-    def write(self, data: Any, /) -> int:
+    def write(self, data: ReadableBuffer, /) -> int:
         if self.tell() > self._limit:
             raise OverflowError("it is too large")
         return super().write(data)
@@ -45,7 +51,7 @@ class Pickled:
 
     def __init__(
         self,
-        obj: Any,
+        obj: object,
         pickler_class: type[WorkerPickler] = WorkerPickler,
         substitute: Substitute | None = None,
         limit: int | None = None,
@@ -66,7 +72,7 @@ class Pickled:
         if limit and self.size() > limit:
             raise OverflowError("it is too large")
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Parts:
         pickler = self.pickler
         SENT_DEFINITIONS.update((id(each), each) for each in pickler.sent_by_value)
         ids = [*map(id, pickler.sent_by_value)]
@@ -97,11 +103,11 @@ class Pickled:
         encoded = word.encode()[:255]
         return bytes([len(encoded)]) + encoded in self.data
 
-    def objects(self) -> dict[int, Any]:
+    def objects(self) -> dict[int, object]:
         """The objects whose identity a program could rely on, by id. A large pickle lists none."""
         return {key: obj for key, (_, obj) in self._memo.items() if self.has_identity(obj)}
 
-    def has_identity(self, obj: Any) -> bool:
+    def has_identity(self, obj: object) -> bool:
         """Whether a program could tell `obj` from a copy, so that its aliases must be kept."""
         cls = type(obj)
         if cls in (str, tuple, bytes, Call, CodeType) or issubclass(cls, enum.Enum):
@@ -112,7 +118,7 @@ class Pickled:
         is_ordinary = is_instance(obj, "torch", "Tensor") or not is_same_anywhere
         return is_ordinary or not is_library(cls.__module__)
 
-    def held_among(self, objects: dict[int, Any]) -> set[int]:
+    def held_among(self, objects: Mapping[int, object]) -> set[int]:
         """The ids of those `objects` that are in this pickle."""
         if self._memo or not objects:
             return self._memo.keys() & objects.keys()
@@ -125,19 +131,19 @@ class Pickled:
         return {key for key, old, new in zip(objects, before, after, strict=True) if new > old}
 
     @functools.cached_property
-    def _memo(self) -> dict[int, tuple[int, Any]]:
+    def _memo(self) -> dict[int, tuple[int, object]]:
         return self.pickler.memo.copy() if len(self.data) < _LISTED_BELOW_BYTES else {}
 
 
 class Loadable(NamedTuple):
     """What a `Pickled` arrives as. The worker decides whether and when to load it."""
 
-    data: Any
-    buffers: Sequence[Any]
-    set_aside: Sequence[Any]
+    data: memoryview
+    buffers: Sequence[memoryview]
+    set_aside: Sequence[object]
     definition_ids: Sequence[int]
 
-    def load(self) -> tuple[Any, list[Any]]:
+    def load(self) -> tuple[Any, list[Tensor]]:
         """The object, and the tensors in it."""
         obj, definitions, tensors = _Unpickler(self).load()
         RECEIVED_DEFINITIONS.update(zip(definitions, self.definition_ids, strict=False))
@@ -152,6 +158,6 @@ class _Unpickler(pickle.Unpickler):
     def persistent_load(self, name: bytes) -> str:
         return sys.intern(name.decode(errors="surrogatepass"))
 
-    def find_class(self, module: str, name: str) -> Any:
+    def find_class(self, module: str, name: str) -> object:
         found = super().find_class(module, name)
         return self._set_aside.__getitem__ if found is set_aside else found

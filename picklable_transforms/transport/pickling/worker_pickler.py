@@ -1,17 +1,19 @@
 """The pickler for the way to a worker: code by value, handles reopened, tensors set aside."""
 
+from __future__ import annotations
+
 import io
 import pickle
 import sys
 from collections.abc import Callable
 from multiprocessing.reduction import ForkingPickler
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ...handles.arrays import root_of
-from ...handles.row import Call
+from ...handles.row import Call, Parts
 from ...handles.same_file import forget_open_files
 from ...handles.table import row_of
 from ...upstream import is_instance
@@ -20,27 +22,31 @@ from ...upstream.pytorch import wrapped_datapipe
 from ..memory.shared_memory import SharedRegions
 from ..memory.spawning import Descriptor
 from ..memory.tensors import is_cpu_storage
-from ..program.by_name import goes_by_name, is_definition
+from ..program.by_name import Definition, goes_by_name, is_definition
 from ..program.modules import MAIN_NAMES
 from ..program.namespaces import Home, Place, home_of
-from .by_value import ByValuePickler, Items, Writer
+from .by_value import ByValuePickler, Items, Rule, Writer
 from .from_lambda import PicklableFunction
 from .library_objects import library_reference
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from torch import Tensor
+
 # Returns the parts to send for an object, or NotImplemented to leave it to the usual rules.
-Substitute = Callable[[Any], Any]
+Substitute = Callable[[object], Parts]
 
 # Workers share an array of this size or more, such as a 32x32 colour image.
 _SHARED_BYTES = 2048
 
 
-def process_rules() -> dict[type, Any]:
+def process_rules() -> dict[type, Rule]:
     """The rules that multiprocessing has for locks and pipes, and torch for tensors."""
     rules = dict(ForkingPickler(io.BytesIO()).dispatch_table)
     return rules | {PicklableFunction: PicklableFunction.parts}
 
 
-def set_aside(index: int) -> Any:
+def set_aside(index: int) -> object:
     """A placeholder call for an object that travels outside the pickle.
 
     The unpickler of `Loadable` replaces this function with a lookup of `index`.
@@ -53,10 +59,10 @@ class WorkerPickler(ByValuePickler):
 
     def __init__(self, file: Writer, substitute: Substitute | None = None) -> None:
         self.buffers: list[pickle.PickleBuffer] = []
-        self.set_aside: list[Any] = []  # Storages, pipes and such, which travel separately.
-        self.tensors: list[Any] = []
-        self.code: list[Any] = []  # Functions, classes and modules.
-        self.sent_by_value: list[Any] = []
+        self.set_aside: list[object] = []  # Storages, pipes and such, which travel separately.
+        self.tensors: list[Tensor] = []
+        self.code: list[Definition | ModuleType] = []
+        self.sent_by_value: list[Definition] = []
         self.bound_methods: set[str] = set()
         # The addresses of the tensor storages that a NumPy array is a view of.
         self.viewed_storages: set[int] = set()
@@ -74,7 +80,7 @@ class WorkerPickler(ByValuePickler):
             buffer_callback=_large_buffer_collector(self.buffers),
         )
 
-    def reducer_override(self, obj: Any) -> Any:
+    def reducer_override(self, obj: Any) -> Parts:
         if id(obj) in self.library_ids and (reference := library_reference(obj)):
             return reference
         cls: type = type(obj)
@@ -110,14 +116,14 @@ class WorkerPickler(ByValuePickler):
             return row.reopen(obj)
         return self._ordinary_parts(obj)
 
-    def goes_by_name(self, definition: Any) -> bool:
+    def goes_by_name(self, definition: Definition) -> bool:
         return goes_by_name(definition)
 
-    def globals_of(self, fn: FunctionType) -> tuple[Any, Items]:
+    def globals_of(self, fn: FunctionType) -> tuple[Call, Items]:
         """The worker's own globals of the function's module. Their values travel separately."""
         return Call(Home.globals, home_of(fn)), ()
 
-    def _array_parts(self, array: Any) -> Any:
+    def _array_parts(self, array: NDArray[Any]) -> Parts:
         """Keeps an array in its shared memory or mapped file, if it has one. Others are copied."""
         cls: type = type(array)
         may_share = self._shares_memory and cls is np.ndarray
@@ -130,7 +136,7 @@ class WorkerPickler(ByValuePickler):
             return _strided_array_parts(array) if parts is NotImplemented else parts
         return self._ordinary_parts(array)
 
-    def _ordinary_parts(self, obj: object) -> Any:
+    def _ordinary_parts(self, obj: object) -> Parts:
         """Leaves `obj` to pickle, unless its `__getattr__` would keep it from loading."""
         cls = type(obj)
         if _forwards_attributes(cls) and cls not in self.dispatch_table:
@@ -139,7 +145,7 @@ class WorkerPickler(ByValuePickler):
             self._ordinary_classes.add(cls)
         return NotImplemented
 
-    def _definition_parts(self, definition: Any) -> Any:
+    def _definition_parts(self, definition: Definition) -> Parts:
         self.code.append(definition)
         if not self.goes_by_name(definition):
             self.sent_by_value.append(definition)
@@ -149,12 +155,12 @@ class WorkerPickler(ByValuePickler):
             return _from_script, (definition.__qualname__,)
         return NotImplemented
 
-    def _module_parts(self, module: ModuleType) -> Any:
+    def _module_parts(self, module: ModuleType) -> Parts:
         self.code.append(module)
         return Home.module, (home_of(module),)
 
 
-def _builtin_parts(fn: Any) -> Any:
+def _builtin_parts(fn: BuiltinFunctionType) -> Parts:
     """Send a pybind11 function as an attribute of its module.
 
     Before pybind11 3, such a function looks like a method of a capsule, and so would not load.
@@ -165,7 +171,7 @@ def _builtin_parts(fn: Any) -> Any:
     return (getattr, (module, fn.__name__)) if is_named else NotImplemented
 
 
-def _strided_array_parts(obj: Any) -> Any:
+def _strided_array_parts(obj: NDArray[Any]) -> Any:
     """Send a large strided view, such as `table[:, :-1]`, as a contiguous copy that workers share.
 
     NumPy would write the view into the pickle itself, for each worker to copy.
@@ -184,7 +190,7 @@ def _defines(cls: type, name: str) -> bool:
     return any(name in vars(base) for base in cls.__mro__)
 
 
-def _forwarder_parts(obj: Any) -> Any:
+def _forwarder_parts(obj: Any) -> Parts:
     """The usual parts of an object with `__getattr__`, plus a function that sets its state.
 
     Otherwise pickle would ask the empty object for `__setstate__`, and its `__getattr__` would
@@ -195,7 +201,7 @@ def _forwarder_parts(obj: Any) -> Any:
     return (*parts, *[None] * (5 - len(parts)), _set_attributes) if has_state else parts
 
 
-def _set_attributes(obj: Any, state: Any) -> None:
+def _set_attributes(obj: object, state: Any) -> None:
     attributes, slots = state if isinstance(state, tuple) else (state, {})
     if attributes:
         vars(obj).update(attributes)
@@ -203,14 +209,14 @@ def _set_attributes(obj: Any, state: Any) -> None:
         object.__setattr__(obj, name, value)
 
 
-def _new_attribute_dict(cls: Any) -> Any:
+def _new_attribute_dict(cls: type[object]) -> object:
     """An empty dict with `self.__dict__ = self`, which pickle would turn into two dicts."""
     obj = cls.__new__(cls)
     object.__setattr__(obj, "__dict__", obj)
     return obj
 
 
-def _from_script(qualified_name: str) -> Any:
+def _from_script(qualified_name: str) -> object:
     first, *rest = qualified_name.split(".")
     found = Place(Home("__main__"), (first,)).get()
     for name in rest:
@@ -218,7 +224,7 @@ def _from_script(qualified_name: str) -> Any:
     return found
 
 
-def is_pickled_per_worker(obj: Any) -> bool:
+def is_pickled_per_worker(obj: object) -> bool:
     """Whether multiprocessing or torch pickles `obj` for one receiving process at a time."""
     return (
         type(obj) is Descriptor

@@ -2,22 +2,24 @@
 
 import functools
 import sys
-from types import FunctionType
-from typing import Any
+from types import BuiltinFunctionType, FunctionType
+from typing import TypeAlias, TypeGuard
 
 from .main_guard import names_a_worker_sees
 from .modules import MAIN_NAMES, is_importable, main_script
 from .unguarded import parse
 
 CachedFunction = type(functools.cache(len))
+# To a type checker, a cached function passes for a function.
+Definition: TypeAlias = type | FunctionType
 
 
-def is_definition(obj: object) -> bool:
+def is_definition(obj: object) -> TypeGuard[Definition]:
     """Whether `obj` is a function or class, which pickle sends as a name and not as contents."""
     return issubclass(type(obj), (type, FunctionType, CachedFunction))
 
 
-def look_up(definition: Any) -> object:
+def look_up(definition: Definition | BuiltinFunctionType) -> object:
     """What the name of `definition` stands for now, or None."""
     found: object = sys.modules.get(definition.__module__)
     for part in definition.__qualname__.split("."):
@@ -25,7 +27,7 @@ def look_up(definition: Any) -> object:
     return found
 
 
-def goes_by_name(definition: Any) -> bool:
+def goes_by_name(definition: Definition) -> bool:
     """Whether a worker can look this function or class up by its module and name."""
     is_found = look_up(definition) is definition
     if not is_found:

@@ -4,7 +4,7 @@ import contextlib
 import dis
 import functools
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -62,7 +62,7 @@ def modules_along(chain: tuple[str, ...], namespace: Mapping[str, Any]) -> Itera
         namespace = vars(module)
 
 
-def captured_by(fn: FunctionType) -> dict[int, Any]:
+def captured_by(fn: FunctionType) -> dict[int, object]:
     """The values of the variables that `fn` closes over, by their place in its closure."""
     values = {}
     for index, cell in enumerate(fn.__closure__ or ()):
@@ -71,7 +71,7 @@ def captured_by(fn: FunctionType) -> dict[int, Any]:
     return values
 
 
-def _strings(constants: Any) -> Iterator[str]:
+def _strings(constants: Iterable[object]) -> Iterator[str]:
     for constant in constants:
         if isinstance(constant, str):
             yield constant

@@ -47,7 +47,7 @@ def _imports_in(tree: ast.Module, package: str | None) -> Iterator[str]:
                     yield name
 
 
-def modules_used_by(namespace: dict[str, Any]) -> Iterator[str]:
+def modules_used_by(namespace: dict[str, object]) -> Iterator[str]:
     """The names of the modules that these globals are, or are a function or class of."""
     for name, value in namespace.copy().items():
         home = value.__module__ if is_definition(value) else globals_of(value).get("__name__")

@@ -111,7 +111,7 @@ class Place(NamedTuple):
         """This process's value. Raises KeyError or AttributeError if there is none."""
         return functools.reduce(_stored_attribute, self.path[1:], self.home.globals()[self.path[0]])
 
-    def set(self, value: Any) -> None:
+    def set(self, value: object) -> None:
         *owner, name = self.path
         if name == CACHED_RESULT:
             _fill_cache(Place(self.home, tuple(owner)).get(), value)
@@ -133,7 +133,7 @@ def _stored_attribute(owner: Any, name: str) -> Any:
     return vars(owner)[name] if isinstance(owner, type) else getattr(owner, name)
 
 
-def _fill_cache(cached: Any, result: Any) -> None:
+def _fill_cache(cached: Any, result: object) -> None:
     """Make a cached function without arguments remember `result`.
 
     Only a call can fill the cache, so for one call the function's code just returns `result`.

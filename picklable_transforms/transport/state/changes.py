@@ -8,7 +8,6 @@ import ast
 import functools
 from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import Any
 
 from ..program.main_guard import is_strict_guard
 from ..program.modules import is_library, loaded_modules, main_script
@@ -73,7 +72,7 @@ def _run_after_import(node: ast.AST, function: str | None = None) -> Iterator[tu
         yield from _run_after_import(child, function)
 
 
-def _changed_by(node: Any, by_any_call: bool) -> list[ast.AST]:
+def _changed_by(node: ast.AST, by_any_call: bool) -> list[ast.AST]:
     """The expressions that `node` may change: `x` in `x[0] = 1`, `x.sort()` or `shuffle(x)`."""
     match node:
         case ast.Attribute(owner, _, ast.Store()):

@@ -41,7 +41,7 @@ def is_cached_getter(definition: Any) -> bool:
     return not any(inspect.getargs(code)) and definition.cache_info().currsize == 1
 
 
-def values_hidden_in(fn: object) -> Iterator[Any]:
+def values_hidden_in(fn: object) -> Iterator[object]:
     """The values in the closure of `fn`, and its overloads if it is a singledispatch function.
 
     A dataclass's constructor, for one, keeps the default factories in its closure.
@@ -52,7 +52,7 @@ def values_hidden_in(fn: object) -> Iterator[Any]:
             yield from registry.values()
 
 
-def is_defined_at(place: Place, value: Any) -> bool:
+def is_defined_at(place: Place, value: object) -> bool:
     """Whether `value` is what the `def` or `class` statement of this name makes, at import."""
     if is_users_wrapper(value) or not place.home.is_importable:
         return False

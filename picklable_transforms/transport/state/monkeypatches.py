@@ -20,7 +20,7 @@ Chain = tuple[str, ...]
 class Monkeypatch(NamedTuple):
     owner: ModuleType | type
     place: Place
-    value: Any
+    value: object
 
 
 def monkeypatches() -> Iterator[Monkeypatch]:

@@ -69,8 +69,8 @@ class Reach:
         self._words: set[str] = set()  # Every name and string in the code followed so far.
         self.strings: set[str] = set()
         self._pickles: list[Pickled] = []
-        self._pending: list[Any] = []
-        self._seen: dict[object, Any] = {}
+        self._pending: list[object] = []
+        self._seen: dict[object, object] = {}
         self._places: set[Place] = set()
         # Modules that are used as a whole, so that any of their globals may be read.
         self._whole_modules: dict[Home, None] = {}
@@ -156,7 +156,7 @@ class Reach:
     def _is_mentioned(self, name: str) -> bool:
         return name in self._words or any(each.mentions(name) for each in self._pickles)
 
-    def _is_named(self, place: Place, value: Any) -> bool:
+    def _is_named(self, place: Place, value: object) -> bool:
         """Whether the code or the data names this global of a module that is used as a whole."""
         (name,) = place.path
         # The script holds the model, which an attribute of the same name must not bring along.
@@ -164,7 +164,7 @@ class Reach:
             return name in self.strings
         return self._is_mentioned(name)
 
-    def _follow(self, code: Any) -> None:
+    def _follow(self, code: object) -> None:
         if id(code) in self._seen:
             return
         self._seen[id(code)] = code
@@ -266,7 +266,7 @@ class Reach:
         elif (pickled := self._pickle_value(place, value, self._is_guessing)) and not is_module:
             self._add_pickle(pickled)
 
-    def _reach_inside(self, place: Place, definition: Any) -> None:
+    def _reach_inside(self, place: Place, definition: object) -> None:
         """Reach what a definition holds, which may have changed since the import that made it."""
         if isinstance(definition, type | FunctionType):
             self._pending.append(definition)

@@ -9,6 +9,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable
 from operator import attrgetter
+from types import ModuleType
 from typing import Any, NamedTuple
 
 from ...upstream.libraries import accelerate_state, omegaconf_resolvers
@@ -20,8 +21,8 @@ class _Setting(NamedTuple):
     """How to read one setting, and how to apply it. Both functions take the imported module."""
 
     module: str
-    get: Callable[[Any], Any]
-    set: Callable[[Any, Any], object]
+    get: Callable[[ModuleType], object]
+    set: Callable[[ModuleType, Any], object]
     name: str | None = None  # Only the settings that the diagnosis compares have a name.
 
 
@@ -37,7 +38,7 @@ def _functions(module: str, getter: str, setter: str) -> _Setting:
     )
 
 
-def _pickle_each(items: Iterable[tuple[str, Any]]) -> dict[str, bytes]:
+def _pickle_each(items: Iterable[tuple[str, object]]) -> dict[str, bytes]:
     """A pickle of each value, by name, leaving out those that fail. Code goes by value."""
     pickles = {}
     for name, value in items:
@@ -51,11 +52,11 @@ def _load_each(pickles: dict[str, bytes]) -> dict[str, Any]:
     return {name: pickle.loads(data) for name, data in pickles.items()}
 
 
-def _parsed_flags(flags: Any) -> dict[str, bytes]:
+def _parsed_flags(flags: ModuleType) -> dict[str, bytes]:
     return _pickle_each(flags.FLAGS.flag_values_dict().items()) if flags.FLAGS.is_parsed() else {}
 
 
-def _set_flags(flags: Any, pickles: dict[str, bytes]) -> None:
+def _set_flags(flags: ModuleType, pickles: dict[str, bytes]) -> None:
     for name, value in _load_each(pickles).items():
         if name not in flags.FLAGS:  # Defined under the guard, or by a module not imported yet.
             flags.DEFINE(flags.ArgumentParser(), name, None, "", allow_override=True)
@@ -64,7 +65,7 @@ def _set_flags(flags: Any, pickles: dict[str, bytes]) -> None:
     flags.FLAGS.mark_as_parsed()
 
 
-def _added_formats(image: Any) -> dict[str, bytes]:
+def _added_formats(image: ModuleType) -> dict[str, bytes]:
     """The image formats that a call such as `register_heif_opener()` has added to Pillow."""
     return _pickle_each(
         (name, (*opener, [suffix for suffix, it in image.EXTENSION.items() if it == name]))
@@ -73,36 +74,36 @@ def _added_formats(image: Any) -> dict[str, bytes]:
     )
 
 
-def _add_formats(image: Any, pickles: dict[str, bytes]) -> None:
+def _add_formats(image: ModuleType, pickles: dict[str, bytes]) -> None:
     for name, (factory, accept, suffixes) in _load_each(pickles).items():
         image.register_open(name, factory, accept)
         image.register_extensions(name, suffixes)
 
 
-def _added_resolvers(containers: Any) -> dict[str, bytes]:
+def _added_resolvers(containers: ModuleType) -> dict[str, bytes]:
     """The resolvers added to OmegaConf, which it calls to read a value like "${hydra:job.name}"."""
     resolvers = omegaconf_resolvers(containers)
     return _pickle_each(item for item in resolvers.items() if not item[0].startswith("oc."))
 
 
-def _add_resolvers(containers: Any, pickles: dict[str, bytes]) -> None:
+def _add_resolvers(containers: ModuleType, pickles: dict[str, bytes]) -> None:
     omegaconf_resolvers(containers).update(_load_each(pickles))
 
 
-def _hydra_config(hydra: Any) -> dict[str, bytes]:
+def _hydra_config(hydra: ModuleType) -> dict[str, bytes]:
     config = hydra.HydraConfig
     return _pickle_each(vars(config.instance()).items()) if config.initialized() else {}
 
 
-def _set_hydra_config(hydra: Any, pickles: dict[str, bytes]) -> None:
+def _set_hydra_config(hydra: ModuleType, pickles: dict[str, bytes]) -> None:
     vars(hydra.HydraConfig.instance()).update(_load_each(pickles))
 
 
-def _pickled_accelerate_state(state: Any) -> dict[str, bytes]:
+def _pickled_accelerate_state(state: ModuleType) -> dict[str, bytes]:
     return _pickle_each(accelerate_state(state).items())
 
 
-def _set_accelerate_state(state: Any, pickles: dict[str, bytes]) -> None:
+def _set_accelerate_state(state: ModuleType, pickles: dict[str, bytes]) -> None:
     accelerate_state(state).update(_load_each(pickles))
 
 
@@ -128,7 +129,7 @@ _SETTINGS = [
 ]
 
 
-def current_settings() -> dict[int, Any]:
+def current_settings() -> dict[int, object]:
     """The settings of the libraries that this process has imported, by index in `_SETTINGS`."""
     values = {}
     for row, setting in enumerate(_SETTINGS):
@@ -137,14 +138,14 @@ def current_settings() -> dict[int, Any]:
     return {row: value for row, value in values.items() if value != {}}
 
 
-def named_settings() -> dict[str, Any]:
+def named_settings() -> dict[str, object]:
     """The settings that the diagnosis compares, each under the expression that reads it."""
     return {
         name: value for row, value in current_settings().items() if (name := _SETTINGS[row].name)
     }
 
 
-def apply_settings(values: dict[int, Any]) -> list[str]:
+def apply_settings(values: dict[int, object]) -> list[str]:
     """Apply the result of `current_settings`, and return a warning for each setting that failed."""
     problems = []
     for row, value in values.items():

@@ -17,7 +17,7 @@ from ...upstream.processes import is_fork_only_lock
 from ..pickling.library_objects import or_library_object
 from ..pickling.pickled import Pickled
 from ..pickling.worker_pickler import Substitute, WorkerPickler
-from ..program.by_name import is_definition, look_up
+from ..program.by_name import Definition, is_definition, look_up
 from .definitions import is_users_wrapper
 
 _TABLE_ATOMS = {type(None), bool, int, float, str, bytes}
@@ -31,7 +31,7 @@ class PickledState(Pickled):
     pickler: "StatePickler"
     is_table = False
 
-    def __init__(self, values: Any, substitute: Substitute | None, limit: int | None) -> None:
+    def __init__(self, values: object, substitute: Substitute | None, limit: int | None) -> None:
         super().__init__(values, StatePickler, substitute, limit)
         self._values, self._substitute = values, substitute
         self.gaps = self.pickler.gaps
@@ -44,7 +44,7 @@ class PickledState(Pickled):
 
 
 def pickle_state(
-    values: Sequence[Any], substitute: Substitute | None = None, limit: int | None = None
+    values: Sequence[object], substitute: Substitute | None = None, limit: int | None = None
 ) -> PickledState:
     """Pickle the values of globals. Any failure, or a size above `limit`, shows in `gaps`."""
     sent = tuple(map(or_library_object, values))
@@ -58,7 +58,7 @@ def pickle_state(
         return pickled
 
 
-def checksum_of(values: Sequence[Any], is_table: bool) -> int | None:
+def checksum_of(values: Sequence[object], is_table: bool) -> int | None:
     """The checksum of a worker's own values, pickled in the way that the parent's were."""
     try:
         return (_pickle_table(values[0]) if is_table else pickle_state(values)).checksum()
@@ -77,7 +77,7 @@ def _pickle_table(table: Any) -> PickledState:
     return pickled
 
 
-def _is_long_table(value: Any) -> bool:
+def _is_long_table(value: object) -> bool:
     """Whether `value` is many numbers and strings in plain containers, as JSON gives.
 
     No container may occur twice, since marshal would load it as two.
@@ -100,7 +100,7 @@ class StatePickler(WorkerPickler):
         self.gaps: list[str] = []  # The reason for each gap.
         self.has_fork_only_lock = False
 
-    def goes_by_name(self, definition: Any) -> bool:
+    def goes_by_name(self, definition: Definition) -> bool:
         return super().goes_by_name(definition) and not is_users_wrapper(definition)
 
     def reducer_override(self, obj: Any) -> Any:
@@ -143,7 +143,7 @@ def _is_displaced_builtin(obj: Any) -> bool:
 class SetSortingPickler(StatePickler):
     """Writes sets in sorted order. Its output is for a checksum, and cannot be loaded."""
 
-    def persistent_id(self, obj: Any) -> Any:
+    def persistent_id(self, obj: Any) -> str | None:
         is_sortable = type(obj) in (set, frozenset) and set(map(type, obj)) <= {
             *_TABLE_ATOMS,
             tuple,
@@ -157,7 +157,7 @@ class Gap:
     def __init__(self, what: str, progress: str = "") -> None:
         self._what = what
 
-    def _fail(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def _fail(self, *args: object, **kwargs: object) -> NoReturn:
         raise pickle.PicklingError(
             f"this uses a global's {self._what}, which could not be sent to the worker; open or "
             "create it with PerProcess, or in worker_init_fn"

@@ -35,7 +35,7 @@ _MISSING = object()
 
 class _Global(NamedTuple):
     place: Place
-    value: Any
+    value: object
     pickled: PickledState
 
 
@@ -57,7 +57,7 @@ class ParentState:
     def __init__(self, dataset: Pickled, substitute: Substitute | None) -> None:
         self.updates: list[Update] = []
         # The globals that share an object with the dataset, and so must be in one pickle with it.
-        self.joined: list[tuple[Place, Any]] = []
+        self.joined: list[tuple[Place, object]] = []
         self._substitute = substitute
         self._globals: list[_Global] = []
         self.reach = Reach(dataset, self._add_global)
@@ -72,7 +72,7 @@ class ParentState:
             else:
                 self.updates.append(self._make_update(group))
 
-    def _add_global(self, place: Place, value: Any, is_guess: bool) -> Pickled | None:
+    def _add_global(self, place: Place, value: object, is_guess: bool) -> Pickled | None:
         """Pickle and record a global that `Reach` has found. None if it is left out."""
         if is_guess and any(is_instance(value, *name) for name in _NEVER_GUESSED):
             return None
@@ -119,8 +119,8 @@ class ParentState:
 
 
 def _groups(found: list[_Global], dataset: Pickled) -> Iterator[tuple[list[_Global], bool]]:
-    """The globals that share objects with each other, and whether the dataset shares member too."""
-    objects: dict[int, Any] = {}
+    """The globals that share objects with each other, and whether the dataset shares one too."""
+    objects: dict[int, object] = {}
     for each in found:
         objects |= each.pickled.objects()
         objects |= {id(each.value): each.value} if each.pickled.has_identity(each.value) else {}
@@ -139,7 +139,7 @@ def _groups(found: list[_Global], dataset: Pickled) -> Iterator[tuple[list[_Glob
         yield [found[index] for index in sorted(members)], not held.isdisjoint(in_dataset)
 
 
-def assignments(values: Iterable[tuple[Place, Any]]) -> tuple[Call, ...]:
+def assignments(values: Iterable[tuple[Place, object]]) -> tuple[Call, ...]:
     """Calls that set each place as soon as its value loads, since the next value may need it."""
     return tuple(Call(_assign, place, value) for place, value in values)
 
@@ -175,7 +175,7 @@ def not_carried(places: Iterable[Place], reason: object) -> str:
     )
 
 
-def _own_value(place: Place) -> Any:
+def _own_value(place: Place) -> object:
     try:
         return place.get()
     except Exception:  # Its module may even fail to import.
@@ -211,6 +211,6 @@ def _apply(update: Update) -> None:
             _assign(place, value)
 
 
-def _assign(place: Place, value: Any) -> None:
+def _assign(place: Place, value: object) -> None:
     keep_alive(_own_value(place), value)
     place.set(value)
