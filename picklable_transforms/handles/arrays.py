@@ -1,15 +1,21 @@
 """Rows for NumPy's files."""
 
+from __future__ import annotations
+
 import mmap
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..upstream.libraries import MEMMAP_ATTRIBUTES
 from .row import Handle, Parts, require
 from .same_file import CheckedPath, is_mapped_at
 
+if TYPE_CHECKING:
+    from numpy.lib.npyio import NpzFile
+    from numpy.typing import NDArray
 
-def root_of(array: Any) -> Any:
-    """The array that `array` is or looks into. Its `base` is what lent it the memory, or None."""
+
+def root_of(array: NDArray[Any]) -> Any:
+    """The array at the end of the chain of views. Its `base` owns the memory, or is None."""
     import numpy as np
 
     while isinstance(array.base, np.ndarray):
@@ -18,7 +24,7 @@ def root_of(array: Any) -> Any:
 
 
 def mapped_file(array: Any) -> Any:
-    """The memmap that `array` is or looks into, if its path still leads to its file."""
+    """The memmap that `array` is or is a view of, if its path still leads to its file."""
     import numpy as np
 
     array = root_of(array)
@@ -28,7 +34,10 @@ def mapped_file(array: Any) -> Any:
 
 
 def remap(array: Any, mode: str | None = None) -> Parts:
-    """An array that cannot be mapped again is copied, which gives the same values."""
+    """The parts that map the array's file again, in `mode` if one is given.
+
+    Returns NotImplemented if that cannot be done. The array is then copied, with the same values.
+    """
     if array.base is None:
         return NotImplemented
     import numpy as np
@@ -46,8 +55,8 @@ def remap(array: Any, mode: str | None = None) -> Parts:
     return make_view, (type(array), layout, array.flags.writeable)
 
 
-def make_view(cls: Any, layout: tuple[Any, ...], is_writable: bool) -> Any:
-    """`layout` is the shape, dtype, buffer, offset and strides."""
+def make_view(cls: Any, layout: tuple[Any, ...], is_writable: bool) -> NDArray[Any]:
+    """An array of class `cls`, from a `layout` of shape, dtype, buffer, offset and strides."""
     import numpy as np
 
     view = np.ndarray.__new__(cls, *layout)
@@ -57,13 +66,13 @@ def make_view(cls: Any, layout: tuple[Any, ...], is_writable: bool) -> Any:
     return view
 
 
-def _reopen_npz(npz: Any) -> Parts:
+def _reopen_npz(npz: NpzFile) -> Parts:
     require(npz.zip, "it is closed")
     # `f` is a weak reference to the object itself.
     return _new_npz, (type(npz), type(npz.f)), {k: v for k, v in vars(npz).items() if k != "f"}
 
 
-def _new_npz(cls: Any, accessor: Any) -> Any:
+def _new_npz(cls: type[NpzFile], accessor: type) -> NpzFile:
     npz = cls.__new__(cls)
     npz.f = accessor(npz)
     return npz

@@ -1,18 +1,20 @@
 """Rows for Python's own files and archives.
 
 An open file is a stack: text over a buffer over a decompressor over a descriptor. Each layer is
-rebuilt over the one below, which pickle brings here in its turn.
+rebuilt over the one below it, which pickle then passes to these rows in its turn.
 """
 
 import io
 import operator
 import os
+import pickle
+from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import IO, Any
 
 from ..upstream import is_instance
 from ..upstream.cpython import compressed_source, newline_of
-from .row import Handle, Parts, by_attributes, by_constructor, require
+from .row import Handle, Parts, by_constructor, require
 from .same_file import checked_path
 from .text_files import position_of
 
@@ -35,18 +37,19 @@ def _reopen_layer(file: Any) -> Parts:
     return by_constructor(file, io.BufferedReader, (file.raw,), then=seek)
 
 
-def _restorer(file: Any, position: int, attribute: str) -> Any:
+def _restorer(file: io.IOBase, position: int, attribute: str) -> Callable[[io.IOBase], None]:
+    """A function that gives the reopened file this position, and the `attribute` of `file`."""
     kept = {attribute: getattr(file, attribute)} if hasattr(file, attribute) else {}
     return partial(_restore, position, kept)
 
 
-def _restore(position: int, attributes: dict[str, Any], file: Any) -> None:
+def _restore(position: int, attributes: dict[str, object], file: io.IOBase) -> None:
     file.seek(position)
     for name, value in attributes.items():
         setattr(file, name, value)
 
 
-def _closed_file(is_text: bool) -> Any:
+def _closed_file(is_text: bool) -> object:
     with open(os.devnull, "r" if is_text else "rb") as file:
         return file
 
@@ -64,7 +67,8 @@ def _reopen_compressed(file: Any) -> Parts:
     return by_constructor(file, base, (), options, then)
 
 
-def _decompress_to(source: Any, position: int, upcoming: bytes, file: Any) -> None:
+def _decompress_to(source: IO[bytes], position: int, upcoming: bytes, file: Any) -> None:
+    """Seek the reopened file to `position`, and check that `upcoming` is what it reads next."""
     source.seek(0)
     file.seek(position)
     ahead = file.peek(1)[: len(upcoming)]
@@ -73,8 +77,9 @@ def _decompress_to(source: Any, position: int, upcoming: bytes, file: Any) -> No
 
 
 def _reopen_archive(archive: Any) -> Parts:
+    """An archive pickles as any Python object does, and only the file inside it is reopened."""
     require(archive.mode == "r", "it is open for writing")
-    return by_attributes(archive)
+    return archive.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
 
 
 ROWS = [

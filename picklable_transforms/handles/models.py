@@ -1,27 +1,34 @@
 """Rows for ONNX Runtime and torch."""
 
+from __future__ import annotations
+
 import io
 import os
 import weakref
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..upstream.libraries import onnx_model
 from ..upstream.pytorch import TRACED_MODULE
 from .row import Call, CannotReopen, Handle, Parts, by_constructor, require
 from .same_file import CheckedPath
 
-# Where a model leaves a size open, the first of these that it accepts is used to test it.
+if TYPE_CHECKING:
+    import onnxruntime
+    import torch
+
+# A probe is a run on a made-up input. Where a model leaves an input's size open, the probe uses the
+# first of these sizes that the model accepts.
 _PROBE_SIZES = (1, 32, 224)
 _ONNX_DTYPES = {"float": "float32", "double": "float64", "string": "str"}
-# Each worker would write these files.
+# With these options, each worker would write the same files.
 _OPTIONS_NOT_SENT = ("optimized_model_filepath", "enable_profiling")
 
 # For each session, the size of its probe and the outputs that it gives.
-_probes: "weakref.WeakKeyDictionary[Any, tuple[int, list[Any]]]" = weakref.WeakKeyDictionary()
+_probes: weakref.WeakKeyDictionary[object, tuple[int, list[Any]]] = weakref.WeakKeyDictionary()
 
 
-def _reopen_session(session: Any) -> Parts:
+def _reopen_session(session: onnxruntime.InferenceSession) -> Parts:
     import onnxruntime
 
     model = onnx_model(session)
@@ -40,7 +47,7 @@ def _reopen_session(session: Any) -> Parts:
     return by_constructor(session, onnxruntime.InferenceSession, args, then=check)
 
 
-def _session_options(settings: dict[str, Any]) -> Any:
+def _session_options(settings: dict[str, object]) -> onnxruntime.SessionOptions:
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
@@ -49,7 +56,7 @@ def _session_options(settings: dict[str, Any]) -> Any:
     return options
 
 
-def _probe(session: Any) -> tuple[int, list[Any]]:
+def _probe(session: onnxruntime.InferenceSession) -> tuple[int, list[Any]]:
     for size in _PROBE_SIZES:
         if session in _probes:
             break
@@ -62,7 +69,7 @@ def _probe(session: Any) -> tuple[int, list[Any]]:
     return _probes[session]
 
 
-def _run_probe(session: Any, size: int) -> list[Any]:
+def _run_probe(session: onnxruntime.InferenceSession, size: int) -> list[Any]:
     import numpy as np
     import onnxruntime
 
@@ -79,7 +86,9 @@ def _run_probe(session: Any, size: int) -> list[Any]:
     return onnxruntime.InferenceSession.run(session, None, inputs, quiet)
 
 
-def _check_session(path: str, size: int, expected: list[Any], session: Any) -> None:
+def _check_session(
+    path: str, size: int, expected: list[Any], session: onnxruntime.InferenceSession
+) -> None:
     import numpy as np
 
     def is_close(ours: Any, parents: Any) -> bool:
@@ -92,33 +101,36 @@ def _check_session(path: str, size: int, expected: list[Any], session: Any) -> N
     require(is_same, f"{path} does not compute what the session did: was the file replaced?")
 
 
-def _resave_script(script: Any) -> Parts:
+def _resave_script(script: object) -> Parts:
     import torch
 
     saved = io.BytesIO()
     try:
         torch.jit.save(script, saved)
-    except RuntimeError as error:  # It calls back into Python, say.
+    except RuntimeError as error:  # For example, the script calls back into Python.
         raise CannotReopen(f"torch.jit.save refuses it: {str(error).strip()}") from None
     return _load_script, (saved.getvalue(),)
 
 
-def _load_script(saved: bytes) -> Any:
+def _load_script(saved: bytes) -> torch.jit.ScriptModule:
     import warnings
 
     import torch
 
     with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # That TorchScript is deprecated, once for each worker.
+        warnings.simplefilter("ignore")  # Each worker would warn that TorchScript is deprecated.
         return torch.jit.load(io.BytesIO(saved))
 
 
-def _copy_generator(generator: Any) -> Parts:
-    """Its own pickle holds a temporary tensor, whose shared memory is gone too soon."""
+def _copy_generator(generator: torch.Generator) -> Parts:
+    """Send a torch generator's state as bytes.
+
+    The generator's own pickle holds a temporary tensor, whose shared memory is gone too soon.
+    """
     return _new_generator, (str(generator.device), generator.get_state().numpy().tobytes())
 
 
-def _new_generator(device: str, state: bytes) -> Any:
+def _new_generator(device: str, state: bytes) -> torch.Generator:
     import torch
 
     return torch.Generator(device).set_state(torch.frombuffer(bytearray(state), dtype=torch.uint8))

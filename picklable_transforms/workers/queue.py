@@ -9,17 +9,18 @@ from collections.abc import Callable
 from typing import Any
 
 from ..culprits.advice import RETURN_PLAIN_DATA, explain_failure
+from ..handles.row import Parts
 from ..transport.memory.tensors import write_warnings
 from ..transport.pickling.batch_pickler import dump_batch
 from ..upstream.processes import SelfPicklingQueue
 from ..upstream.pytorch import error_wrapper_class
 
-# In a worker: warnings that the parent has not been told yet.
+# In a worker: the warnings that have not been sent to the parent yet.
 pending_warnings: list[str] = []
 
 
 def warner() -> Callable[[str], None]:
-    """A function that warns of each text once, though every worker says it in every epoch."""
+    """A function that warns of each text only once, as every worker sends it in every epoch."""
     return functools.partial(_warn_once, set())
 
 
@@ -38,7 +39,7 @@ class WorkerQueue(SelfPicklingQueue):
         super().__setstate__(state)
         self._warn = warner()
 
-    def put(self, obj: Any, block: bool = True, timeout: float | None = None) -> None:
+    def put(self, obj: object, block: bool = True, timeout: float | None = None) -> None:
         texts, pending_warnings[:] = pending_warnings + write_warnings(), []
         super().put(_Message(texts, obj, self.outbox), block, timeout)
 
@@ -50,12 +51,16 @@ class WorkerQueue(SelfPicklingQueue):
 
 
 class _Message:
-    """Pickled by the queue's own thread, where an error would only be printed, and lose a batch."""
+    """An item of the queue, with the worker's warnings.
 
-    def __init__(self, warnings: list[str], obj: Any, outbox: list[memoryview]) -> None:
+    It pickles itself in order to catch errors. The queue's own thread would only print one, and the
+    batch would be lost.
+    """
+
+    def __init__(self, warnings: list[str], obj: object, outbox: list[memoryview]) -> None:
         self._warnings, self._obj, self._outbox = warnings, obj, outbox
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> Parts:
         self._outbox.append(self._dump())
         return tuple, ()
 
@@ -69,8 +74,8 @@ class _Message:
             raise
 
 
-def _as_failure(result: Any, error: Exception) -> Any:
-    """What a worker would have sent, had fetching the batch raised. DataLoader raises it again."""
+def _as_failure(result: Any, error: Exception) -> object:
+    """A result that makes DataLoader raise in the parent, for a batch that does not pickle."""
     # torchdata's workers send (batch, worker id, state).
     is_stateful = getattr(multiprocessing.current_process(), "is_stateful", False)
     roots = {"batch": result[0], "state": result[2]} if is_stateful else {"batch": result}

@@ -3,10 +3,9 @@
 import io
 import pickle
 from multiprocessing.reduction import ForkingPickler
-from types import FunctionType
-from typing import Any
 
-from ..program.by_name import is_definition
+from ...handles.row import Parts
+from ..program.by_name import Definition, is_definition
 from .by_value import ByValuePickler
 from .pickled import RECEIVED_DEFINITIONS, SENT_DEFINITIONS
 from .worker_pickler import process_rules
@@ -16,10 +15,11 @@ class BatchPickler(ByValuePickler):
     """Sends a class that came by value back as the parent's own class."""
 
     def __init__(self, file: io.BytesIO) -> None:
-        # multiprocessing's protocol, under which a read-only array arrives as it does after a fork.
+        # With multiprocessing's protocol, a read-only array arrives as it does from a forked
+        # worker.
         super().__init__(file, process_rules(), protocol=pickle.DEFAULT_PROTOCOL)
 
-    def reducer_override(self, obj: Any) -> Any:
+    def reducer_override(self, obj: object) -> Parts:
         if not is_definition(obj):
             return NotImplemented
         if obj in RECEIVED_DEFINITIONS:
@@ -27,15 +27,15 @@ class BatchPickler(ByValuePickler):
         return super().reducer_override(obj)
 
 
-def _original(key: int) -> type | FunctionType:
+def _original(key: int) -> Definition:
     return SENT_DEFINITIONS[key]
 
 
 _needs_code_by_value = False
 
 
-def dump_batch(batch: Any) -> memoryview:
-    """multiprocessing's own pickler is faster, so it is used until it first fails."""
+def dump_batch(batch: object) -> memoryview:
+    """Pickle a batch. multiprocessing's pickler is faster, so it is used until it first fails."""
     global _needs_code_by_value
     if not _needs_code_by_value:
         try:

@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 import cloudpickle
 
-from ...handles.row import Call
+from ...handles.row import Call, Parts
 from ...upstream.libraries import class_by_value
 from ..program.by_name import CachedFunction, goes_by_name, is_definition
 from ..program.bytecode import captured_by, modules_along, uses_of
@@ -21,8 +21,10 @@ from ..program.modules import is_importable, is_library, loaded_modules
 from .library_objects import library_addresses, library_reference, or_library_object
 
 Items = tuple[tuple[Any, Any], ...]
+# An entry of a pickler's dispatch table.
+Rule = Callable[[Any], Parts | str]
 
-# In __flags__, for all classes but those that an extension declares statically.
+# The bit of `__flags__` that every class has, unless an extension declares it statically.
 _HEAP_TYPE = 1 << 9
 _MODULE_ATTRIBUTES = ("__name__", "__package__", "__file__")
 _FUNCTION_ATTRIBUTES = ("__name__", "__qualname__", "__module__", "__doc__")
@@ -40,7 +42,7 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
     """
 
     def __init__(
-        self, file: Writer, rules: Mapping[type, Any] | None = None, **options: Any
+        self, file: Writer, rules: Mapping[type, Rule] | None = None, **options: Any
     ) -> None:
         self.dispatch_table = {**cloudpickle.Pickler.dispatch_table, **_RULES, **(rules or {})}
         del self.dispatch_table[io.TextIOWrapper]  # cloudpickle would read the whole file.
@@ -51,12 +53,13 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
     def library_ids(self) -> Mapping[int, object]:
         return library_addresses()
 
-    def reducer_override(self, obj: Any) -> Any:
+    def reducer_override(self, obj: object) -> Parts:
         if is_definition(obj):
             return NotImplemented if goes_by_name(obj) else self.by_value(obj)
         return (id(obj) in self.library_ids and library_reference(obj)) or NotImplemented
 
-    def by_value(self, definition: Any) -> Any:
+    def by_value(self, definition: Any) -> Parts:
+        """The parts that rebuild a function or class in a process that cannot import it."""
         if isinstance(definition, FunctionType):
             return self._function_parts(definition)
         if isinstance(definition, CachedFunction):
@@ -67,8 +70,11 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
             return pkgutil.resolve_name, (name,)
         return super().reducer_override(definition)
 
-    def globals_of(self, fn: FunctionType) -> tuple[Any, Items]:
-        """What loads as the namespace of `fn`, and the items to put in it: here, copies."""
+    def globals_of(self, fn: FunctionType) -> tuple[Call, Items]:
+        """An object that loads as the globals of `fn`, and the items to put in them.
+
+        Here the globals are a new dict for each module, with copies of the values that `fn` names.
+        """
         namespace = fn.__globals__
         if id(namespace) not in self._namespaces:
             basics = tuple((key, namespace[key]) for key in _MODULE_ATTRIBUTES if key in namespace)
@@ -77,17 +83,18 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
         items = _items({name: namespace[name] for name in names if name in namespace})
         return self._namespaces[id(namespace)], items
 
-    def _function_parts(self, fn: FunctionType) -> tuple[Any, ...]:
-        home = fn.__globals__.get("__name__", "")
+    def _function_parts(self, fn: FunctionType) -> Parts:
+        module = fn.__globals__.get("__name__", "")
         global_items: Items = ()
-        if is_library(home) and getattr(sys.modules.get(home), "__dict__", 0) is fn.__globals__:
-            namespace = Call(vars, Call(importlib.import_module, home))
+        if is_library(module) and getattr(sys.modules.get(module), "__dict__", 0) is fn.__globals__:
+            namespace = Call(vars, Call(importlib.import_module, module))
         else:
             namespace, global_items = self.globals_of(fn)
         annotations = {}
-        with contextlib.suppress(NameError):  # From Python 3.14, they are evaluated on demand.
+        with contextlib.suppress(NameError):  # From Python 3.14, annotations are evaluated here.
             annotations = fn.__annotations__
-        # Only tuples, since from_lambda leaves dicts to another pickler, which may fill them late.
+        # The state holds tuples and no dicts, because from_lambda leaves dicts to the outer
+        # pickler, which may not have filled them yet when `_fill` runs.
         state = (
             _submodules_used_by(fn),
             global_items,
@@ -100,17 +107,22 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
         return _new_function, (fn.__code__, namespace, fn.__closure__), state, None, None, _fill
 
 
-def _items(mapping: Mapping[Any, Any]) -> Items:
+def _items(mapping: Mapping[Any, object]) -> Items:
     return tuple((key, or_library_object(value)) for key, value in mapping.items())
 
 
-def _new_function(code: CodeType, namespace: dict[str, Any], cells: Any) -> FunctionType:
+def _new_function(
+    code: CodeType, namespace: dict[str, object], cells: tuple[CellType, ...] | None
+) -> FunctionType:
     namespace.setdefault("__builtins__", __builtins__)
     return FunctionType(code, namespace, closure=cells)
 
 
 def _fill(fn: Any, state: tuple[Any, ...]) -> None:
-    """A second step, since what a function refers to may refer back to the function."""
+    """Complete a function from `_new_function`.
+
+    This is a separate step, since what a function refers to may refer back to the function.
+    """
     submodules, global_items, cells, attributes, defaults, keyword_defaults, annotations = state
     for name in submodules:
         importlib.import_module(name)
@@ -124,13 +136,16 @@ def _fill(fn: Any, state: tuple[Any, ...]) -> None:
 
 
 def _submodules_used_by(fn: FunctionType) -> tuple[str, ...]:
-    """`xml.dom.Node` needs `xml.dom` imported, which importing the module `xml` does not do."""
+    """The submodules that must be imported before `fn` runs.
+
+    For example, `xml.dom.Node` needs `xml.dom`, which importing `xml` does not load.
+    """
     uses = uses_of(fn.__code__)
     found: list[ModuleType] = []
     for chain in uses.chains:
         found += modules_along(chain, fn.__globals__)
     packages = [value for value in captured_by(fn).values() if type(value) is ModuleType]
-    for package in packages:  # It grows as submodules are found.
+    for package in packages:  # The list grows as submodules are found.
         submodules = (sys.modules.get(f"{package.__name__}.{word}") for word in sorted(uses.words))
         packages += [each for each in filter(None, submodules) if each not in packages]
     found += packages
@@ -139,21 +154,26 @@ def _submodules_used_by(fn: FunctionType) -> tuple[str, ...]:
 
 
 def _importable_name(cls: type) -> str | None:
-    """For a type that cannot go by value, and misnames its module, as lmdb.open does."""
+    """The "module:name" under which a library keeps `cls`, or None.
+
+    This is for an extension type, such as `lmdb.open`, that cannot go by value and whose
+    `__module__` is wrong.
+    """
     for name, attributes in loaded_modules():
         if attributes.get(cls.__name__) is cls and is_library(name):
             return f"{name}:{cls.__name__}"
     return None
 
 
-def cached_function(fn: Callable[..., Any], parameters: dict[str, Any]) -> Any:
+def cached_function(fn: Callable[..., object], parameters: dict[str, Any]) -> Callable[..., object]:
     return functools.lru_cache(**parameters)(fn)
 
 
-def _code_parts(code: CodeType) -> tuple[Any, ...]:
-    """marshal keeps the file's name for tracebacks. Its version 2 gives equal bytes for equal code.
+def _code_parts(code: CodeType) -> Parts:
+    """Send a code object by marshal, which keeps the file's name for tracebacks.
 
-    That version cannot write a slice, which is a constant from Python 3.14, so those go apart.
+    Version 2 of marshal gives equal bytes for equal code. It cannot write a slice, which is a
+    constant from Python 3.14, so slices and nested code are pickled separately.
     """
     apart = {i: each for i, each in enumerate(code.co_consts) if type(each) in (slice, CodeType)}
     rest = _with_constants(code, tuple((index, None) for index in apart))
@@ -169,10 +189,10 @@ def new_cell() -> CellType:
     return CellType()
 
 
-_RULES: dict[type, Callable[[Any], Any]] = {
-    # Its function fills it. Closures that share a variable then still share it.
+_RULES: dict[type, Rule] = {
+    # A cell loads empty, and `_fill` sets its value. Closures that shared the cell still share it.
     CellType: lambda cell: (new_cell, ()),
     CodeType: _code_parts,
-    # It holds a lock before Python 3.12.
+    # Before Python 3.12, a cached_property holds a lock, which does not pickle.
     functools.cached_property: lambda it: (type(it), (it.func,), {"attrname": it.attrname}),
 }

@@ -4,7 +4,7 @@ import contextlib
 import dis
 import functools
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -13,6 +13,8 @@ _USES_ATTRIBUTE = {"LOAD_ATTR", "LOAD_METHOD", "STORE_ATTR"}
 
 
 class Uses(NamedTuple):
+    """The names and strings that a piece of code uses."""
+
     chains: tuple[tuple[str, ...], ...]  # `np.random.rand` is ("np", "random", "rand").
     imports: tuple[str, ...]  # A relative import keeps its leading dots.
     strings: frozenset[str]
@@ -22,7 +24,7 @@ class Uses(NamedTuple):
 
 @functools.lru_cache(maxsize=4096)
 def uses_of(code: CodeType) -> Uses:
-    """This includes the functions, classes and comprehensions inside `code`."""
+    """What `code` uses, including the functions, classes and comprehensions inside it."""
     chains: list[tuple[str, ...]] = []
     imports = []
     strings = set(_strings(code.co_consts))
@@ -60,7 +62,7 @@ def modules_along(chain: tuple[str, ...], namespace: Mapping[str, Any]) -> Itera
         namespace = vars(module)
 
 
-def captured_by(fn: FunctionType) -> dict[int, Any]:
+def captured_by(fn: FunctionType) -> dict[int, object]:
     """The values of the variables that `fn` closes over, by their place in its closure."""
     values = {}
     for index, cell in enumerate(fn.__closure__ or ()):
@@ -69,7 +71,7 @@ def captured_by(fn: FunctionType) -> dict[int, Any]:
     return values
 
 
-def _strings(constants: Any) -> Iterator[str]:
+def _strings(constants: Iterable[object]) -> Iterator[str]:
     for constant in constants:
         if isinstance(constant, str):
             yield constant
