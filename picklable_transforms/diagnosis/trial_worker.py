@@ -93,6 +93,8 @@ class _ImportBarrier:
 class TrialLoop:
     """Calls the real loop. It sends each `Stage`, `Observation` and `Failure` through `pipe`."""
 
+    ends_with_parent = True  # Read by `WorkerProcess`, which otherwise sees to that.
+
     def __init__(
         self,
         loop: Callable[..., None],

@@ -59,7 +59,9 @@ class WorkerProcess(ScriptAwareProcess):
             _epoch_payloads[loop["done_event"]] = payload
 
     def run(self) -> None:
-        if self._loop_arguments():
+        # A diagnosis has more to clean up than we do, and our exit must not cut that short.
+        ends_itself = getattr(call_of(self)[0], "ends_with_parent", False)
+        if self._loop_arguments() and not ends_itself:
             end_with_parent()
         try:
             super().run()

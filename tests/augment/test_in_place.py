@@ -25,7 +25,7 @@ def erase(image, target):
 @pytest.mark.parametrize(
     "before",
     [[], [augment.RandomHorizontalFlip(0)], [augment.CenterCrop(20)], [lambda *pair: pair]],
-    ids=repr,
+    ids=["nothing", "no flip", "a crop", "a lambda"],
 )
 def test_the_callers_inputs_are_out_of_reach(as_image, before):
     target = {"boxes": [[12, 8, 20, 20]], "masks": np.ones((1, 30, 40), bool)}

@@ -1,7 +1,6 @@
 """Following the printed advice gives a batch, for every kind of finding."""
 
 import json
-import os
 import re
 import subprocess
 import sys
@@ -11,7 +10,7 @@ import pytest
 from picklable_transforms.culprits.report import FIXES
 from picklable_transforms.handles.table import HANDLES
 
-from ..helpers import ROOT, RUN, run_cells, run_python, write
+from ..helpers import RUN, child_environment, run_cells, run_python, write
 from . import advised
 
 OFFER = "`picklable-transforms run`"
@@ -89,7 +88,7 @@ def test_the_printed_command_repairs_the_script(tmp_path):
     assert fixes.keys() == {"lambda", "local-function", "local-class", "under-guard"}
     (words,) = {re.match(r"Run `picklable-transforms (.*?)`", fix)[1] for fix in fixes.values()}
     command = f'"{sys.executable}" -m picklable_transforms {words}'
-    subprocess.run(command, shell=True, check=True, env={**os.environ, "PYTHONPATH": str(ROOT)})
+    subprocess.run(command, shell=True, check=True, env=child_environment())
     assert run_python(script).stdout == "-9\n"
 
 

@@ -18,7 +18,7 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 import picklable_transforms as pt
 
-from ..helpers import ROOT, START_METHODS, run_python, write
+from ..helpers import START_METHODS, child_environment, run_python, write
 
 
 class Healthy:
@@ -263,7 +263,8 @@ STUCK = """
             time.sleep(300)
 
     if __name__ == "__main__":
-        loader = DataLoader(Stuck(), num_workers=1, multiprocessing_context=sys.argv[1])
+        context = pt.worker_context() if sys.argv[1] == "ours" else sys.argv[1]
+        loader = DataLoader(Stuck(), num_workers=1, multiprocessing_context=context)
         list(loader) if sys.argv[2:] else pt.diagnose(loader)
 """
 
@@ -290,6 +291,7 @@ def is_running(pid):
         ("stuck.py spawn", "SIGTERM"),
         ("stuck.py forkserver", "SIGTERM"),
         ("stuck.py spawn", "SIGKILL"),
+        ("stuck.py ours", "SIGKILL"),
         ("-m picklable_transforms check stuck.py fork iterate", "SIGTERM"),
     ],
 )
@@ -297,7 +299,7 @@ def test_nothing_is_left_behind_after_a_signal(command, signal_name, tmp_path):
     write(tmp_path / "stuck.py", STUCK)
     number = getattr(signal, signal_name)
     with tempfile.TemporaryDirectory() as folder:  # A socket's path must be short.
-        environment = {**os.environ, "TMPDIR": folder, "PYTHONPATH": str(ROOT)}
+        environment = child_environment(TMPDIR=folder)
         process = subprocess.Popen(
             [sys.executable, *command.split()], cwd=tmp_path, env=environment
         )

@@ -8,7 +8,7 @@ import zipapp
 
 import pytest
 
-from ..helpers import ROOT, RUN, run_python, write
+from ..helpers import ROOT, RUN, child_environment, run_python, write
 
 LOOKS_AROUND = """
     import atexit, os, sys
@@ -35,7 +35,7 @@ ENDINGS = {
 
 
 def outcome(folder, *arguments):
-    environment = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONIOENCODING": "utf-8"}
+    environment = child_environment(PYTHONIOENCODING="utf-8")
     command = [sys.executable, *arguments]
     done = subprocess.run(command, cwd=folder, env=environment, input=b"in", capture_output=True)
     return done.returncode, done.stdout, done.stderr

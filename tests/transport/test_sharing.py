@@ -16,7 +16,7 @@ import torch
 
 import picklable_transforms as pt
 
-from ..helpers import ROOT, RUN, run_python, write
+from ..helpers import RUN, child_environment, run_python, write
 from ..loading import in_worker, loader_for
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
@@ -131,7 +131,7 @@ def test_a_small_dev_shm(tmp_path):
     if subprocess.run([*with_small, "true"], capture_output=True).returncode:
         pytest.skip("a private /dev/shm cannot be mounted here")
     command = [*with_small, sys.executable, write(tmp_path / "train.py", script)]
-    output = subprocess.check_output(command, env={**os.environ, "PYTHONPATH": str(ROOT)})
+    output = subprocess.check_output(command, env=child_environment())
     assert int(output) == 5 << 20
 
 
