@@ -21,6 +21,18 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: python -m pip install -e ".[test]"
       - run: python -m pytest
+      - run: python -m pytest -m slow
+
+  oldest-torch:
+    runs-on: ubuntu-latest
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.10"
+      - run: python -m pip install torch==2.5.0 torchvision==0.20.0 -e ".[test]"
+      - run: python -m pytest -m ""
 
   integration:
     runs-on: ubuntu-latest
@@ -32,7 +44,7 @@ jobs:
       - run: python -m pip install -e ".[test,integration]"
       - run: python -m pip install --no-deps albumentations==2.0.8 albucore==0.0.24
       - run: python -m pip install pydantic simsimd stringzilla
-      - run: REQUIRE_INTEGRATION=1 python -m pytest tests/integration
+      - run: REQUIRE_INTEGRATION=1 python -m pytest -m "" tests/integration tests/upstream
 
   lint:
     runs-on: ubuntu-latest
