@@ -4,21 +4,16 @@ import dataclasses
 import gc
 import io
 import linecache
+import runpy
 import sys
 from typing import IO, Any
 
 # The attribute in which `abc` keeps its caches on a class.
 ABC_CACHE = "_abc_impl"
 
-
-def run_module_as_main(name: str, alter_argv: bool = True) -> None:
-    """Run a module in the current `__main__`, as `python -m` does.
-
-    runpy's public functions put the old `__main__` back, while threads may still need the new one.
-    """
-    import runpy
-
-    runpy._run_module_as_main(name, alter_argv)  # type: ignore[attr-defined]
+# Runs a module in the current `__main__`, as `python -m` does. runpy's public functions put the old
+# `__main__` back, while threads may still need the new one. A wrapper would show in tracebacks.
+run_module_as_main = runpy._run_module_as_main  # type: ignore[attr-defined]
 
 
 def is_held_by_this_thread(reentrant_lock: Any) -> bool:

@@ -12,6 +12,7 @@ DOCUMENTED = {
     *("_exit", "_getframe", "_current_frames", "_type_"),  # os, sys and ctypes.
     *("_v_file", "_v_isopen", "_v_pathname"),  # PyTables.
     "_ih",  # IPython.
+    "_typeshed",  # Type checkers.
 }
 # Parts of the names that we make up, in the codemod's output and for Lightning's hooks.
 FRAGMENTS = {"_step", "_pt", "_dataloader"}
