@@ -25,6 +25,7 @@ def blocks(language):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", blocks("python"))
 def test_example_runs_with_spawned_workers(code, tmp_path):
     for package in re.findall("albumentations|hydra|skimage", code):
@@ -56,6 +57,7 @@ def test_settings_are_accepted(text, tmp_path):
     assert main(["from-lambda", str(tmp_path)]) == 1
 
 
+@pytest.mark.slow
 def test_the_main_example(tmp_path):
     pytest.importorskip("skimage")
     assert "samples/s" in run_python(ROOT / "examples" / "ssd_workers.py", cwd=tmp_path).stdout
@@ -63,6 +65,7 @@ def test_the_main_example(tmp_path):
         assert picture.size == (1210, 606)
 
 
+@pytest.mark.slow
 def test_the_coco_example(tmp_path):
     pytest.importorskip("skimage")
     pytest.importorskip("pycocotools")

@@ -211,6 +211,7 @@ def assert_same_distribution(ours, theirs, count=600):
         assert np.abs(gaps).max() / count < 2.23 * np.sqrt(2 / count)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "arguments", "options"),
     [

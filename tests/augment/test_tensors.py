@@ -248,6 +248,7 @@ class Augmented:
         return image.numpy().tobytes() + target["masks"].numpy().tobytes()
 
 
+@pytest.mark.slow
 def test_workers_give_the_same_batches_however_they_start():
     epochs = []
     for method in START_METHODS:

@@ -90,6 +90,7 @@ def test_one_fix_cures_every_program_and_changes_no_result(tmp_path):
         assert outcome.called == outcome.sent == outcome.expected, outcome.source
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flags", [[], ["--unsafe-fixes"]], ids=["safe", "unsafe"])
 def test_standalone_fixes(flags, tmp_path):
     report, outcomes = run_before_and_after(tmp_path, SOURCES, "--standalone", *flags)

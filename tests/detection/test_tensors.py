@@ -105,6 +105,7 @@ class Augmented:
         return np.concatenate([self.transform(noise())[0].ravel() for _ in range(5)]).tobytes()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", START_METHODS)
 def test_no_two_workers_or_epochs_repeat_their_draws(method):
     loader = DataLoader(Augmented(), None, num_workers=2, multiprocessing_context=method)

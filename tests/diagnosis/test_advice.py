@@ -13,6 +13,8 @@ from picklable_transforms.handles.table import HANDLES
 from ..helpers import RUN, child_environment, run_cells, run_python, write
 from . import advised
 
+pytestmark = pytest.mark.slow
+
 OFFER = "`picklable-transforms run`"
 
 

@@ -6,6 +6,8 @@ import pytest
 
 from ..helpers import run_python, write
 
+pytestmark = pytest.mark.slow
+
 SETTINGS = """
     import argparse, enum
     class Mode(enum.Enum):

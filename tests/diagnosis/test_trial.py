@@ -20,6 +20,8 @@ import picklable_transforms as pt
 
 from ..helpers import START_METHODS, child_environment, run_python, write
 
+pytestmark = pytest.mark.slow
+
 
 class Healthy:
     def __init__(self):

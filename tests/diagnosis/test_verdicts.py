@@ -10,6 +10,8 @@ import pytest
 from ..helpers import START_METHODS, run_python
 from . import loaders
 
+pytestmark = pytest.mark.slow
+
 # A spawned worker takes seconds, so where there are other methods spawn gets only some rows.
 SPAWNED = ["worker info", "torch.Generator", "more tensors than the fork server takes"]
 ALL_SPAWNED = "forkserver" not in START_METHODS or os.environ.get("SPAWN_EVERY_ROW")

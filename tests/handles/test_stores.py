@@ -15,6 +15,8 @@ from ..helpers import can_replace, run_python, write
 from ..loading import assert_reads_as_parent, assert_refused, in_worker
 from ..workers.stores import make_stores
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(autouse=True)
 def stores(keep, tmp_path):

@@ -10,6 +10,8 @@ from picklable_transforms import augment, points, vision
 
 from ..test_pickle_matrix import every_transform
 
+pytestmark = pytest.mark.slow
+
 YAML = """
 size: [30, 40]
 ssd:

@@ -8,6 +8,8 @@ import pytest
 from ..helpers import run_python, write
 from . import wrapped
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("package", wrapped.WRAPPERS)
 def test_the_verdict_on_a_wrapped_loader_is_what_iterating_does(needs, package):

@@ -6,6 +6,8 @@ import pytest
 
 from ..helpers import RUN, needs_fork, run_python, write
 
+pytestmark = pytest.mark.slow
+
 SCRIPTS = Path(__file__).parent / "scripts"
 PACKAGES = {
     "accelerate_loader": "accelerate",

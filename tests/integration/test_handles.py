@@ -9,6 +9,8 @@ import picklable_transforms as pt
 from ..helpers import can_replace, noise
 from ..loading import assert_reads_as_parent, assert_refused
 
+pytestmark = pytest.mark.slow
+
 
 def advice_for(handle):
     (found,) = pt.diagnose([handle]).findings

@@ -6,6 +6,8 @@ import pytest
 from ..helpers import needs_fork
 from ..workers.test_stored_generators import two_epochs
 
+pytestmark = pytest.mark.slow
+
 
 class Augmented:
     def __init__(self, transform):

@@ -8,6 +8,8 @@ import picklable_transforms as pt
 from ..helpers import needs_fork, run_python, write
 from ..loading import Reads, loader_for
 
+pytestmark = pytest.mark.slow
+
 
 def test_absl_flags(needs, tmp_path):
     needs("absl")

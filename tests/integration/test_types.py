@@ -3,7 +3,11 @@
 import json
 import sys
 
+import pytest
+
 from ..helpers import run_python, write
+
+pytestmark = pytest.mark.slow
 
 PROGRAM = """
     import numpy as np

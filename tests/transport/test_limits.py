@@ -17,6 +17,8 @@ import picklable_transforms as pt
 from ..helpers import needs_fork, run_python, write
 from ..loading import in_worker, loader_for
 
+pytestmark = pytest.mark.slow
+
 SCRIPT = """
     import argparse, multiprocessing, os, sqlite3, tempfile, warnings
     import numpy as np

@@ -26,6 +26,7 @@ COMMANDS = {
     "notebook": ["-c", AS_NOTEBOOK],
     "unguarded": [*RUN, "unguarded.py"],
 }
+WAYS = [way if way == "script" else pytest.param(way, marks=pytest.mark.slow) for way in COMMANDS]
 
 
 @functools.cache
@@ -49,7 +50,7 @@ def recorded():
 
 @needs_fork
 @pytest.mark.parametrize("row", ROWS)
-@pytest.mark.parametrize("way", COMMANDS)
+@pytest.mark.parametrize("way", WAYS)
 def test_forkserver(way, row):
     alone = results(way)["alone"]
     assert "failed" not in str(alone["fork"][row])
@@ -57,7 +58,7 @@ def test_forkserver(way, row):
 
 
 @pytest.mark.parametrize("row", ROWS)
-@pytest.mark.parametrize("way", COMMANDS)
+@pytest.mark.parametrize("way", WAYS)
 def test_spawn(way, row):
     together = results(way)["together"]
     assert "failed" not in str(recorded()[row])

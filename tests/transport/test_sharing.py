@@ -19,6 +19,8 @@ import picklable_transforms as pt
 from ..helpers import RUN, child_environment, run_python, write
 from ..loading import in_worker, loader_for
 
+pytestmark = pytest.mark.slow
+
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 
 

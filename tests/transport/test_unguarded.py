@@ -6,6 +6,8 @@ import pytest
 
 from ..helpers import RUN, needs_fork, run_python, write
 
+pytestmark = pytest.mark.slow
+
 HEAD = """
 import multiprocessing, sys, threading
 from tests.loading import in_worker

@@ -47,6 +47,7 @@ def test_lmdb(needs, tmp_path):
         assert type(env.open_db()) is pkgutil.resolve_name(libraries.LMDB_DATABASE)
 
 
+@pytest.mark.slow
 def test_openslide(needs, tmp_path):
     path = str(tmp_path / "slide.tiff")
     needs("tifffile").imwrite(path, np.zeros((32, 32, 3), np.uint8), tile=(16, 16))
@@ -54,6 +55,7 @@ def test_openslide(needs, tmp_path):
         assert libraries.openslide_path(slide) == path
 
 
+@pytest.mark.slow
 def test_onnxruntime(needs):
     path = needs("onnxruntime.datasets").get_example("sigmoid.onnx")
     with open(path, "rb") as file:
@@ -62,6 +64,7 @@ def test_onnxruntime(needs):
     assert [*map(libraries.onnx_model, sessions)] == sources
 
 
+@pytest.mark.slow
 def test_omegaconf(needs):
     omegaconf = needs("omegaconf")
     resolvers = libraries.omegaconf_resolvers(omegaconf.basecontainer)

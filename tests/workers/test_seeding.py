@@ -12,6 +12,8 @@ import picklable_transforms as pt
 
 from ..helpers import START_METHODS, noise, run_python, write
 
+pytestmark = pytest.mark.slow
+
 
 class Draws:
     def __len__(self):

@@ -14,6 +14,8 @@ import picklable_transforms as pt
 
 from ..helpers import START_METHODS
 
+pytestmark = pytest.mark.slow
+
 
 class Slotted:
     __slots__ = ("__private", "unset")
