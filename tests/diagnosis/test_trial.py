@@ -309,7 +309,7 @@ def test_nothing_is_left_behind_after_a_signal(command, signal_name, tmp_path):
         process.send_signal(number)
         assert process.wait(60) == -number
         wait_until(lambda: not any(map(is_running, (tmp_path / "pids").read_text().split())))
-        assert not os.listdir(folder)
+        wait_until(lambda: not os.listdir(folder))  # A fork server ends after its workers.
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
