@@ -189,8 +189,9 @@ def test_a_submodule_is_imported_where_the_code_loads(tmp_path):
 
 
 @pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="it holds Python 3.11's bytecode")
-def test_a_lambda_pickled_by_the_first_release_loads():
-    stored = pickle.loads((ROOT / "tests" / "fixtures" / "wrapped-lambda-1.pkl").read_bytes())
+@pytest.mark.parametrize("form", [1, 2])
+def test_a_lambda_pickled_by_a_release_loads(form):
+    stored = pickle.loads((ROOT / "tests" / "fixtures" / f"wrapped-lambda-{form}.pkl").read_bytes())
     assert_same(stored(np.eye(3)), np.eye(3) * 3)
 
 
