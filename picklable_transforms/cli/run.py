@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--method",
         choices=METHODS,
-        help="how workers start; by default forkserver on Linux, and spawn elsewhere",
+        help="how workers start; by default the real fork on Linux, and spawn elsewhere",
     )
     Script.add_arguments(parser, "[--method METHOD]")
 

@@ -8,6 +8,8 @@ import stat
 import sys
 from pathlib import Path
 
+from ..workers import forking
+
 _MAP_FIXED = 0x10
 
 
@@ -18,27 +20,18 @@ def stop_sharing() -> None:
     """
     if sys.platform != "linux":
         return
-    import fcntl
-
+    forking.reopen(forking.read_positions())
     descriptors = {}
     for number in map(int, os.listdir("/proc/self/fd")):
         with contextlib.suppress(OSError):  # The descriptor that listed the folder is closed.
             if stat.S_ISREG((status := os.fstat(number)).st_mode):
                 device = f"{os.major(status.st_dev):02x}:{os.minor(status.st_dev):02x}"
                 descriptors[device, str(status.st_ino)] = number
-                if fcntl.fcntl(number, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY:
-                    _reopen(number)
     for line in os.fsdecode(Path("/proc/self/maps").read_bytes()).strip().split("\n"):
         span, access, offset, device, inode = line.split()[:5]
         if access == "rw-s" and (device, inode) in descriptors:
             start, end = (int(address, 16) for address in span.split("-"))
             _map_privately(start, end - start, descriptors[device, inode], int(offset, 16))
-
-
-def _reopen(number: int) -> None:
-    with open(f"/proc/self/fd/{number}", "rb", buffering=0) as file:
-        file.seek(os.lseek(number, 0, os.SEEK_CUR))
-        os.dup2(file.fileno(), number, os.get_inheritable(number))
 
 
 def _map_privately(start: int, size: int, descriptor: int, offset: int) -> None:

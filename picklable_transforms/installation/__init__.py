@@ -20,11 +20,12 @@ METHODS: tuple[Method, ...] = ("spawn",) if sys.platform == "win32" else ("spawn
 
 
 def install(method: Method | None = None) -> "Installation":
-    """Give every DataLoader that has workers `worker_context(method)`, whoever builds it.
+    """Give every DataLoader workers that are copies of this program, whoever builds it.
 
-    A context object that was passed to a loader is respected, and so is "fork" where it exists.
-    Python processes started from now on, such as the ranks of `mp.spawn`, do the same. In a `with`
-    statement, this lasts until the end of the block.
+    On Linux they are forked, unless `method` or the program names another way to start them.
+    Otherwise they come from `worker_context`. A context object that was passed to a loader is
+    respected, and so is "fork" where it exists. Python processes started from now on, such as the
+    ranks of `mp.spawn`, do the same. In a `with` statement, this lasts until the end of the block.
     """
     if method is not None and method not in METHODS:
         raise ValueError(f"expected method to be one of {list(METHODS)}, got {method!r}")
@@ -58,6 +59,10 @@ def _context(named_method: str | None) -> "BaseContext":
 
 @functools.cache
 def _context_for(method: Method | None) -> "BaseContext":
+    if method is None and sys.platform == "linux":
+        from ..workers.forking import ForkContext
+
+        return ForkContext()
     from ..workers.context import installed_context
 
     return installed_context(method)

@@ -1,11 +1,13 @@
-"""The two attributes that `install` replaces."""
+"""The attributes that `install` replaces."""
 
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from ..upstream import DEFAULT_CONTEXT
 from .patches import Targets
 
 if TYPE_CHECKING:
@@ -21,7 +23,13 @@ def targets(get_context: ContextGetter) -> Targets:
     return {
         "torch.utils.data.dataloader": {"DataLoader.multiprocessing_context": context_property},
         "multiprocessing.synchronize": {"SemLock.__init__": _lock_constructor},
+        "multiprocessing.context": {DEFAULT_CONTEXT: _fork_on_linux},
     }
+
+
+def _fork_on_linux(default: BaseContext) -> BaseContext:
+    """Python 3.14's default is forkserver. Once used, it would pass for the program's own wish."""
+    return default.get_context("fork") if sys.platform == "linux" else default
 
 
 def _context_property(original: Any, get_context: ContextGetter) -> property:

@@ -55,6 +55,45 @@ def test_what_the_loader_was_given():
         pt.install("fork")
 
 
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks by default")
+
+
+@on_linux
+@pytest.mark.parametrize(
+    ("options", "statement", "method"),
+    [
+        ([], "multiprocessing.Value('i')", "fork"),  # This fixes Python's default method.
+        ([], "multiprocessing.set_start_method('fork')", "fork"),
+        ([], "multiprocessing.set_start_method('spawn')", "spawn"),
+        (["--method", "forkserver"], "", "forkserver"),
+    ],
+)
+def test_linux_forks_unless_a_method_is_named(tmp_path, options, statement, method):
+    script = f"""
+        import multiprocessing
+        from torch.utils.data import DataLoader
+
+        {statement}
+        method = lambda _: multiprocessing.get_start_method()
+        print(*DataLoader([1], num_workers=1, collate_fn=method))
+    """
+    assert run_python(*RUN, *options, write(tmp_path / "t.py", script)).stdout == f"{method}\n"
+
+
+@on_linux
+def test_forked_workers_have_their_own_positions_and_return_local_classes(tmp_path):
+    class Sample(bytes):
+        pass
+
+    (tmp_path / "data").write_bytes(b"abcdef")
+    with pt.install(), open(tmp_path / "data", "rb", buffering=0) as file:
+        file.read(1)
+        read = lambda _: Sample(file.read(1))
+        samples = list(DataLoader(range(4), num_workers=2, collate_fn=read))
+        assert (samples, file.read(1)) == ([b"b", b"b", b"c", b"c"], b"b")
+    assert {type(sample) for sample in samples} == {Sample}
+
+
 def test_ordinary_tensors_are_private_and_shared_objects_are_shared():
     def change(held):
         ordinary, shared, counter = held

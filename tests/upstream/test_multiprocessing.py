@@ -3,12 +3,14 @@
 import ctypes
 import multiprocessing
 import multiprocessing.util
+import operator
 import pickle
 import queue
 import threading
 
 import pytest
 
+from picklable_transforms import upstream
 from picklable_transforms.upstream import processes
 
 from ..helpers import needs_fork, run_python, write
@@ -139,3 +141,8 @@ def test_the_fork_server(tmp_path):
     """
     output = run_python(write(tmp_path / "main.py", script)).stdout
     assert output.split("then")[1].split() == ["finalized"] * 2
+
+
+def test_default_context():
+    default = operator.attrgetter(upstream.DEFAULT_CONTEXT)(multiprocessing.context)
+    assert default.get_start_method() == multiprocessing.get_all_start_methods()[0]
