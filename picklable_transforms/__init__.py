@@ -6,24 +6,26 @@ Each name is imported on first use, because a spawned worker pays for every impo
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from . import _stored_names  # noqa: F401
+
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from . import augment as augment
     from . import points as points
     from . import vision as vision
+    from ._workers.context import worker_context as worker_context
+    from ._workers.handles.table import register_handle as register_handle
+    from ._workers.installation import install as install
+    from ._workers.tools import *  # noqa: F403
     from .core.randomness import random_source as random_source
     from .core.transform import Transform as Transform
     from .detection import *  # noqa: F403
     from .diagnosis import *  # noqa: F403
-    from .handles.table import register_handle as register_handle
-    from .installation import install as install
     from .previewing import preview as preview
     from .storage import from_config as from_config
     from .storage import safe_globals as safe_globals
     from .storage import to_config as to_config
-    from .workers import *  # noqa: F403
-    from .workers.context import worker_context as worker_context
 else:
     _EXPORTS = {
         "core.transform": "Transform",
@@ -37,11 +39,11 @@ else:
             ToTensor TrainAugmentation
         """,
         "previewing": "preview",
-        "workers": "CollateDetection CollateFirst CollateZip PerProcess SeedWorker",
-        "transport.pickling.from_lambda": "from_lambda",
-        "workers.context": "worker_context",
-        "installation": "install",
-        "handles.table": "register_handle",
+        "_workers.tools": "CollateDetection CollateFirst CollateZip PerProcess SeedWorker",
+        "_workers.lambdas.from_lambda": "from_lambda",
+        "_workers.context": "worker_context",
+        "_workers.installation": "install",
+        "_workers.handles.table": "register_handle",
         "diagnosis": "Finding Report assert_picklable diagnose",
     }
     _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}

@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any
 import cv2
 import numpy as np
 
+from .._compat import is_instance
 from ..core.values import NUMERIC_KINDS, Array, describe, is_pil_image, is_tensor
 from ..imaging.fused_image import FusedImage
 from ..imaging.geometry.move import Move
 from ..imaging.pixels import Deferred, Window, checked_image, in_native_order, whole
-from ..upstream import is_instance
 
 if TYPE_CHECKING:
     from PIL.Image import Image as PilImage

@@ -18,5 +18,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         subparser = commands.add_parser(name, help=about, description=about)
         subparser.set_defaults(execute=command.execute, parser=subparser)
         command.add_arguments(subparser)
+    parser.set_defaults(is_own_process=arguments is None)
     options = parser.parse_args(arguments)
     return options.execute(options)

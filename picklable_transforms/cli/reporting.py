@@ -7,7 +7,7 @@ import sys
 import threading
 from typing import TYPE_CHECKING, NoReturn, Protocol
 
-from ..installation.subprocesses import CHECK_VARIABLE, pass_on
+from .._workers.installation.subprocesses import CHECK_VARIABLE, pass_on
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Listener
@@ -107,7 +107,7 @@ def _exit_at_once(status: int) -> NoReturn:
     """
     import multiprocessing
 
-    from ..upstream.processes import run_finalizers
+    from .._compat.processes import run_finalizers
 
     with contextlib.suppress(Exception):
         sys.stderr.flush()

@@ -4,7 +4,8 @@ import argparse
 import importlib
 import sys
 
-from ..installation import METHODS, install
+from .._workers.installation import METHODS, install
+from .restarting import restart_with_known_seed
 from .script import Script, without_our_frames
 
 
@@ -19,8 +20,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(options: argparse.Namespace) -> int:
     script = Script.from_options(options)
+    if options.is_own_process:
+        restart_with_known_seed()
     install(options.method)
-    # multiprocessing notes the working directory at import, for workers to find the script by.
+    # multiprocessing notes the working directory at import, for a plain spawn to find the script by.
     importlib.import_module("multiprocessing")
     try:
         try:

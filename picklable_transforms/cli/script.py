@@ -11,7 +11,7 @@ from importlib.machinery import SourceFileLoader, SourcelessFileLoader
 from types import ModuleType, TracebackType
 from typing import Any, NamedTuple
 
-from ..upstream.cpython import run_module_as_main
+from .._compat.cpython import run_module_as_main
 
 
 class Script(NamedTuple):

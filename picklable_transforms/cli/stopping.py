@@ -15,9 +15,9 @@ from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from ..installation.patches import Patches, Targets
-from ..installation.subprocesses import CHECK_VARIABLE, pass_on
-from ..upstream.pytorch import LOADER_ITERATOR
+from .._compat.pytorch import LOADER_ITERATOR
+from .._workers.installation.patches import Patches, Targets
+from .._workers.installation.subprocesses import CHECK_VARIABLE, pass_on
 from .reporting import Relay, Reporter
 
 if TYPE_CHECKING:

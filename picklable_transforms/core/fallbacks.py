@@ -13,7 +13,7 @@ from types import CodeType, FunctionType
 
 import numpy as np
 
-from ..transport.program.bytecode import modules_along, uses_of
+from .._workers.program.bytecode import modules_along, uses_of
 
 # What `or` compiles to after its left side: in Python 3.10 and 3.11, and from 3.12 on.
 _OR = (["JUMP_IF_TRUE_OR_POP"], ["COPY", "POP_JUMP_IF_TRUE"])

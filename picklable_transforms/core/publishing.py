@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from types import FunctionType
 from typing import Any
 
-from ..upstream.cpython import set_source_lines
+from .._compat.cpython import set_source_lines
 
 
 def publish(module: str, namespace: Mapping[str, Any]) -> None:

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..upstream.libraries import global_bit_generator
+from .._compat.libraries import global_bit_generator
 
 Rng: TypeAlias = np.random.Generator
 

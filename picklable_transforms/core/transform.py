@@ -6,8 +6,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from ..transport.pickling.from_lambda import wrap_function
-from ..upstream.cpython import hide_from_is_dataclass
+from .._compat.cpython import hide_from_is_dataclass
+from .._workers.lambdas.from_lambda import wrap_function
 from .checks import blame
 from .values import freeze, map_leaves, pack, same, show, unpack
 

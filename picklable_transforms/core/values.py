@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ..upstream import is_instance
+from .._compat import is_instance
 
 Array: TypeAlias = NDArray[Any]
 

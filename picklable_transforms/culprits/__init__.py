@@ -1,4 +1,1 @@
-"""Finding the objects that cannot be sent to a worker, without starting one.
-
-The diagnosis begins with this search, and `worker_context` uses it to explain its errors.
-"""
+"""Finding the objects that cannot be sent to a worker, without starting one. The diagnosis begins so."""

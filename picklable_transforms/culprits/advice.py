@@ -9,29 +9,19 @@ import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from ..handles.row import package_of
+from .._workers.handles.row import package_of
+from .._workers.queue import RETURN_PLAIN_DATA
 from . import locations
 from .blame import Culprit, is_made_by_its_holder, is_users
-from .report import FIXES, Finding, Location, Report, identity_of
+from .report import FIXES, Finding, Location, identity_of
 from .search import find_culprits
 
-RETURN_PLAIN_DATA = (
-    "Make the dataset return plain data, such as tensors, arrays, numbers and strings, as each "
-    "batch is pickled for its way back."
-)
 # Kinds whose usual fix also works for an object in a batch.
 _CURED_IN_A_SAMPLE = ("local-class", "runtime-class", "shadowed", "requires-grad")
 # Kinds that keep their usual fix even inside a library's object.
 _CURED_ANYWHERE = ("start-method", "memmap", "large-array", "too-many-tensors")
 _NOT_CURED_BY_RUN = ("stored-rng", "load-failed", "getstate-changes")
 _CODEMOD_KINDS = ("lambda", "local-function", "local-class", "under-guard")
-
-
-def explain_failure(roots: Mapping[str, object], is_batch: bool = False) -> str | None:
-    """A report of what `worker_context` cannot send, if the search finds any."""
-    findings = batch_findings(roots, by_value=True) if is_batch else search(roots, by_value=True)
-    report = Report(tuple(found for found in findings if found.severity == "error"))
-    return None if report.ok else str(report)
 
 
 def search(roots: Mapping[str, object], by_value: bool) -> list[Finding]:

@@ -6,9 +6,9 @@ from collections.abc import Iterable
 from types import BuiltinMethodType, FunctionType, MethodType
 from typing import NamedTuple, cast
 
-from ..transport.program.by_name import is_definition
-from ..transport.program.modules import is_library
-from ..upstream import is_instance
+from .._compat import is_instance
+from .._workers.program.by_name import is_definition
+from .._workers.program.modules import is_library
 from . import locations
 from .graph import Node
 from .report import Location

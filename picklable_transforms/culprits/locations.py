@@ -13,8 +13,8 @@ from functools import lru_cache
 from types import CodeType, FrameType
 from typing import Any
 
-from ..transport.program.modules import is_library
-from ..transport.program.namespaces import Home, Place
+from .._workers.program.modules import is_library
+from .places import Place
 from .report import Location
 
 
@@ -52,9 +52,9 @@ def of_global(place: Place, path: str) -> Location | None:
     The candidates are the assignments in the global's module and in the script. The one whose
     target matches the most of `path` wins. In a tie, the script wins, and then the later line.
     """
-    home, dotted_path, found = place.home, f".{'.'.join(_split_path(path))}.", []
-    for order, each in enumerate(dict.fromkeys([home, Home("__main__")])):
-        file = None if is_library(each.name) else each.globals().get("__file__")
+    home, dotted_path, found = place.module, f".{'.'.join(_split_path(path))}.", []
+    for order, each in enumerate(dict.fromkeys([home, "__main__"])):
+        file = None if is_library(each) else getattr(sys.modules.get(each), "__file__", None)
         for target, line in _global_targets(_nodes_in(file)[:1]) if file else ():
             steps = _split_path(target)
             is_another_variable = each != home and len(steps) == 1

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from ..handles.table import HANDLES
+from .._workers.handles.table import HANDLES
 
 Severity = Literal["error", "warning"]
 

@@ -2,28 +2,31 @@
 
 import io
 import pickle
+import sys
 from collections import OrderedDict
 from multiprocessing.reduction import ForkingPickler
 from pickle import DEFAULT_PROTOCOL
-from types import FunctionType, ModuleType
+from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from .._compat import is_instance
+from .._compat.processes import is_fork_only_lock
+from .._compat.pytorch import is_compiled, wrapped_datapipe
+from .._workers.batch_pickler import BatchPickler
+from .._workers.copying import rules as copying
+from .._workers.handles.arrays import mapped_file
+from .._workers.handles.descriptors import Descriptor
+from .._workers.handles.same_file import forget_open_files
+from .._workers.handles.table import advice_on, row_of, row_of_unpicklable
+from .._workers.lambdas.library_objects import address_of, is_generator, library_addresses
+from .._workers.memory.spawning import is_pickled_per_worker
+from .._workers.program.by_name import goes_by_name, is_definition, look_up
+from .._workers.program.bytecode import captured_by
+from .._workers.program.modules import MAIN_NAMES, is_library, script_file
 from ..core.values import is_storage, is_tensor
-from ..handles.arrays import mapped_file
-from ..handles.same_file import forget_open_files
-from ..handles.table import advice_on, row_of, row_of_unpicklable
-from ..transport.memory.spawning import Descriptor
-from ..transport.pickling.batch_pickler import BatchPickler
-from ..transport.pickling.library_objects import address_of, is_generator, library_addresses
-from ..transport.pickling.worker_pickler import WorkerPickler
-from ..transport.program.by_name import goes_by_name, is_definition, look_up
-from ..transport.program.modules import MAIN_NAMES, is_library, main_script
-from ..upstream import is_instance
-from ..upstream.processes import is_fork_only_lock
-from ..upstream.pytorch import is_compiled, wrapped_datapipe
 from . import locations
 from .report import Location, Severity
 
@@ -45,19 +48,23 @@ class Problem(NamedTuple):
     advice: str | None = None
 
 
+_FORK_ONLY = Problem("start-method", "a lock that was made for the fork start method")
+
+
 class Rules:
     """Judges objects as the pickler of a plain spawn would, or with `by_value` as ours would."""
 
     def __init__(self, by_value: bool, is_batch: bool = False) -> None:
-        our_class = BatchPickler if is_batch else WorkerPickler
-        self._our_pickler = our_class(io.BytesIO()) if by_value else None
+        self._batch_pickler = BatchPickler(io.BytesIO()) if by_value and is_batch else None
         self._reopens = by_value and not is_batch
-        self._table = (self._our_pickler or ForkingPickler(io.BytesIO())).dispatch_table
+        self._copying = copying.Rules(copying.Rehearsal((), sys.modules).is_sendable)
+        self._table = (self._batch_pickler or ForkingPickler(io.BytesIO())).dispatch_table
         self._is_ordinary: dict[type, bool] = {}  # Whether its objects can skip the close look.
         # Objects that their __getstate__ changed, by id. A second pickling would show no change.
         self._changed: dict[int, Problem] = {}
         forget_open_files()
-        self._library_ids = library_addresses() if self._reopens else {}
+        if self._reopens:
+            library_addresses()  # For `address_of`.
 
     def examine(self, obj: Any) -> tuple[Any, Problem | None]:
         """The parts that `obj` is sent as, in the form of `__reduce__`, and what is wrong with it.
@@ -66,7 +73,9 @@ class Rules:
         """
         cls = type(obj)
         try:
-            if self._is_ordinary.get(cls) and id(obj) not in self._library_ids:
+            if self._reopens:
+                return self._examine_for_copy(obj)
+            if self._is_ordinary.get(cls):
                 return obj.__reduce_ex__(DEFAULT_PROTOCOL), None
             if cls is np.ndarray and obj.base is None and not obj.dtype.hasobject:
                 return None, _copy_warning(obj) if obj.nbytes >= _LARGE_ARRAY_BYTES else None
@@ -79,6 +88,21 @@ class Rules:
                 return None, problem._replace(severity="error")
             return None, _refusal(obj, error, self._reopens)
 
+    def _examine_for_copy(self, obj: Any) -> tuple[Any, Problem | None]:
+        """As `worker_context` would send it. Its classes and modules go whatever they hold."""
+        if type(obj) is FunctionType and not goes_by_name(obj):
+            return (tuple, (), [*captured_by(obj).values(), obj.__defaults__]), None
+        is_code = is_definition(obj) or issubclass(type(obj), (ModuleType, BuiltinFunctionType))
+        if is_code or is_tensor(obj) or is_pickled_per_worker(obj) or address_of(obj):
+            return None, None
+        if is_fork_only_lock(obj):
+            return None, _FORK_ONLY
+        parts = self._copying.parts_of(obj)
+        if is_generator(obj):
+            return None, _stored_generator(obj)
+        is_numbers = isinstance(obj, np.ndarray) and not obj.dtype.hasobject
+        return None if is_numbers or isinstance(parts, str) else parts, None
+
     def _examine_closely(self, obj: Any) -> tuple[Any, Problem | None]:
         # A tensor's subclass is not in the table: it pickles as any object, with its attributes.
         if is_tensor(obj) and type(obj) in self._table:
@@ -88,20 +112,19 @@ class Rules:
         if is_storage(obj) or type(obj) is Descriptor:  # torch would move it to shared memory.
             return None, None
         if is_instance(obj, "multiprocessing.synchronize", "SemLock"):
-            message = "a lock that was made for the fork start method"
-            return None, Problem("start-method", message) if is_fork_only_lock(obj) else None
-        is_stored_rng = is_generator(obj) and not (self._reopens and address_of(obj))
-        parts = self._our_pickler.reducer_override(obj) if self._our_pickler else NotImplemented
-        if parts is not NotImplemented and not is_stored_rng:
+            return None, _FORK_ONLY if is_fork_only_lock(obj) else None
+        if (
+            self._batch_pickler
+            and (parts := self._batch_pickler.reducer_override(obj)) is not NotImplemented
+        ):
             return parts, None
         if is_definition(obj):
             return None, None if goes_by_name(obj) else _naming_problem(obj)
         if isinstance(obj, np.ndarray) and not obj.dtype.hasobject:
             return None, _copy_warning(obj)  # Its __reduce__ would copy it.
-        if is_stored_rng:
+        if is_generator(obj):
             obj.__reduce_ex__(DEFAULT_PROTOCOL)  # Raises for a generator such as SystemRandom.
-            message = "a random generator, whose draws repeat in every worker and epoch"
-            return None, Problem("stored-rng", message, None, "warning", advice_on(type(obj)))
+            return None, _stored_generator(obj)
         cls: type = type(obj)
         if reducer := self._table.get(cls):
             return reducer(obj), None
@@ -126,6 +149,11 @@ class Rules:
         return parts
 
 
+def _stored_generator(generator: object) -> Problem:
+    message = "a random generator, whose draws repeat in every worker and epoch"
+    return Problem("stored-rng", message, None, "warning", advice_on(type(generator)))
+
+
 def _has_users_getstate(cls: type) -> bool:
     method = getattr(cls, "__getstate__", None)
     return isinstance(method, FunctionType) and not is_library(method.__module__)
@@ -148,7 +176,7 @@ def _naming_problem(definition: Any) -> Problem:
         kind, message = "shadowed", f"the name {name} now stands for something else"
     elif definition.__module__ not in MAIN_NAMES:
         kind, message = "not-importable", f"a worker cannot import {definition.__module__}"
-    elif main_script():
+    elif script_file():
         kind, message = "under-guard", f"{name} is defined under the `__main__` guard"
     else:
         kind, message = "notebook", f"{name} is defined in a notebook, or at a prompt"

@@ -6,9 +6,9 @@ import pickle
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..transport.memory.spawning import as_if_spawning
-from ..transport.pickling.from_lambda import Discard
-from ..transport.program.by_name import is_definition
+from .._workers.lambdas.from_lambda import Discard
+from .._workers.memory.spawning import as_if_spawning
+from .._workers.program.by_name import is_definition
 from .blame import Culprit, blame
 from .graph import Node, walk
 from .rules import Problem, Rules
@@ -56,7 +56,7 @@ class _QuickCheckPickler(pickle.Pickler):
     """Raises at the first problem. It runs at pickle's speed, and spares healthy data the walk."""
 
     def __init__(self, rules: Rules) -> None:
-        super().__init__(Discard())
+        super().__init__(Discard(), pickle.HIGHEST_PROTOCOL)
         self._examine = rules.examine
 
     def reducer_override(self, obj: object) -> Any:

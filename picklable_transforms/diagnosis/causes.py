@@ -8,20 +8,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from .._compat import is_instance
+from .._workers.context import worker_context
+from .._workers.handles.row import Call
+from .._workers.handles.table import advice_on
+from .._workers.program.by_name import is_definition
+from .._workers.queue import RETURN_PLAIN_DATA
 from ..core.values import is_tensor
 from ..culprits import locations
-from ..culprits.advice import RETURN_PLAIN_DATA, findings_for, or_run
+from ..culprits.advice import findings_for, or_run
 from ..culprits.blame import blame
 from ..culprits.graph import Node, walk
 from ..culprits.report import Finding
 from ..culprits.rules import Problem, Rules
 from ..culprits.search import searching
-from ..handles.row import Call
-from ..handles.table import advice_on
-from ..transport.program.by_name import is_definition
-from ..transport.program.modules import UNGUARDED
-from ..upstream import is_instance
-from ..workers.context import worker_context
 from .loaders import TrialPlan, layers_of
 from .observer import Observer
 from .trial import STARTING, Outcome, run_trial
@@ -83,12 +83,7 @@ def _works_under_run(plan: TrialPlan, timeout: float) -> bool:
     if plan.by_value or plan.forks:
         return False
     as_under_run = plan._replace(context=worker_context("spawn"))
-    unguarded = set(UNGUARDED)
-    try:
-        return run_trial(as_under_run, Observer(), timeout).failure is None
-    finally:
-        # This trial may have marked the script as one that workers must not import. Undo that.
-        UNGUARDED.intersection_update(unguarded)
+    return run_trial(as_under_run, Observer(), timeout).failure is None
 
 
 def _about_samples(found: Finding, plan: TrialPlan, advice: str) -> Finding:

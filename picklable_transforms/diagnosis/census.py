@@ -12,10 +12,10 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from types import CodeType, FrameType, FunctionType, MethodType, ModuleType
 from typing import TYPE_CHECKING, Any
 
+from .._compat.libraries import lightning_training_source
+from .._workers.program.modules import parse
 from ..culprits import locations
 from ..culprits.report import Location
-from ..transport.program.unguarded import parse
-from ..upstream.libraries import lightning_training_source
 from .loaders import is_dataset, loaders_in, looks_like_dataset
 
 if TYPE_CHECKING:

@@ -1,30 +1,29 @@
-"""The globals and class attributes that a dataset reads, and where a worker's values differ."""
+"""Where a plain spawned worker's globals and class attributes differ from the parent's."""
 
 import argparse
+import contextlib
 import inspect
+import io
 import logging
+import pickle
 import reprlib
+import zlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from types import CodeType, FunctionType, SimpleNamespace
+from collections.abc import Iterator
+from types import FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
-from ..transport.memory.spawning import as_if_spawning
-from ..transport.pickling.library_objects import is_generator
-from ..transport.pickling.pickled import Pickled
-from ..transport.program.by_name import goes_by_name, is_definition
-from ..transport.program.modules import is_library
-from ..transport.program.namespaces import CACHED_RESULT, Place
-from ..transport.state.definitions import is_reserved
-from ..transport.state.reach import Reach
-from ..transport.state.state_pickler import SetSortingPickler, pickle_state
+from .._compat import is_instance
+from .._workers.lambdas.library_objects import is_generator
+from .._workers.program.by_name import is_definition
+from .._workers.program.modules import is_library
+from .._workers.program.objects import ATOMS
+from .reading import READS_ANY
 
 # A config is compared entry by entry, to this depth and up to this size.
 _DEPTH, _ENTRIES = 4, 500
 # A dict that lacks more entries than this gets one warning for them all.
 _FEW = 3
-# Code that uses one of these names may read any attribute.
-_READS_ANY = {"getattr", "vars", "__dict__", "asdict"}
 
 _short = reprlib.Repr()
 _short.maxstring = _short.maxother = 80
@@ -53,34 +52,10 @@ class History(NamedTuple):
         return History(*((each.entries or {}).get(step, MISSING) for each in self))
 
 
-def globals_read(roots: Mapping[str, object]) -> tuple[list[Place], frozenset[str]]:
-    """The globals that the code of `roots` reads, and every name and string in that code."""
-    places = []
-
-    def take(place: Place, value: object, is_guess: bool) -> Pickled | None:
-        if is_guess:
-            return None
-        places.append(place)
-        return pickle_state([value])
-
-    with as_if_spawning():
-        used_names = Reach(pickle_state([*roots.values()]), take).sure_words
-    # The globals of generated code, such as a named tuple's, cannot be found in another process.
-    return [it for it in places if it.home.number is None and _is_read(it, used_names)], used_names
-
-
-def _is_read(place: Place, used_names: frozenset[str]) -> bool:
-    name = place.path[-1]
-    is_always_read = len(place.path) == 1 or is_reserved(name) or name == CACHED_RESULT
-    return is_always_read or name in used_names or bool(used_names & _READS_ANY)
-
-
 def summarise(value: Any, used_names: frozenset[str], depth: int = _DEPTH) -> Summary:
     """A summary of `value`. If it has entries, its checksum is only the name of its class."""
     if value is MISSING:
         return MISSING
-    if isinstance(value, CodeType):
-        return Summary(f"the def on line {value.co_firstlineno}", value.co_firstlineno)
     is_small = depth and not (issubclass(type(value), dict) and len(value) > _ENTRIES)
     text, entries = _short.repr(value), _entries(value, used_names) if is_small else None
     if entries is None or len(entries) > _ENTRIES:
@@ -90,11 +65,12 @@ def summarise(value: Any, used_names: frozenset[str], depth: int = _DEPTH) -> Su
 
 
 def _checksum(value: object) -> object:
+    file = io.BytesIO()
     try:
-        with as_if_spawning():
-            return Pickled(value, _ComparingPickler).checksum()
+        _ComparingPickler(file).dump(value)
     except Exception:  # Such as a RecursionError.
         return "unknown"
+    return zlib.crc32(file.getbuffer())
 
 
 def _entries(value: Any, used_names: frozenset[str]) -> dict[str, object] | None:
@@ -106,25 +82,41 @@ def _entries(value: Any, used_names: frozenset[str]) -> dict[str, object] | None
     is_record = cls in (argparse.Namespace, SimpleNamespace) or (is_own and cls.__dictoffset__)
     if not is_record or is_definition(value):
         return None
-    names = vars(value).keys() if used_names & _READS_ANY else vars(value).keys() & used_names
+    names = vars(value).keys() if used_names & READS_ANY else vars(value).keys() & used_names
     return {f".{name}": vars(value)[name] for name in sorted(names)}
 
 
-class _ComparingPickler(SetSortingPickler):
-    """Leaves out what rightly differs between a worker and its parent."""
+class _ComparingPickler(pickle.Pickler):
+    """Leaves out what rightly differs between a worker and its parent. Its output cannot load."""
 
-    def reducer_override(self, obj: object) -> Any:
-        # A generator's state ought to differ. A logger may be named `__mp_main__` in a worker.
-        if is_generator(obj) or issubclass(type(obj), logging.Logger):
-            return tuple, ()
-        if is_definition(obj) and not goes_by_name(obj):
+    def persistent_id(self, obj: Any) -> str | None:
+        if type(obj) is str:  # Which equal strings are one object differs between processes.
+            return obj
+        is_sortable = type(obj) in (set, frozenset) and {*map(type, obj)} <= {*ATOMS, tuple}
+        return repr(sorted(map(repr, obj))) if is_sortable else None
+
+    def reducer_override(self, obj: Any) -> Any:
+        if obj is list:
+            return NotImplemented
+        if is_definition(obj):
             return list, (), None, iter(_comparable_parts(obj))
-        return super().reducer_override(obj)
+        if is_instance(obj, "torch", "Tensor"):  # Its pickle holds a memory address.
+            return list, (), None, iter([obj.tolist()])
+        # A generator's state ought to differ. A logger may be named `__mp_main__` in a worker.
+        if not is_generator(obj) and not issubclass(type(obj), logging.Logger):
+            with contextlib.suppress(Exception):
+                parts = obj.__reduce_ex__(pickle.DEFAULT_PROTOCOL)
+                return list, (), None, iter([parts] if isinstance(parts, str) else _listed(parts))
+        return list, ()
+
+
+def _listed(parts: tuple[Any, ...]) -> list[object]:
+    return [list(part) if isinstance(part, Iterator) else part for part in parts]
 
 
 def _comparable_parts(definition: Any) -> list[object]:
     """What identifies a function or class. A worker has other names for its module and file."""
-    if not isinstance(definition, FunctionType):
+    if not isinstance(definition, FunctionType) or is_library(definition.__module__):
         return [definition.__qualname__]
     captured = inspect.getclosurevars(definition).nonlocals
     line = definition.__code__.co_firstlineno

@@ -1,16 +1,23 @@
 """Code outside the `__main__` guard, which a worker would run again as it imports its file."""
 
 import ast
+import functools
+import os
+import sys
+import threading
+import traceback
+from collections.abc import Iterator
+from types import FrameType
 
+from .._workers.program.modules import is_library, parse, script_file
 from ..culprits.advice import or_run
 from ..culprits.report import FIXES, Finding, Location
-from ..transport.program.modules import script_file
-from ..transport.program.unguarded import parse, unguarded_frames
 
 _IN_A_MODULE = (
     "Move the code that builds and iterates loaders into a function, and call that under the "
     'script\'s `if __name__ == "__main__":`.'
 )
+_SIGNS_OF_A_GUARD = ("__name__", "current_process", "parent_process")
 
 
 def unguarded_code() -> list[Finding]:
@@ -19,7 +26,7 @@ def unguarded_code() -> list[Finding]:
     A finding's path is the name of the module. It is reported only if a worker imports that module.
     """
     findings = []
-    for frame in unguarded_frames():
+    for frame in _unguarded_frames():
         name, file = frame.f_globals["__name__"], frame.f_globals["__file__"]
         if name != "__main__":
             what, fix = f"imports {name}", _IN_A_MODULE
@@ -36,9 +43,59 @@ def unguarded_code() -> list[Finding]:
 def has_a_guard(found: Finding) -> bool:
     """Whether the finding's file has a `__main__` guard anywhere.
 
-    The string "__main__" is enough, so that a guard counts in any spelling. This can be looser than
-    transport/program/main_guard.py, which has to know which lines a guard covers.
+    The string "__main__" is enough, so that a guard counts in any spelling.
     """
     tree = found.location and parse(found.location.file)
     nodes = ast.walk(tree) if tree else ()
     return any(getattr(node, "value", None) == "__main__" for node in nodes)
+
+
+def _unguarded_frames() -> Iterator[FrameType]:
+    """The top levels of the script, and of modules being imported, that are outside any guard."""
+    frames = {**_stack_of(threading.main_thread()), **_stack_of(threading.current_thread())}
+    for frame in filter(_is_users_top_level, frames):
+        file = frame.f_globals["__file__"]
+        lines = {line for each, line in frames.items() if each.f_globals is frame.f_globals}
+        if parse(file) and lines.isdisjoint(_guarded_lines(file)):
+            yield frame
+
+
+def _stack_of(thread: threading.Thread) -> dict[FrameType, int]:
+    """The frames of `thread`, each with its current line.
+
+    This module's frames are left out: a frame that held itself would keep its callers' loaders
+    alive.
+    """
+    top = sys._current_frames().get(thread.ident or 0)
+    top = top.f_back if top is sys._getframe() else top
+    stack = traceback.walk_stack(top) if top else ()
+    return {frame: line for frame, line in stack if frame.f_globals is not globals()}
+
+
+def _is_users_top_level(frame: FrameType) -> bool:
+    name, file = frame.f_globals.get("__name__", ""), frame.f_globals.get("__file__")
+    if frame.f_code.co_name != "<module>" or not isinstance(file, str) or is_library(name):
+        return False
+    is_exec = os.path.basename(frame.f_code.co_filename) != os.path.basename(file)
+    return not is_exec and getattr(sys.modules.get(name), "__dict__", None) is frame.f_globals
+
+
+@functools.cache
+def _guarded_lines(file: str) -> set[int]:
+    """The lines under any `if` that may be asking whether this is the main process."""
+    tree = parse(file)
+    nodes = list(ast.walk(tree)) if tree else []
+    signs = set(_SIGNS_OF_A_GUARD)
+    for node in nodes:
+        match node:
+            case ast.Assign([ast.Name(flag)], ast.Compare() as test) if _words(test) & signs:
+                signs.add(flag)
+    guards = (node for node in nodes if isinstance(node, ast.If) and _words(node.test) & signs)
+    return {line for node in guards for line in range(node.lineno, (node.end_lineno or 0) + 1)}
+
+
+def _words(test: ast.AST) -> set[str]:
+    """The variables in `test` and the methods that it calls. `cls.__name__` gives only `cls`."""
+    nodes = list(ast.walk(test))
+    methods = (getattr(node.func, "attr", "") for node in nodes if isinstance(node, ast.Call))
+    return {*methods, *(node.id for node in nodes if isinstance(node, ast.Name))}

@@ -2,16 +2,36 @@
 
 import contextlib
 import pickle
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from .._compat import is_instance
 from ..culprits.blame import Culprit
+from ..culprits.places import Place
 from ..culprits.search import find_culprits
-from ..transport.program.namespaces import Place
-from ..transport.state.settings import named_settings
-from ..upstream import is_instance
 from .differences import Summary, summarise
+
+# The libraries' switches that scripts most often set under their guard.
+_SWITCHES = {
+    "PIL.Image": ["MAX_IMAGE_PIXELS"],
+    "PIL.ImageFile": ["LOAD_TRUNCATED_IMAGES"],
+    "PIL.PngImagePlugin": ["MAX_TEXT_CHUNK", "MAX_TEXT_MEMORY"],
+    "PIL.GifImagePlugin": ["LOADING_STRATEGY"],
+}
+
+
+def _switches() -> dict[str, object]:
+    imported = {module: names for module, names in _SWITCHES.items() if module in sys.modules}
+    values = {
+        f"{module}.{name}": getattr(sys.modules[module], name, None)
+        for module, names in imported.items()
+        for name in names
+    }
+    if torch := sys.modules.get("torch"):
+        values["torch.get_default_dtype()"] = torch.get_default_dtype()
+    return values
 
 
 class Observation(NamedTuple):
@@ -56,7 +76,7 @@ class Observer:
         return Observation(states, reseeded | dict.fromkeys(replaced), values, has_fetched=True)
 
     def values(self) -> dict[str, object]:
-        return self._globals() | named_settings() if self.compares_values else {}
+        return self._globals() | _switches() if self.compares_values else {}
 
     def _summaries(self) -> dict[str, Summary]:
         return {name: summarise(value, self.used_names) for name, value in self.values().items()}

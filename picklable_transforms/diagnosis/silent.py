@@ -6,9 +6,10 @@ from dataclasses import replace
 from ..culprits import locations
 from ..culprits.advice import findings_for, or_run
 from ..culprits.report import FIXES, Finding
-from .differences import MISSING, History, compare, globals_read
+from .differences import MISSING, History, compare
 from .loaders import TrialPlan
 from .observer import Observation, Observer, states_of
+from .reading import globals_read
 
 
 def observer_for(plan: TrialPlan, findings: list[Finding]) -> Observer:

@@ -12,13 +12,13 @@ from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
-from ..handles.arrays import remap
-from ..transport.memory.shared_file import SharedFile
-from ..transport.memory.spawning import Descriptor
-from ..transport.memory.tensors import bytes_of, is_cpu_storage, storage_of
-from ..upstream import is_instance
-from ..upstream.processes import is_shared_value, largest_count_of
-from ..upstream.pytorch import shared_copy, shared_descriptor
+from .._compat import is_instance
+from .._compat.processes import is_shared_value, largest_count_of
+from .._compat.pytorch import shared_copy, shared_descriptor
+from .._workers.handles.arrays import remap
+from .._workers.handles.descriptors import Descriptor
+from .._workers.memory.shared_file import SharedFile
+from .._workers.memory.tensors import bytes_of, is_cpu_storage, storage_of
 
 if TYPE_CHECKING:
     from torch import UntypedStorage
@@ -124,7 +124,7 @@ class CopiedArguments:
         _CopyingPickler(stream, self._copies).dump(self._contents)
         self._copies.drop_temporaries()
         self._file.add(pickle.PickleBuffer(stream.getbuffer()))
-        self._file.flush()
+        self._file.write()
         return self._file.__reduce__()
 
     def close(self) -> None:

@@ -14,9 +14,9 @@ from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from typing import Any, NamedTuple
 
-from ..transport.worker_loop import loop_arguments, users_part
-from ..upstream.processes import set_temp_folder
-from ..upstream.pytorch import new_iterator
+from .._compat.processes import set_temp_folder
+from .._compat.pytorch import new_iterator
+from .._workers.worker_loop import loop_arguments, users_part
 from .leftovers import nothing_left_behind
 from .loaders import TrialPlan
 from .observer import Observation, Observer

@@ -13,12 +13,13 @@ from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from typing import Any, NamedTuple
 
+from .._compat.processes import on_pickling_error
+from .._compat.pytorch import error_wrapper_class
+from .._workers.copying.stand_ins import MissingObject
+from .._workers.worker_loop import FailedLoad, as_the_user_knows, loop_arguments, users_part
 from ..culprits import locations
 from ..culprits.advice import batch_findings
 from ..culprits.report import Finding
-from ..transport.worker_loop import FailedLoad, as_the_user_knows, loop_arguments, users_part
-from ..upstream.processes import on_pickling_error
-from ..upstream.pytorch import error_wrapper_class
 from .forked import stop_sharing
 from .observer import Observer
 
@@ -31,6 +32,9 @@ class Stage(NamedTuple):
     activity: str  # Completes "while ..." in a message.
 
     def finding(self, error: BaseException) -> Finding:
+        if isinstance(error, MissingObject):
+            kind, reason, advice = error.absence
+            return Finding(error.path, kind, reason, locations.of_error(error), advice=advice)
         message = f"{type(error).__name__} while {self.activity}: {error}"
         return Finding(self.path, self.kind, message, locations.of_error(error))
 

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
+from .._compat.processes import is_still_starting
 from ..core.checks import check_number
 from ..culprits import locations
 from ..culprits.advice import search
 from ..culprits.report import Finding, Location, Report
-from ..transport.program.unguarded import note_unguarded_code
-from ..upstream.processes import is_still_starting
 from . import silent
 from .causes import explain
 from .guard import has_a_guard, unguarded_code
@@ -78,13 +77,13 @@ def examine(
 
 
 def _search_findings(plan: TrialPlan) -> list[Finding]:
-    if plan.by_value:
-        note_unguarded_code()
     findings = search(plan.roots, plan.by_value)
     if not plan.by_value and any(found.path == "__main__" for found in plan.unguarded):
         findings.append(plan.unguarded[0])
     if plan.forks:
         return [_excused_by_fork(found) for found in findings]
+    if plan.by_value:
+        return [_excused(found, "no worker uses it") for found in findings]
     # If fork is only the default, a lock made for it is harmless: on a platform that spawns, the
     # same code makes a lock for spawn.
     is_harmless = plan.forks_by_default
@@ -94,8 +93,12 @@ def _search_findings(plan: TrialPlan) -> list[Finding]:
 
 
 def _excused_by_fork(found: Finding) -> Finding:
-    """Turn an error into a warning, for a loader that works because it forks."""
-    message = f"{found.message}; this works only as long as the loader forks"
+    return _excused(found, "the loader forks")
+
+
+def _excused(found: Finding, condition: str) -> Finding:
+    """Turn an error into a warning, for a loader that works for now."""
+    message = f"{found.message}; this works only as long as {condition}"
     return (
         replace(found, message=message, severity="warning") if found.severity == "error" else found
     )
@@ -123,8 +126,8 @@ def _trial_findings(plan: TrialPlan, findings: list[Finding], timeout: float) ->
     findings += silent.differing_globals(observer, observations, has_failed=failure is not None)
     if failure:
         errors = explain(failure, outcome, plan, timeout)
-        # A torch.Generator that cannot reach a worker needs no warning about its draws.
-        paths = {found.path for found in errors if found.kind == "temporary-tensor"}
+        # What cannot reach a worker needs no warning besides, such as one about its draws.
+        paths = {it.path for it in errors if it.kind == "temporary-tensor" or plan.by_value}
         return errors + [found for found in findings if found.path not in paths]
     if not plan.has_one_stream:
         findings += silent.repeating_globals(

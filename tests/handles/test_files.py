@@ -8,8 +8,7 @@ import tarfile
 import zipfile
 
 import pytest
-
-from picklable_transforms.transport.pickling.pickled import Pickled
+from picklable_transforms._workers.handles.table import row_of
 
 from ..helpers import can_replace, seeded
 from ..loading import assert_reads_as_parent, assert_refused, in_worker
@@ -20,6 +19,15 @@ DATA = bytes(range(256)) * 200
 def save(name, data):
     with open(name, "wb") as file:
         file.write(data)
+
+
+def reopened(file):
+    class Reopening(pickle.Pickler):
+        def reducer_override(self, obj):
+            return row.reopen(obj) if (row := row_of(type(obj))) else NotImplemented
+
+    Reopening(stream := io.BytesIO()).dump(file)
+    return pickle.loads(stream.getvalue())
 
 
 class Tagged(io.BufferedReader):
@@ -61,7 +69,7 @@ def test_a_part_read_text_file_reads_on_as_an_untouched_one(keep, encoding, newl
         ours, oracle = (keep(open("a", encoding=encoding, newline=newline)) for _ in "12")
         for file in (ours, oracle):
             [next(file) for _ in range(lines)]
-        copy = keep(pickle.loads(pickle.dumps(Pickled(ours), 5)).load()[0])
+        copy = keep(reopened(ours))
         assert list(copy) == list(ours) == list(oracle)
 
 

@@ -9,14 +9,14 @@ import pytest
 import torch
 
 import picklable_transforms as pt
-from picklable_transforms.handles.table import row_of
+from picklable_transforms._workers.handles.table import row_of
 
 from ..helpers import noise, run_python
 from ..loading import assert_reads_as_parent, assert_refused, in_worker
 
 
 def test_the_table_needs_only_the_standard_library():
-    code = "import sys, picklable_transforms.handles.table; print(*sys.modules)"
+    code = "import sys, picklable_transforms._workers.handles.table; print(*sys.modules)"
     assert not {"numpy", "cloudpickle", "torch", "h5py"} & set(
         run_python("-c", code).stdout.split()
     )

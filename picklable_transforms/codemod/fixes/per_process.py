@@ -4,7 +4,7 @@ import ast
 import re
 from typing import Any
 
-from ...handles.row import Handle
+from ..._workers.handles.row import Handle
 from ..analysis.captures import Declined
 from ..analysis.values import PACKAGE
 from ..syntax.module import module_of

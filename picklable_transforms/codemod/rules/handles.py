@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...handles.table import HANDLES
+from ..._workers.handles.table import HANDLES
 from ..analysis.captures import Declined
 from ..analysis.flow import Flow
 from ..analysis.keeping import Kept, observe_keeping

@@ -1,0 +1,114 @@
+"""Private names of CPython, but for those of multiprocessing."""
+
+import _abc
+import dataclasses
+import gc
+import io
+import linecache
+import runpy
+import sys
+from typing import IO, Any
+
+# The attribute in which `abc` keeps its caches on a class.
+ABC_CACHE = "_abc_impl"
+
+# Runs a module in the current `__main__`, as `python -m` does. runpy's public functions put the old
+# `__main__` back, while threads may still need the new one. A wrapper would show in tracebacks.
+run_module_as_main = runpy._run_module_as_main  # type: ignore[attr-defined]
+
+
+def class_namespace(cls: type) -> dict[str, Any]:
+    """The dict behind `vars(cls)`."""
+    return gc.get_referents(type.__dict__["__dict__"].__get__(cls))[0]
+
+
+def set_up_abc(cls: type) -> None:
+    """What `ABCMeta.__new__` does to a class once it is made."""
+    _abc._abc_init(cls)
+
+
+def registered_with(abstract: type) -> list[type]:
+    """The classes that `abstract.register` was given."""
+    return [cls for reference in _abc._get_dump(abstract)[0] if (cls := reference())]  # type: ignore[arg-type]
+
+
+def cached_calls(cached: Any) -> list[tuple[tuple[Any, ...], dict[str, Any], Any]]:
+    """The arguments, keywords and result of each call that an `lru_cache` holds, oldest first."""
+    size, options = cached.cache_info().currsize, cached.cache_parameters()
+    held = gc.get_referents(cached)[1:]
+    if options["maxsize"] is None:
+        pairs = list(held[0].items())
+    else:  # Each link of its list holds a key, a result and its own class.
+        pairs = list(zip(held[: 3 * size : 3], held[1 : 3 * size : 3], strict=True))
+        held = held[3 * size :]
+    keyword_mark = next(part for part in held if type(part) is object)
+    calls = []
+    for key, result in pairs:
+        parts = key if type(key) is tuple else (key,)
+        mark = next((index for index, part in enumerate(parts) if part is keyword_mark), None)
+        if options["typed"]:  # The key ends with the type of each value.
+            parts = parts[: len(parts) // 2 if mark is None else (2 * len(parts) + 1 - mark) // 3]
+        keywords = () if mark is None else parts[mark + 1 :]
+        calls.append((parts[:mark], dict(zip(keywords[::2], keywords[1::2], strict=True)), result))
+    return calls
+
+
+def lazy_import_source(lazy: object) -> str:
+    """A statement that binds one name to the like of this unresolved `lazy import`."""
+    held, attributes = gc.get_referents(lazy), []
+    while type(held[0]) is type(lazy):  # It is an attribute of another lazy import.
+        attributes.append(held[1])
+        held = gc.get_referents(held[0])
+    if type(held[2]) is tuple:
+        return f"lazy from {held[1]} import {attributes[0]}"
+    return f"lazy import {held[1]} as module" if attributes else f"lazy import {held[1]}"
+
+
+def compressed_source(file: Any) -> IO[bytes]:
+    """The file of compressed bytes under a GzipFile, BZ2File or LZMAFile."""
+    return file.fileobj if hasattr(file, "fileobj") else file._fp
+
+
+def newline_of(file: io.TextIOWrapper) -> str | None:
+    """The `newline` that the file was opened with."""
+    # No attribute tells. The file holds its encoding, and then `newline` unless that is None.
+    held = [part for part in gc.get_referents(file) if isinstance(part, str)]
+    return held[1] if held[1] in ("", "\n", "\r", "\r\n") else None
+
+
+def set_source_lines(path: str, lines: list[str]) -> None:
+    """Make `inspect` and tracebacks read `lines` as the text of the file at `path`."""
+    linecache.cache[path] = (0, None, lines, path)  # With no time, it never counts as stale.
+
+
+def hide_from_is_dataclass(cls: type) -> None:
+    """Make `dataclasses.is_dataclass(cls)` false, while `fields` and `replace` keep working."""
+    name = "__dataclass_fields__"
+    setattr(cls, name, _HiddenFields(vars(cls)[name]))
+
+
+class _HiddenFields:
+    """All of `dataclasses` reads the same attribute, so this looks at who is asking."""
+
+    def __init__(self, fields: object) -> None:
+        self._fields = fields
+
+    def __get__(self, instance: object, owner: type | None = None) -> object:
+        if sys._getframe(1).f_code is dataclasses.is_dataclass.__code__:
+            raise AttributeError("__dataclass_fields__")
+        return self._fields
+
+
+if sys.platform == "win32":
+    import _winapi
+
+    _SHARING_VIOLATION = 32
+
+    def has_sharing_conflict(path: str, allows_readers: bool) -> bool:
+        """Whether Windows refuses us sole use of a file, because it is open already."""
+        access, mode = _winapi.GENERIC_READ, _winapi.OPEN_EXISTING
+        try:
+            _winapi.CloseHandle(_winapi.CreateFile(path, access, allows_readers, 0, mode, 0, 0))
+        except OSError as error:
+            return error.winerror == _SHARING_VIOLATION
+        return False

@@ -1,0 +1,42 @@
+"""Private names of multiprocessing's fork server, of which a process has at most one."""
+
+import multiprocessing.context
+import multiprocessing.util
+import sys
+from typing import Any
+
+
+def server_pid() -> int | None:
+    """None if this process has started no server."""
+    return getattr(_server(), "_forkserver_pid", None)
+
+
+def server_address() -> str | None:
+    """The path of the server's socket. The server itself knows it too."""
+    return getattr(_server(), "_forkserver_address", None)
+
+
+def forget_server() -> None:
+    """Let the next worker start a new server, and leave the old one running."""
+    server = _server()
+    server._forkserver_pid = server._forkserver_address = server._forkserver_alive_fd = None
+
+
+def stop_server() -> None:
+    """Wait until the server has ended, and remove its socket."""
+    _server()._stop()
+
+
+def _server() -> Any:
+    module = sys.modules.get("multiprocessing.forkserver")  # Windows cannot use it.
+    return module and module._forkserver
+
+
+if sys.platform != "win32":
+
+    class ForkServerProcess(multiprocessing.context.ForkServerProcess):
+        @staticmethod
+        def _after_fork() -> None:
+            # The inherited method also clears the finalizers. Those now belong to the locks and
+            # managers that the copy has brought to this process, and must run at its exit.
+            multiprocessing.util._run_after_forkers()  # type: ignore[attr-defined]

@@ -1,0 +1,77 @@
+"""Private names of torch and torchvision."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from typing import TYPE_CHECKING, Any
+
+from . import is_instance
+
+if TYPE_CHECKING:
+    from torch import Tensor, UntypedStorage
+    from torch.utils.data import DataLoader
+
+# The base class of every DataLoader's iterator, in torch.utils.data.dataloader.
+LOADER_ITERATOR = "_BaseDataLoaderIter"
+# The class of what `torch.jit.trace` makes of a module.
+TRACED_MODULE = "torch.jit._trace:TopLevelTracedModule"
+# The modules whose wrappers take the place of torch's functions once its compiler is imported.
+TORCH_COMPILER = ("torch._compile", "torch._dynamo")
+# The modules of torchvision.transforms.v2 that hold the steps which move no pixel.
+V2_PIXEL_MODULES = ("_augment", "_color", "_deprecated", "_misc", "_type_conversion")
+
+
+def negated_view(tensor: Tensor) -> Tensor:
+    """A view for which `is_neg()` is true, as it is for the imaginary part of a conjugate."""
+    return tensor._neg_view()
+
+
+def as_plain_tensors() -> AbstractContextManager[None]:
+    """Within the block, no subclass's `__torch_function__` is called."""
+    import torch
+
+    return torch._C.DisableTorchFunctionSubclass()
+
+
+def shared_descriptor(storage: UntypedStorage) -> int | None:
+    """The file descriptor of a storage that is shared by one, and else None."""
+    try:
+        descriptor = storage._get_shared_fd()  # type: ignore[attr-defined]
+    except RuntimeError:
+        return None
+    return descriptor if descriptor >= 0 else None
+
+
+def shared_copy(storage: UntypedStorage) -> UntypedStorage:
+    """A copy that is made in shared memory. `clone().share_memory_()` would copy twice."""
+    size = storage.nbytes()
+    return (storage._new_shared(size) if size else storage.clone()).copy_(storage)
+
+
+def wrapped_datapipe(obj: Any) -> object | None:
+    """The user's DataPipe, if `obj` is the wrapper that DataLoader puts around one."""
+    module = "torch.utils.data.datapipes.datapipe"
+    return obj._datapipe if is_instance(obj, module, "_DataPipeSerializationWrapper") else None
+
+
+def new_iterator(loader: DataLoader[Any]) -> Iterator[object]:
+    """Start the loader's workers, without going through a subclass's `__iter__`."""
+    return loader._get_iterator()
+
+
+def iterating_class(loader: DataLoader[Any]) -> type:
+    """The class, among the loader's own and its bases, that chooses its kind of iterator."""
+    return next(cls for cls in type(loader).__mro__ if "_get_iterator" in vars(cls))
+
+
+def error_wrapper_class() -> Any:
+    """What a worker sends in place of a batch that raised. The loader raises its error again."""
+    from torch._utils import ExceptionWrapper
+
+    return ExceptionWrapper
+
+
+def is_compiled(function: object) -> bool:
+    """Whether `torch.compile` made this function."""
+    return hasattr(function, "_torchdynamo_orig_callable")

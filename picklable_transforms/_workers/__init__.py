@@ -1,0 +1,1 @@
+"""Getting a program to its workers. Importing this folder loads nothing, for `install`'s sake."""

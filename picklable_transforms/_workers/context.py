@@ -1,0 +1,69 @@
+"""`worker_context`: workers that get what a forked worker would have."""
+
+import multiprocessing
+import multiprocessing.context
+import sys
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
+
+from ..core.checks import check_choice
+from . import process
+from .queue import WorkerQueue, warner
+
+_Method: TypeAlias = Literal["spawn", "forkserver"]
+_SERVER_PRELOAD = "picklable_transforms._workers.server_preload"
+
+
+def worker_context(
+    method: _Method | None = None, preload: Sequence[str] = ("torch",)
+) -> multiprocessing.context.BaseContext:
+    """A `multiprocessing_context` for DataLoader, whose workers give the batches that fork gives.
+
+    Each worker is a copy of the program: it gets the user's modules by value, reopens files, and
+    takes on what the parent has changed in its libraries.
+
+    Args:
+        method: "forkserver", the default on Linux, or "spawn", the default elsewhere.
+        preload: Modules for the fork server to import once, beside those that the program has
+            imported. There is one server and one such list for the whole process, and the list
+            counts only until the server has started.
+    """
+    method = method or ("forkserver" if sys.platform == "linux" else "spawn")
+    check_choice("method", method, _CONTEXTS)
+    if isinstance(preload, str):
+        raise TypeError(f"expected preload to be a list of module names, got {preload!r}")
+    if method == "forkserver":
+        multiprocessing.set_forkserver_preload([_SERVER_PRELOAD, *preload, __name__])
+    return _CONTEXTS[method]()
+
+
+def installed_context(method: _Method | None) -> Any:
+    """The context that `install` uses. It is marked, so that a loader without workers can drop it."""
+    context: Any = worker_context(method)
+    context.is_installed = True
+    return context
+
+
+class _WorkerContext(multiprocessing.context.BaseContext):
+    sends_by_value = True
+    is_installed = False
+
+    def __init__(self) -> None:
+        self.warn = warner()
+
+    def Queue(self, maxsize: int = 0) -> WorkerQueue:
+        return WorkerQueue(maxsize, self)
+
+
+class _SpawnContext(_WorkerContext, multiprocessing.context.SpawnContext):
+    Process = process.SpawnProcess
+
+
+_CONTEXTS: dict[str, type[_WorkerContext]] = {"spawn": _SpawnContext}
+
+if sys.platform != "win32":
+
+    class _ForkServerContext(_WorkerContext, multiprocessing.context.ForkServerContext):
+        Process = process.ForkServerProcess
+
+    _CONTEXTS["forkserver"] = _ForkServerContext

@@ -1,0 +1,81 @@
+"""Classes by value. No hook of a metaclass or a base runs, since what it did is copied too."""
+
+import abc
+import contextlib
+from collections.abc import Iterator
+from types import FunctionType, GetSetDescriptorType, MemberDescriptorType
+from typing import Any
+
+from ..._compat.cpython import ABC_CACHE, class_namespace, set_up_abc
+from ..program.objects import ATOMS, compiled_base, is_compiled, set_attribute
+
+# In a worker: the id that each class has in the parent, so that a sample goes back as that class.
+PARENTS_IDS: dict[type, int] = {}
+
+_METHODS = (FunctionType, classmethod, staticmethod, property)
+
+
+def blueprint_of(cls: type) -> tuple[Any, ...]:
+    """The arguments for `new_class`, which makes the class without its members."""
+    members = class_namespace(cls)
+    namespace = {"__module__": cls.__module__, "__qualname__": cls.__qualname__}
+    if "__slots__" in members:
+        namespace["__slots__"] = [name for name in members if _is_layout(cls, name)]  # type: ignore[assignment]
+    return type(cls), type.__dict__["__name__"].__get__(cls), cls.__bases__, namespace
+
+
+def members_of(cls: type) -> tuple[dict[str, object], dict[str, object]]:
+    """The members that its objects may need as they load, and then all the others."""
+    early, late = dict[str, object](), dict[str, object]()
+    for name, value in class_namespace(cls).copy().items():
+        is_early = type(value) in (*ATOMS, *_METHODS) or name == "__abstractmethods__"
+        if name not in (ABC_CACHE, "__module__") and not _is_layout(cls, name):
+            (early if is_early else late)[name] = value
+    return early, late
+
+
+def _is_layout(cls: type, name: str) -> bool:
+    """Whether the member is a slot, `__dict__` or `__weakref__`, which making the class makes."""
+    member = class_namespace(cls)[name]
+    is_descriptor = type(member) in (MemberDescriptorType, GetSetDescriptorType)
+    return is_descriptor and member.__objclass__ is cls and member.__name__ == name
+
+
+def new_class(
+    metaclass: type, name: str, bases: tuple[type, ...], namespace: dict[str, object]
+) -> type:
+    maker = compiled_base(metaclass)
+    with _subclass_hooks_off(bases):
+        cls = maker.__new__(metaclass, name, bases, namespace)
+        maker.__init__(cls, name, bases, namespace)
+    if issubclass(metaclass, abc.ABCMeta):
+        set_up_abc(cls)
+    return cls
+
+
+def copy_class(parents_id: int, *blueprint: Any) -> type:
+    cls = new_class(*blueprint)
+    with contextlib.suppress(TypeError):  # Its metaclass forbids hashing.
+        PARENTS_IDS[cls] = parents_id
+    return cls
+
+
+@contextlib.contextmanager
+def _subclass_hooks_off(bases: tuple[type, ...]) -> Iterator[None]:
+    name = "__init_subclass__"
+    owners = {id(cls): cls for base in bases for cls in base.__mro__ if name in vars(cls)}
+    hooks = [(cls, vars(cls)[name]) for cls in owners.values() if not is_compiled(cls)]
+    for cls, _ in hooks:
+        set_attribute(cls, name, classmethod(lambda cls: None))
+    try:
+        yield
+    finally:
+        for cls, hook in hooks:
+            set_attribute(cls, name, hook)
+
+
+def register_in_order(classes: list[Any]) -> None:
+    """Make `__subclasses__()` list these classes in this order."""
+    for cls in classes:
+        with contextlib.suppress(TypeError):  # It is a stand-in.
+            type.__dict__["__bases__"].__set__(cls, cls.__bases__)

@@ -1,0 +1,83 @@
+"""The user's modules by value: each is made empty, and then filled one global at a time."""
+
+import importlib.machinery
+import importlib.util
+import re
+import sys
+from collections.abc import Container
+from types import FunctionType, ModuleType
+from typing import Any
+
+from ..program.modules import MAIN_NAMES, globals_of, is_library
+from ..program.objects import ATOMS
+
+# Compiled code keeps its shared types in these, and makes them as it is imported.
+_RUNTIME_MODULE = re.compile(r"_cython_\d|cython_runtime|swig_runtime|pybind11_builtins")
+
+
+def users_modules(imported: Container[str]) -> dict[str, object]:
+    """The entries of `sys.modules` that go by value, in the order in which their imports ended.
+
+    `imported` names the modules that a worker has already, among them any of the user's that a
+    library imports.
+    """
+    modules = {
+        name: module
+        for name, module in sys.modules.copy().items()
+        if name not in imported and name not in MAIN_NAMES and _is_users(name, module)
+    }
+    return modules | dict.fromkeys(MAIN_NAMES, sys.modules["__main__"])
+
+
+def _is_users(name: str, module: object) -> bool:
+    if is_library(name):  # The program may have put a module of its own among a library's.
+        own_name = globals_of(module).get("__name__")
+        return own_name != name and own_name in sys.modules and not is_library(own_name)
+    return not _RUNTIME_MODULE.match(name)
+
+
+def is_compiled_module(module: object) -> bool:
+    file = globals_of(module).get("__file__")
+    return isinstance(file, str) and file.endswith(tuple(importlib.machinery.EXTENSION_SUFFIXES))
+
+
+def load_compiled(name: str, file: str) -> ModuleType:
+    """A compiled module of the user's, from the file that the parent has it from."""
+    if name not in sys.modules:
+        spec: Any = importlib.util.spec_from_file_location(name, file)
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
+
+
+def new_module() -> ModuleType:
+    module = ModuleType("")
+    vars(module).clear()
+    return module
+
+
+def list_modules(modules: dict[str, ModuleType]) -> None:
+    sys.modules.update(modules)
+
+
+def globals_to_send(namespace: dict[str, Any]) -> dict[str, Any]:
+    """A copy of the globals, without a loader that would bring all of pytest along."""
+    values = namespace.copy()
+    loader = values.get("__loader__")
+    if loader and "importlib" not in loader.__module__ and isinstance(values.get("__file__"), str):
+        spec: Any = importlib.util.spec_from_file_location(values["__name__"], values["__file__"])
+        values |= {"__spec__": spec, "__loader__": spec and spec.loader}
+    return values
+
+
+def is_basic(name: str, value: Any) -> bool:
+    """Whether a global is set ahead of the others, which may need it as they load."""
+    is_code = type(value) in (FunctionType, ModuleType) and not is_compiled_module(value)
+    is_import = issubclass(type(value), type) and is_library(value.__module__)
+    return type(value) in ATOMS or is_code or is_import or name in ("__path__", "__spec__")
+
+
+def put_in_order(namespace: dict[str, object], names: list[str]) -> None:
+    for name in names:
+        if name in namespace:
+            namespace[name] = namespace.pop(name)

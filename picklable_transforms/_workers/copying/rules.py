@@ -1,0 +1,180 @@
+"""How each object is taken apart for a worker."""
+
+from __future__ import annotations
+
+import functools
+import io
+import logging
+import pickle
+import warnings
+from collections.abc import Callable, Container
+from multiprocessing.process import BaseProcess
+from multiprocessing.reduction import ForkingPickler
+from types import BuiltinFunctionType, ModuleType
+from typing import Any
+
+from ..._compat import is_class
+from ..._compat.processes import is_fork_only_lock
+from ..._compat.pytorch import wrapped_datapipe
+from ..handles.row import CannotReopen, Parts, require
+from ..handles.table import row_of, row_of_unpicklable
+from ..lambdas.from_lambda import Discard, PicklableFunction
+from ..libraries.exempt import is_host, is_left_to_torch
+from ..memory.arrays import Memory
+from ..memory.spawning import is_pickled_per_worker
+from ..program.by_name import is_definition
+from ..program.modules import globals_of, is_library
+from ..program.objects import dict_of
+from .builtin_types import RULES
+from .instances import blank_parts, fill, guarded, is_transparent, pickles_itself, state_of
+from .stand_ins import Absence
+
+# Returns the parts to send for an object, or NotImplemented to leave it to the usual rules.
+Substitute = Callable[[object], Parts]
+Rule = Callable[[Any], Any]
+
+FORK_ONLY = Absence(
+    "start-method",
+    "it was made for the fork start method",
+    'Create it from the workers\' context: multiprocessing.get_context("spawn").Value(...).',
+)
+
+
+def absence_of(obj: object, error: Exception) -> Absence:
+    """What to say of an object whose rule raised `error`."""
+    if is_fork_only_lock(obj):
+        return FORK_ONLY
+    is_ours = isinstance(error, pickle.PicklingError)
+    reason = str(error) if is_ours else f"pickling it raised {type(error).__name__}: {error}"
+    row = row_of_unpicklable(type(obj))
+    return Absence(row.kind, reason, row.advice) if row else Absence("unpicklable", reason)
+
+
+class Rules:
+    """Gives the parts of any object but a class, a function or a module. Raises if it has none.
+
+    `is_sendable` is None during a rehearsal, which must not begin another.
+    """
+
+    def __init__(
+        self, is_sendable: Callable[[object], bool] | None, shares_memory: bool = True
+    ) -> None:
+        self._is_sendable = is_sendable
+        self._memory = Memory(shares_memory)
+        self._reducers = ForkingPickler(io.BytesIO()).dispatch_table
+        self._rules: dict[type, Rule] = {}
+
+    def parts_of(self, obj: object) -> Any:
+        cls: type = type(obj)
+        if cls not in self._rules:
+            self._rules[cls] = self._rule_for(cls)
+        return self._rules[cls](obj)
+
+    def _rule_for(self, cls: type) -> Rule:
+        if cls in RULES:
+            return lambda obj: guarded(cls, RULES[cls](obj))
+        if cls is PicklableFunction:
+            return PicklableFunction.parts
+        if is_host(cls.__module__) or issubclass(cls, BaseProcess):
+            return _refuse
+        if is_class(cls, "numpy", "ndarray"):
+            return functools.partial(self._first_of, self._memory.array_parts)
+        if is_class(cls, "torch", "Tensor"):
+            return functools.partial(self._first_of, self._memory.tensor_parts)
+        if is_class(cls, "torch", "UntypedStorage"):
+            return self._memory.storage_parts
+        if (row := row_of(cls)) and row.reopen:
+            return functools.partial(self._first_of, functools.partial(_reopening, row.reopen))
+        if not is_transparent(cls) or cls in self._reducers:
+            return self._by_own_pickling
+        # A logger pickles as its name, and an annotation as an expression, which loses their state.
+        is_known = issubclass(cls, logging.Logger) or str(cls.__module__).startswith("typing")
+        if is_known or not pickles_itself(cls):
+            return by_attributes
+        return self._by_own_pickling if is_library(cls.__module__) else self._as_under_fork
+
+    def _first_of(self, rule: Rule, obj: object) -> Any:
+        parts = rule(obj)
+        return self._by_own_pickling(obj) if parts is NotImplemented else guarded(type(obj), parts)
+
+    def _as_under_fork(self, obj: object) -> Any:
+        """A fork calls no `__getstate__`. Here it is called only if it has a reason to exist."""
+        if not self._is_sendable:
+            return tuple, ()
+        return (
+            by_attributes(obj) if self._is_sendable(state_of(obj)) else self._by_own_pickling(obj)
+        )
+
+    def _by_own_pickling(self, obj: Any) -> Any:
+        """A library knows best how to rebuild its objects, whose state may be in compiled code."""
+        cls: type = type(obj)
+        require(not is_fork_only_lock(obj), FORK_ONLY.reason)
+        if (pipe := wrapped_datapipe(obj)) is not None:
+            return cls, (pipe,)  # DataLoader's wrapper would send its DataPipe by plain pickle.
+        is_for_one_process = is_class(cls, "torch", "Tensor")  # torch's rule would share it.
+        reducer = not is_for_one_process and self._reducers.get(cls)
+        parts = reducer(obj) if reducer else cls.__reduce_ex__(obj, pickle.HIGHEST_PROTOCOL)  # type: ignore[call-arg]
+        if isinstance(parts, str):
+            return parts
+        return guarded(cls, parts, self._dropped(obj, parts) if cls.__dictoffset__ else None)
+
+    def _dropped(self, obj: object, parts: Parts) -> dict[str, object]:
+        """The attributes that an object's own pickling may leave out, and that can be sent."""
+        if not self._is_sendable:
+            return {}
+        state = parts[2] if len(parts) > 2 and type(parts[2]) is dict else ()
+        others = {name: it for name, it in (dict_of(obj) or {}).items() if name not in state}
+        return {name: value for name, value in others.items() if self._is_sendable(value)}
+
+
+def by_attributes(obj: object) -> Parts:
+    return *blank_parts(obj), state_of(obj), None, None, fill
+
+
+def _reopening(reopen: Rule, handle: object) -> Any:
+    parts = reopen(handle)
+    return parts if parts is NotImplemented else (_quietly, (parts[0], *parts[1]), *parts[2:])
+
+
+def _quietly(function: Callable[..., object], *args: object) -> object:
+    """The parent has shown the warnings that opening a handle gives."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return function(*args)
+
+
+def _refuse(obj: object) -> None:
+    raise CannotReopen("it belongs to the process that made it")
+
+
+class Rehearsal(pickle.Pickler):
+    """Tells whether an object would arrive with no stand-in in it. It does not look into code."""
+
+    def __init__(self, known: Container[int], imported: Container[str]) -> None:
+        super().__init__(Discard(), pickle.HIGHEST_PROTOCOL, buffer_callback=lambda buffer: False)
+        self._known, self._imported = known, imported
+        self._rules = Rules(None, shares_memory=False)
+
+    def is_sendable(self, obj: object) -> bool:
+        try:
+            self.dump(obj)
+        except Exception:
+            self.clear_memo()  # It may list the culprit.
+            return False
+        return True
+
+    def persistent_id(self, obj: object) -> int | None:
+        return 0 if id(obj) in self._known else None
+
+    def reducer_override(self, obj: Any) -> Any:
+        if obj is tuple:
+            return NotImplemented
+        if is_definition(obj) or issubclass(type(obj), ModuleType):
+            home = globals_of(obj).get("__name__") or obj.__module__
+            require(home in self._imported or not is_left_to_torch(home), "it is not imported")
+            return tuple, ()
+        require(not is_class(type(obj), "socket", "socket"), "workers would share one connection")
+        if is_pickled_per_worker(obj) or type(obj) is BuiltinFunctionType:
+            return tuple, ()
+        parts = self._rules.parts_of(obj)
+        return (tuple, ()) if isinstance(parts, str) else parts

@@ -1,0 +1,31 @@
+"""The row for RDKit, whose own pickles leave out a molecule's properties and round its atoms."""
+
+from typing import Any
+
+from .row import Handle, Parts
+
+
+def _whole_molecule(molecule: Any) -> Parts:
+    from rdkit import Chem
+
+    options = Chem.PropertyPickleOptions
+    data = molecule.ToBinary(options.AllProps | options.CoordsAsDouble)
+    return _new_molecule, (type(molecule), data), vars(molecule) or None
+
+
+def _new_molecule(cls: Any, data: bytes) -> object:
+    from rdkit import Chem
+
+    molecule = cls.__new__(cls)
+    (Chem.RWMol if issubclass(cls, Chem.RWMol) else Chem.Mol).__init__(molecule, Chem.Mol(data))
+    return molecule
+
+
+ROWS = [
+    Handle(
+        "unpicklable",
+        ("rdkit.Chem.rdchem:Mol",),
+        "Call Chem.SetDefaultPickleProperties(Chem.PropertyPickleOptions.AllProps).",
+        _whole_molecule,
+    ),
+]

@@ -1,0 +1,67 @@
+"""The calls that give a worker's libraries the parent's changes."""
+
+from collections.abc import Callable, Iterator
+from types import FunctionType, MethodType
+from typing import Any
+
+from ..._compat.pytorch import TORCH_COMPILER
+from ..handles.row import Call
+from ..program.modules import is_library
+from ..program.objects import ATOMS, container_base, contents_of, set_contents
+from .comparison import Change, Comparison
+from .entries import delete_entry, set_entry
+from .exempt import is_host
+from .hidden_state import set_hidden_state
+
+_PATCHERS = (
+    "picklable_transforms.cli",
+    "picklable_transforms._workers.installation",
+    *TORCH_COMPILER,
+)
+
+
+def calls_for(
+    changes: list[Change], comparison: Comparison, is_sendable: Callable[[object], bool]
+) -> Iterator[Call]:
+    def can_be_made_again(value: object) -> bool:
+        """A library makes its pools and handles on first use, and keeps them in private or in a
+        table. If such a thing cannot be sent, the worker's library will make its own.
+        """
+        return type(value) not in ATOMS and is_library(_maker_of(value)) and not is_sendable(value)
+
+    for holder, values, added, removed in changes:
+        for name, value in values.items():
+            if isinstance(name, str) and not _is_a_tools(value):
+                is_internal = name.startswith("_") or name in added
+                if not (is_internal and can_be_made_again(value)):
+                    yield Call(set_entry, holder, name, value)
+        for name in removed:
+            if isinstance(name, str):
+                yield Call(delete_entry, holder, name)
+        cls: type = type(holder)
+        base = container_base(cls)
+        if base and not all(isinstance(key, str) for key in (*values, *removed)):
+            contents = contents_of(holder)
+            if not is_sendable(contents):
+                parts_of = tuple if issubclass(base, dict) else lambda member: [member]
+                contents = [it for it in contents if not any(map(can_be_made_again, parts_of(it)))]
+            yield Call(set_contents, holder, contents)
+    for obj, state in comparison.hidden_changes():
+        yield Call(set_hidden_state, obj, state)
+
+
+def _is_a_tools(value: object) -> bool:
+    """Whether this is a patch of a kernel's, a debugger's, torch's compiler's or our own."""
+    maker = _maker_of(value)
+    return is_host(maker) or maker.startswith(_PATCHERS)
+
+
+def _maker_of(value: Any) -> str:
+    """The module whose code `value` is, or is an object of."""
+    if type(value) is property:
+        return _maker_of(value.fget)
+    if type(value) is MethodType:
+        return _maker_of(value.__func__)
+    if type(value) is FunctionType:
+        return str(value.__globals__.get("__name__"))
+    return str((value if issubclass(type(value), type) else type(value)).__module__)

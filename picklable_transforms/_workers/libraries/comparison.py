@@ -1,0 +1,170 @@
+"""How the parent's libraries differ from a fresh import.
+
+The parent's objects are paired with those of a survey, by walking both from the modules down. A
+paired object is sent as its address. An entry that leads to anything else is a change.
+"""
+
+import gc
+import itertools
+import operator
+import sys
+import threading
+from collections.abc import Iterator
+from contextvars import ContextVar
+from types import FunctionType
+from typing import Any, NamedTuple
+
+from ..program.objects import all_classes, dict_of
+from .entries import Key, entries_of, is_atom, is_frozen, is_memory_address, label_of, reader_of
+from .exempt import is_exempt
+from .hidden_state import hidden_state
+from .survey import Survey
+
+_ABSENT = object()
+_UNWATCHABLE = (threading.local, ContextVar)  # Their values are kept with the thread.
+_WATCHED_TOGETHER = 128
+
+
+class Change(NamedTuple):
+    holder: Any
+    values: dict[Key, object]  # The entries that are new or different.
+    added: set[Key]  # Those of them that a fresh import lacks.
+    removed: set[Key]
+
+
+class _Watch:
+    """Tells, at the speed of C, whether any of some objects holds anything else than before."""
+
+    def __init__(self, objects: dict[int, Any]) -> None:
+        self.numbers = list(objects)
+        tables = [_attributes(obj) for obj in objects.values() if type(obj).__dictoffset__]
+        self._holders = [*objects.values(), *tables]
+        self._mappings = [obj for obj in objects.values() if type(obj) is dict]
+        self._seen = self._look()
+
+    def has_changed(self) -> bool:
+        before, self._seen = self._seen, self._look()
+        return len(before) != len(self._seen) or not all(map(operator.is_, before, self._seen))
+
+    def _look(self) -> list[object]:
+        seen = gc.get_referents(*self._holders)
+        seen += itertools.chain.from_iterable(self._mappings)  # Referents leave out string keys.
+        return seen
+
+
+def _attributes(obj: object) -> object:
+    try:
+        return obj.__dict__ if type(obj) is FunctionType else dict_of(obj)
+    except Exception:  # A proxy may have a `__dict__` that fails.
+        return None
+
+
+class Comparison:
+    def __init__(self, survey: Survey) -> None:
+        self.survey = survey
+        self.numbers: dict[int, int] = {}  # The number of each paired object, by its id.
+        self._objects: dict[int, Any] = {}
+        self._kept: list[object] = []  # Holds all that `numbers` lists, so that no id is reused.
+        self._pending: list[int] = []
+        self._changes: dict[int, Change] = {}
+        self._watches: list[_Watch] = []
+        self._unwatchable: list[int] = []
+        self._exempt = {number for name, number in survey.modules.items() if is_exempt(name)}
+        for name, number in survey.modules.items():
+            if (module := sys.modules.get(name)) is not None and number not in self._objects:
+                self._pair(module, number)
+        self._compare_pending()
+        self._pair_displaced_classes()
+
+    def changes(self) -> list[Change]:
+        """The entries that differ now. Only what has changed since the last call is compared."""
+        changed = (watch.numbers for watch in self._watches if watch.has_changed())
+        for number in itertools.chain(self._unwatchable, *changed):
+            self._compare(number)
+        self._compare_pending()
+        return list(self._changes.values())
+
+    def hidden_changes(self) -> Iterator[tuple[object, bytes]]:
+        """Each array or generator whose state differs now, with that state."""
+        for number, fresh in self.survey.hidden_states.items():
+            obj = self._objects.get(number)
+            cls: type = type(obj)
+            if (state := hidden_state(cls)) and (now := state.get(obj)) != fresh:
+                yield obj, now
+
+    def _pair_displaced_classes(self) -> None:
+        """After `library.Step = Mine`, no name leads to the original. Its label finds it."""
+        labels = enumerate(self.survey.labels)
+        unpaired = {label: number for number, label in labels if number not in self._objects}
+        for cls in all_classes():
+            if id(cls) not in self.numbers and (number := unpaired.pop(label_of(cls), None)):
+                self._pair(cls, number)
+        self._compare_pending()
+
+    def _pair(self, obj: object, number: int) -> None:
+        self._objects[number], self.numbers[id(obj)] = obj, number
+        if self.survey.entries[number] is not None:
+            self._pending.append(number)
+
+    def _compare_pending(self) -> None:
+        watched = {}
+        for number in self._pending:  # The list grows.
+            self._compare(number)
+            holder = self._objects[number]
+            if issubclass(type(holder), _UNWATCHABLE):
+                self._unwatchable.append(number)
+            elif number not in self._exempt:
+                watched[number] = holder
+            if len(watched) == _WATCHED_TOGETHER:
+                self._watches.append(_Watch(watched))
+                watched = {}
+        self._watches += [_Watch(watched)] if watched else []
+        self._pending.clear()
+
+    def _compare(self, number: int) -> None:
+        holder, fresh = self._objects[number], self.survey.entries[number] or {}
+        now = entries_of(holder)
+        if number in self._exempt:  # Its objects are paired, and its changes are its own.
+            for key in fresh.keys() & now.keys():
+                self._is_same(now[key], fresh[key])
+            return
+        is_same = self._is_same
+        values = {key: it for key, it in now.items() if not is_same(it, fresh.get(key, _ABSENT))}
+        if values or len(now) != len(fresh):
+            added, removed = now.keys() - fresh.keys(), fresh.keys() - now.keys()
+            self._changes[number] = Change(holder, values, added, removed)
+        elif number in self._changes:
+            del self._changes[number]
+
+    def _is_same(self, value: Any, fresh: Any) -> bool:
+        """Whether `value` stands for the `fresh` entry. If both are free, they are paired."""
+        if type(fresh) is not list:
+            if type(value) is type(fresh) and is_atom(value) and value == fresh:
+                return True
+            return is_memory_address(value) or is_memory_address(fresh)
+        (number,) = fresh
+        paired = self._objects.get(number, _ABSENT)
+        if paired is value:
+            return True
+        if label_of(value) != self.survey.labels[number] or is_atom(value):
+            return False
+        if is_frozen(value):
+            return self._has_same_parts(value, number)
+        if paired is _ABSENT and id(value) not in self.numbers:
+            self._pair(value, number)
+            return True
+        # Which equal constants are one object differs from process to process.
+        cls: type = type(value)
+        return not reader_of(cls) and cls.__hash__ not in (None, object.__hash__)
+
+    def _has_same_parts(self, frozen: object, number: int) -> bool:
+        fresh, parts = self.survey.entries[number], entries_of(frozen)
+        if fresh is not None and len(fresh) != len(parts):
+            return False
+        if fresh and not all(map(self._is_same, parts.values(), fresh.values())):
+            return False
+        if type(frozen) is not tuple:
+            self._kept.append(frozen)
+            self.numbers.setdefault(id(frozen), number)
+        self._objects.setdefault(number, frozen)
+        return True

@@ -1,0 +1,128 @@
+"""Arrays and tensors go as views of memory, so that those that overlap still do in a worker."""
+
+from __future__ import annotations
+
+import pickle
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..._compat.libraries import MEMMAP_ATTRIBUTES
+from ..._compat.pytorch import as_plain_tensors, negated_view
+from ..handles.arrays import remap, root_of
+from ..handles.row import Parts, require
+from ..program.objects import compiled_base, dict_of, set_attribute, slot_values
+from .shared_memory import SharedRegions
+from .tensors import Span, storage_of
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from torch import Tensor, UntypedStorage
+
+
+class Memory:
+    """Each method gives NotImplemented for an object that is not just a view of memory."""
+
+    def __init__(self, is_shared: bool) -> None:
+        self._regions = SharedRegions() if is_shared else None
+
+    def array_parts(self, array: NDArray[Any]) -> Parts:
+        cls: type = type(array)
+        if (parts := remap(array)) is not NotImplemented:
+            return parts
+        if compiled_base(cls) is not np.ndarray:
+            return NotImplemented
+        plain = np.asarray(array)
+        if plain.dtype.hasobject:
+            return _object_view_parts(array)
+        start = end = address = plain.__array_interface__["data"][0]
+        for length, stride in zip(plain.shape, plain.strides, strict=True) if plain.size else ():
+            start, end = start + min((length - 1) * stride, 0), end + max((length - 1) * stride, 0)
+        size = end - start + plain.itemsize if plain.size else 0
+        memory = self._memory(start, size, plain, borrowed_from=root_of(plain).base)
+        layout = plain.shape, plain.dtype, memory, address - start, plain.strides
+        state = None if cls is np.ndarray else _attributes_of(array)
+        return _new_array, (cls, layout, plain.flags.writeable), state, None, None, _set_attributes
+
+    def tensor_parts(self, tensor: Tensor) -> Parts:
+        import torch
+
+        cls = type(tensor)
+        is_wrapper = cls.__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+        with as_plain_tensors():
+            is_dense = tensor.layout is torch.strided and not tensor.is_nested
+            if is_wrapper or not is_dense or tensor.is_quantized or not tensor.is_cpu:
+                return NotImplemented
+            layout = (
+                tensor.untyped_storage(),
+                tensor.storage_offset(),
+                tensor.shape,
+                tensor.stride(),
+            )
+            bits = tensor.is_conj(), tensor.is_neg(), tensor.requires_grad
+            has_gradient = tensor.is_leaf or tensor.retains_grad
+            state = _attributes_of(tensor), tensor.grad if has_gradient else None
+            arguments = cls, tensor.dtype, layout, *bits
+        return _new_tensor, arguments, state, None, None, _finish_tensor
+
+    def storage_parts(self, storage: UntypedStorage) -> Parts:
+        require(storage.device.type == "cpu", f"it is on the device {storage.device}")
+        owner = None if storage.resizable() else storage
+        return storage_of, (self._memory(storage.data_ptr(), storage.nbytes(), storage, owner),)
+
+    def _memory(self, start: int, size: int, owner: object, borrowed_from: object) -> object:
+        """What loads as these bytes: the same memory if it is shared, and else a private map."""
+        may_be_shared = self._regions and size and borrowed_from is not None
+        shared = may_be_shared and self._regions.call_for(start, size, borrowed_from)  # type: ignore[union-attr]
+        return shared or pickle.PickleBuffer(
+            np.asarray(Span(start, size, owner)) if size else bytearray()
+        )
+
+
+def _attributes_of(obj: object) -> dict[str, object]:
+    attributes = (dict_of(obj) or {}) | slot_values(obj)
+    if isinstance(obj, np.memmap):  # This one is not sent as a map of its file.
+        attributes |= {MEMMAP_ATTRIBUTES[0]: None}
+    return attributes
+
+
+def _set_attributes(obj: object, attributes: dict[str, object]) -> None:
+    for name, value in attributes.items():
+        set_attribute(obj, name, value)
+
+
+def _new_array(cls: Any, layout: tuple[Any, ...], is_writable: bool) -> NDArray[Any]:
+    array = np.ndarray(*layout)
+    array.flags.writeable = is_writable
+    return array if cls is np.ndarray else array.view(cls)
+
+
+def _object_view_parts(array: NDArray[Any]) -> Parts:
+    """A view of an array of objects stays a view of it."""
+    root = root_of(array)
+    is_view = root is not array and root.dtype == array.dtype == object and root.flags.forc
+    if not is_view or type(array) is not np.ndarray or not array.size:
+        return NotImplemented
+    offset = array.ctypes.data - root.ctypes.data
+    layout = array.shape, array.dtype, root, offset, array.strides
+    return _new_array, (np.ndarray, layout, array.flags.writeable)
+
+
+def _new_tensor(
+    cls: Any, dtype: Any, layout: tuple[Any, ...], is_conj: bool, is_neg: bool, requires_grad: bool
+) -> Tensor:
+    import torch
+
+    tensor = torch.empty(0, dtype=dtype, device="cpu").set_(*layout)
+    tensor = tensor.conj() if is_conj else tensor
+    tensor = negated_view(tensor) if is_neg else tensor
+    return (tensor if cls is torch.Tensor else tensor.as_subclass(cls)).requires_grad_(
+        requires_grad
+    )
+
+
+def _finish_tensor(tensor: Tensor, state: tuple[Any, ...]) -> None:
+    attributes, gradient = state
+    _set_attributes(tensor, attributes)
+    if gradient is not None:
+        tensor.grad = gradient

@@ -1,0 +1,52 @@
+"""Pickling for workers before any is started, and once for all of them."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Iterator
+from multiprocessing.context import get_spawning_popen, set_spawning_popen
+from typing import Any
+
+from ..._compat import is_class
+from ..._compat.processes import is_connection_class
+from ..handles.descriptors import Descriptor
+
+
+def is_pickled_per_worker(obj: Any) -> bool:
+    """Whether multiprocessing or torch pickles `obj` for one receiving process at a time."""
+    cls: type = type(obj)
+    test = _test_for(cls)
+    return bool(test and test(obj))
+
+
+@functools.lru_cache(maxsize=8192)
+def _test_for(cls: type) -> Callable[[Any], bool] | None:
+    if is_class(cls, "torch", "UntypedStorage"):
+        return lambda storage: storage.device.type == "cpu" and storage.is_shared()
+    if is_class(cls, "torch", "Tensor"):
+        return lambda tensor: not (tensor.is_cpu or tensor.is_meta)
+    is_channel = is_connection_class(cls) or is_class(cls, "socket", "socket")
+    return (lambda obj: True) if is_channel or cls is Descriptor else None
+
+
+class _AnyWorker:
+    """Stands for multiprocessing's Popen, which is asked to pass descriptors to its process."""
+
+    def duplicate_for_child(self, number: int) -> Descriptor:
+        return Descriptor(number)
+
+    def DupFd(self, descriptor: Descriptor) -> Descriptor:
+        return descriptor
+
+
+@contextlib.contextmanager
+def as_if_spawning(popen: object = None) -> Iterator[None]:
+    """Make multiprocessing believe that a process is being started.
+
+    Queues and shared values refuse to pickle at any other time.
+    """
+    previous = get_spawning_popen()
+    set_spawning_popen(popen or _AnyWorker())  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        set_spawning_popen(previous)

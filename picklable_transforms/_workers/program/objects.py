@@ -1,0 +1,138 @@
+"""Reading and writing what an object stores, without running any of its own code."""
+
+import contextlib
+import functools
+import threading
+from collections import OrderedDict, deque
+from collections.abc import Iterable
+from types import (
+    BuiltinFunctionType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    WrapperDescriptorType,
+)
+from typing import Any
+
+from ..._compat.cpython import class_namespace
+
+ATOMS = frozenset([type(None), bool, int, float, str, bytes])
+CONTAINERS: tuple[Any, ...] = (OrderedDict, dict, list, set, deque)
+
+# The bit of `__flags__` that every class has, unless an extension declares it statically.
+HEAP_TYPE = 1 << 9
+
+
+def all_classes() -> list[type]:
+    classes: list[type] = [object]
+    for cls in classes:
+        classes += (sub for sub in type.__subclasses__(cls) if sub.__bases__[0] is cls)
+    return classes
+
+
+def is_compiled(cls: type) -> bool:
+    """Whether compiled code defines the class, so that its objects may hold more than we see."""
+    if not cls.__flags__ & HEAP_TYPE:
+        return True
+    members = vars(cls)
+    if type(new := members.get("__new__")) is BuiltinFunctionType and new.__self__ is cls:
+        return True
+    kinds = (MethodDescriptorType, WrapperDescriptorType)
+    return any(type(member) in kinds and member.__objclass__ is cls for member in members.values())
+
+
+@functools.lru_cache(maxsize=8192)
+def compiled_base(cls: Any) -> Any:
+    """The compiled class that lays out the objects of `cls`. For most classes it is `object`."""
+    while not is_compiled(cls):
+        cls = cls.__base__
+    return cls
+
+
+@functools.lru_cache(maxsize=8192)
+def slots_of(cls: type) -> dict[str, Any]:
+    """The descriptor of each name in the `__slots__` of a class and its bases."""
+    return {
+        name: member
+        for base in reversed(cls.__mro__)
+        if "__slots__" in vars(base)
+        for name, member in vars(base).items()
+        if type(member) is MemberDescriptorType and member.__objclass__ is base
+    }
+
+
+def dict_of(obj: Any) -> dict[str, Any] | None:
+    """The object's own `__dict__`, if it has one. A thread-local gives this thread's."""
+    cls = type(obj)
+    if issubclass(cls, type):
+        return class_namespace(obj)
+    if issubclass(cls, threading.local):
+        return threading.local.__getattribute__(obj, "__dict__")
+    return object.__getattribute__(obj, "__dict__") if cls.__dictoffset__ else None
+
+
+def slot_values(obj: object) -> dict[str, Any]:
+    values = {}
+    cls: type = type(obj)
+    for name, slot in slots_of(cls).items():
+        with contextlib.suppress(AttributeError):  # The slot is empty.
+            values[name] = slot.__get__(obj)
+    return values
+
+
+def set_attribute(obj: Any, name: str, value: object) -> None:
+    cls: Any = type(obj)
+    if issubclass(cls, type):
+        _set_class_attribute(obj, name, value)
+    elif name in slots_of(cls):
+        slots_of(cls)[name].__set__(obj, value)
+    elif _is_field(cls, name) or (attributes := dict_of(obj)) is None:
+        object.__setattr__(obj, name, value)
+    else:
+        attributes[name] = value
+
+
+def delete_attribute(obj: Any, name: str) -> None:
+    if issubclass(type(obj), type):
+        compiled_base(type(obj)).__delattr__(obj, name)
+    elif name in (attributes := dict_of(obj) or {}):
+        del attributes[name]
+    else:
+        object.__delattr__(obj, name)
+
+
+def _is_field(cls: type, name: str) -> bool:
+    """Whether compiled code stores this attribute, as it does a function's `__defaults__`."""
+    return name.startswith("__") and hasattr(vars(compiled_base(cls)).get(name), "__set__")
+
+
+def _set_class_attribute(cls: type, name: str, value: object) -> None:
+    metaclass: type = type(cls)
+    is_intercepted = any(hasattr(vars(base).get(name), "__set__") for base in metaclass.__mro__)
+    if is_intercepted and name != "__abstractmethods__":  # Such as a property called `__name__`.
+        class_namespace(cls)[name] = value
+    else:
+        compiled_base(metaclass).__setattr__(cls, name, value)
+
+
+@functools.lru_cache(maxsize=8192)
+def container_base(cls: type) -> Any:
+    """The built-in container that `cls` is or derives from, or None."""
+    return next((base for base in CONTAINERS if issubclass(cls, base)), None)
+
+
+def contents_of(container: Any) -> list[Any]:
+    """The members, or a mapping's pairs of key and value."""
+    cls: type = type(container)
+    base = container_base(cls)
+    return list(base.items(container) if issubclass(base, dict) else base.__iter__(container))
+
+
+def set_contents(container: Any, contents: Iterable[Any]) -> None:
+    cls: type = type(container)
+    base = container_base(cls)
+    base.clear(container)
+    if base is OrderedDict:  # Its `update` would call a subclass's `__setitem__`.
+        for key, value in contents:
+            base.__setitem__(container, key, value)
+    else:
+        (base.update if base in (dict, set) else base.extend)(container, contents)

@@ -1,0 +1,135 @@
+"""The two kinds of top-level statement that a worker repeats, as their result cannot be sent."""
+
+import ast
+import functools
+import re
+import sys
+import threading
+import traceback
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any, NamedTuple
+
+from .modules import is_library, parse
+
+_SETTER = r"(?:[Ss]et|[Uu]se|[Ee]nable|[Dd]isable)(?![a-z])\w*"
+_MAY_CALL_SETTER = re.compile(rf"(?m)(?:^|; *)(?:\w+\.)*{_SETTER}\(".encode())
+_CONSTANT_PARTS = (
+    *(ast.Constant, ast.Name, ast.Attribute, ast.Tuple, ast.List, ast.keyword),
+    *(ast.UnaryOp, ast.BinOp, ast.unaryop, ast.operator, ast.Load),
+)
+_DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef, ast.Lambda)
+
+
+class SetterCall(NamedTuple):
+    function: str  # The full name, such as "cv2.setNumThreads".
+    source: str
+    names: tuple[tuple[str, str], ...]  # What each name in the source stands for.
+
+
+def setter_calls(namespace: dict[str, Any]) -> Iterator[SetterCall]:
+    """The calls of a library's setter, with constant arguments, that the module has surely run."""
+    file = namespace.get("__file__")
+    for call in _setter_calls_in(file) if isinstance(file, str) else ():
+        names = {name: _library_name(namespace.get(name)) for name in _names_in([call])}
+        if all(names.values()) and call.lineno <= _current_line(namespace):
+            first, dot, rest = ast.unparse(call.func).partition(".")
+            function = names[first].replace(":", ".") + dot + rest
+            yield SetterCall(function, ast.unparse(call), tuple(sorted(names.items())))
+
+
+@functools.cache
+def _setter_calls_in(file: str) -> list[ast.Call]:
+    try:  # Few files need to be parsed.
+        tree = _MAY_CALL_SETTER.search(Path(file).read_bytes()) and parse(file)
+    except (OSError, ValueError):
+        return []
+    calls = []
+    for statement in tree.body if tree else ():
+        if isinstance(statement, ast.Expr) and isinstance(call := statement.value, ast.Call):
+            parts = [node for node in ast.walk(call) if node is not call]
+            is_setter = re.fullmatch(rf"(\w+\.)*{_SETTER}", ast.unparse(call.func))
+            if is_setter and all(isinstance(part, _CONSTANT_PARTS) for part in parts):
+                calls.append(call)
+    return calls
+
+
+def _library_name(value: Any) -> str:
+    """The name by which to import a library's module, function or class. Empty for the rest."""
+    if issubclass(type(value), ModuleType):
+        return value.__name__ if is_library(value.__name__) else ""
+    module = getattr(value, "__module__", None) if callable(value) else None
+    return f"{module}:{getattr(value, '__name__', '')}" if is_library(module) else ""
+
+
+def _current_line(namespace: dict[str, Any]) -> int:
+    """How far the module's top level has run."""
+    top = sys._current_frames().get(threading.main_thread().ident or 0)
+    lines = [
+        line
+        for frame, line in (traceback.walk_stack(top) if top else ())
+        if frame.f_globals is namespace and frame.f_code.co_name == "<module>"
+    ]
+    del top  # It may be this very frame, which would then keep its callers' loaders alive.
+    return lines[-1] if lines else sys.maxsize
+
+
+def recipe_for(namespace: dict[str, Any], name: str) -> CodeType | None:
+    """The expression that made a global, if one top-level assignment alone made it what it is."""
+    file = namespace.get("__file__")
+    return _recipe_in(file, name) if isinstance(file, str) else None
+
+
+@functools.cache
+def _recipe_in(file: str, name: str) -> CodeType | None:
+    tree = parse(file)
+    for statement in tree.body if tree else ():
+        match statement:
+            case ast.Assign([ast.Name(target)], value) | ast.AnnAssign(
+                ast.Name(target), _, ast.expr() as value
+            ) if target == name:
+                assert tree
+                if not _is_changed(tree, name, statement):
+                    return compile(ast.Expression(value), file, "eval")
+    return None
+
+
+def _is_changed(tree: ast.Module, name: str, assignment: ast.stmt) -> bool:
+    """Whether anything else binds the name, or the top level goes on to use its object."""
+    if any(isinstance(node, ast.Global) and name in node.names for node in ast.walk(tree)):
+        return True
+    for node in _run_by_top_level(tree, assignment):
+        match node:
+            case ast.Name(found, ast.Store() | ast.Del()) if found == name:
+                return True
+            case ast.Attribute(ast.Name(found)) | ast.Subscript(ast.Name(found)) if found == name:
+                return True
+            case ast.Expr(ast.Call(_, args)) | ast.Call(ast.Name("next"), args):
+                if any(getattr(argument, "id", None) == name for argument in args):
+                    return True
+    return False
+
+
+def _run_by_top_level(tree: ast.Module, left_out: ast.stmt) -> Iterator[ast.AST]:
+    """The top level's nodes, and those of the module's functions and constructors that it calls."""
+    bodies = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
+    for cls in (node for node in tree.body if isinstance(node, ast.ClassDef)):
+        for node in cls.body:
+            if isinstance(node, ast.FunctionDef) and node.name == "__init__":
+                bodies[cls.name] = node
+    pending: list[ast.AST] = [statement for statement in tree.body if statement is not left_out]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, _DEFINITIONS):
+            continue
+        yield node
+        pending += ast.iter_child_nodes(node)
+        if isinstance(node, ast.Call) and (
+            called := bodies.pop(getattr(node.func, "id", ""), None)
+        ):
+            pending += called.body
+
+
+def _names_in(nodes: Iterable[ast.AST]) -> set[str]:
+    return {part.id for node in nodes for part in ast.walk(node) if isinstance(part, ast.Name)}

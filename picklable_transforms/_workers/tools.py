@@ -1,0 +1,18 @@
+"""Seeding, collation and `PerProcess`. Import them from `picklable_transforms`."""
+
+from ..core.publishing import publish
+from .collation import CollateDetection, CollateFirst, CollateZip
+from .lambdas.from_lambda import from_lambda
+from .per_process import PerProcess
+from .seeding import SeedWorker
+
+__all__ = [
+    "CollateDetection",
+    "CollateFirst",
+    "CollateZip",
+    "PerProcess",
+    "SeedWorker",
+    "from_lambda",
+]
+
+publish("picklable_transforms", globals())

@@ -1,1 +1,0 @@
-"""What crosses to a worker, and how. Nothing is imported here, so that the codemod starts light."""

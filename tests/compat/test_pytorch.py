@@ -1,0 +1,81 @@
+"""Each of these fails if a release of torch or torchvision changes a private name that we use."""
+
+import pkgutil
+import sys
+
+import pytest
+import torch
+from torch.utils.data import DataLoader, dataloader
+from torch.utils.data.datapipes.iter import IterableWrapper
+from torchvision.transforms import v2
+
+from picklable_transforms._compat import pytorch
+
+
+class OwnIteration(DataLoader):
+    def __iter__(self):
+        return iter("own")
+
+
+def test_the_iterator_of_a_loader():
+    loader = OwnIteration([5, 6], None)
+    iterator = pytorch.new_iterator(loader)
+    assert isinstance(iterator, getattr(dataloader, pytorch.LOADER_ITERATOR))
+    assert list(iterator) == [5, 6]
+    assert pytorch.iterating_class(loader) is DataLoader
+
+
+def test_a_wrapped_datapipe():
+    pipe = IterableWrapper([1])
+    assert pytorch.wrapped_datapipe(DataLoader(pipe).dataset) is pipe
+    assert pytorch.wrapped_datapipe(pipe) is None
+
+
+def test_a_wrapped_error_is_raised_again():
+    wrapper = pytorch.error_wrapper_class()((ValueError, ValueError("bad"), None), "in a test")
+    assert isinstance(wrapper, dataloader.ExceptionWrapper)
+    with pytest.raises(ValueError, match=r"(?s)in a test.*bad"):
+        wrapper.reraise()
+
+
+def test_a_write_through_a_view_counts():
+    tensor = torch.zeros(3)
+    before = pytorch.write_count(tensor)
+    tensor[1:].add_(1)
+    assert pytorch.write_count(tensor) > before
+
+
+@pytest.mark.parametrize("size", [0, 3])
+def test_a_shared_copy(size):
+    storage = torch.arange(size, dtype=torch.uint8).untyped_storage()
+    copied = pytorch.shared_copy(storage)
+    assert copied.tolist() == list(range(size))
+    assert (storage.is_shared(), copied.is_shared()) == (False, size > 0)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere, tensors are shared by name")
+def test_the_descriptor_of_a_storage():
+    storage = torch.ones(2, dtype=torch.uint8).untyped_storage()
+    assert pytorch.shared_descriptor(storage) is None
+    with open(f"/dev/fd/{pytorch.shared_descriptor(storage.share_memory_())}", "rb") as file:
+        assert file.read() == b"\1\1"
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_a_traced_module():
+    traced = torch.jit.trace(torch.nn.ReLU(), torch.ones(1))
+    assert type(traced) is pkgutil.resolve_name(pytorch.TRACED_MODULE)
+
+
+def test_a_compiled_function():
+    assert pytorch.is_compiled(torch.compile(lambda x: x, backend="eager"))
+    assert not pytorch.is_compiled(lambda x: x)
+
+
+def test_the_modules_of_v2():
+    def modules(*classes):
+        return {cls.__module__.rpartition(".")[2] for cls in classes}
+
+    keeping = modules(v2.RandomErasing, v2.ColorJitter, v2.ToTensor, v2.GaussianBlur, v2.ToImage)
+    assert keeping == set(pytorch.V2_PIXEL_MODULES)
+    assert keeping.isdisjoint(modules(v2.Resize, v2.RandAugment, v2.ClampBoundingBoxes))
