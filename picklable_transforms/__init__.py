@@ -14,10 +14,10 @@ if TYPE_CHECKING:
     from . import augment as augment
     from . import points as points
     from . import vision as vision
+    from ._helpers import *  # noqa: F403
     from ._workers.context import worker_context as worker_context
     from ._workers.handles.table import register_handle as register_handle
     from ._workers.installation import install as install
-    from ._workers.tools import *  # noqa: F403
     from .core.randomness import random_source as random_source
     from .core.transform import Transform as Transform
     from .detection import *  # noqa: F403
@@ -39,7 +39,7 @@ else:
             ToTensor TrainAugmentation
         """,
         "previewing": "preview",
-        "_workers.tools": "CollateDetection CollateFirst CollateZip PerProcess SeedWorker",
+        "_helpers": "CollateDetection CollateFirst CollateZip PerProcess SeedWorker",
         "_workers.lambdas.from_lambda": "from_lambda",
         "_workers.context": "worker_context",
         "_workers.installation": "install",

@@ -42,4 +42,4 @@ def assert_reads_as_parent(held, read, expected):
 
 def assert_refused(held, reason):
     with pytest.raises(pickle.PickleError, match=reason):
-        in_worker(held, unchanged)
+        in_worker(held, str)

@@ -15,18 +15,17 @@ from .source import PACKAGE, trees
 # not import each other. The files that a folder's list leaves out are above all that it names.
 LAYERS = {
     "": [
-        "upstream",
-        "handles",
-        "transport codemod",
+        "_compat _stored_names",
+        "_workers",
+        "codemod",
         "core",
         "imaging",
-        "detection augment points vision",
+        "detection augment points vision _helpers",
         "previewing culprits",
-        "workers",
-        "storage diagnosis installation",
+        "storage diagnosis",
         "cli",
     ],
-    "transport.": ["program", "memory", "pickling", "state"],
+    "_workers.": ["handles program", "lambdas libraries memory", "copying"],
     "codemod.": ["syntax", "analysis", "fixes", "rules"],
 }
 
@@ -93,8 +92,11 @@ def test_the_codemod_needs_only_the_standard_library():
 @pytest.mark.parametrize(
     ("names", "heavy"),
     [
-        ("codemod.command, cli, installation, transport.startup", {"numpy", "cv2", "torch"}),
-        ("workers.context, diagnosis, points", {"cv2", "torch"}),
+        (
+            "codemod.command, cli, _workers.startup, _workers.libraries.imports",
+            {"numpy", "cv2", "torch"},
+        ),
+        ("_workers.context, diagnosis, points", {"cv2", "torch"}),
         ("augment, detection, vision, previewing, storage", {"torch"}),
     ],
 )

@@ -102,27 +102,14 @@ def test_everything_arrives_and_samples_come_back_as_their_class(method, tmp_pat
             tensor=torch.zeros(2),
             counter=multiprocessing.get_context(method).Value("i"),
         )
-        with pytest.warns(RuntimeWarning, match="changed a tensor of the dataset in place"):
-            samples = load(dataset, method, worker_init_fn=lambda _: setattr(dataset, "tag", "set"))
+        samples = load(dataset, method, worker_init_fn=lambda _: setattr(dataset, "tag", "set"))
     for sample in samples:
         *plain, first, pair, line = sample.values
         assert plain == [[1, 1, 1, 3, 1], b"1", ["a"], math.pi]
         assert (type(sample), type(first), type(pair), line) == (Sample, FIRST, Pair, "second\n")
         assert pair.right.is_shared()
-    assert (dataset.tensor.tolist(), dataset.counter.value) == ([1, 1], 2)
+    assert (dataset.tensor.tolist(), dataset.counter.value) == ([0, 0], 2)
     assert Sample.__init__ is constructor
-
-
-def test_what_cannot_go_is_diagnosed_before_any_worker_starts(tmp_path, capfd):
-    with h5py.File(tmp_path / "out.h5", "w") as file, open(tmp_path / "log", "w") as log:
-        dataset = Holder(lambda *_: 0, file=file, log=log, rows=(row for row in "ab"))
-        with pytest.raises(pickle.PicklingError) as raised:
-            load(dataset)
-    for culprit in ("[hdf5] dataset.file", "[open-file] dataset.log", "[generator] dataset.rows"):
-        assert culprit in str(raised.value)
-    assert "[lambda]" not in str(raised.value)
-    assert not multiprocessing.active_children()
-    assert "EOFError" not in capfd.readouterr().err
 
 
 def test_a_wrapped_lambda_keeps_its_local_owner_among_many_tensors(tmp_path):
@@ -147,7 +134,7 @@ def test_a_namesake_of_an_open_file_is_not_opened_instead(tmp_path, monkeypatch)
     with h5py.File("data.h5") as file:
         monkeypatch.chdir(tmp_path / "val")
         with pytest.raises(pickle.PicklingError, match=r"dataset\.file"):
-            load(Holder(file=file))
+            load(Holder(lambda self, _: len(self.file), file=file))
 
 
 def test_fork_is_refused():

@@ -29,7 +29,7 @@ def set_up_abc(cls: type) -> None:
 
 def registered_with(abstract: type) -> list[type]:
     """The classes that `abstract.register` was given."""
-    return [cls for reference in _abc._get_dump(abstract)[0] if (cls := reference())]  # type: ignore[arg-type]
+    return [cls for reference in _abc._get_dump(abstract)[0] if (cls := reference())]
 
 
 def cached_calls(cached: Any) -> list[tuple[tuple[Any, ...], dict[str, Any], Any]]:

@@ -3,6 +3,7 @@
 import io
 import pickle
 import weakref
+from collections.abc import Hashable
 from multiprocessing.reduction import ForkingPickler
 
 from .copying.classes import PARENTS_IDS
@@ -37,7 +38,7 @@ class BatchPickler(ByValuePickler):
 
 def note_inherited_classes() -> None:
     """In a forked worker: the classes that exist now are the parent's, under the same ids."""
-    PARENTS_IDS.update((cls, id(cls)) for cls in all_classes() if type(cls).__hash__)
+    PARENTS_IDS.update((cls, id(cls)) for cls in all_classes() if isinstance(cls, Hashable))
 
 
 def _parents_class(key: int) -> type:

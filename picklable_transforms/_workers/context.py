@@ -38,7 +38,7 @@ def worker_context(
 
 
 def installed_context(method: _Method | None) -> Any:
-    """The context that `install` uses. It is marked, so that a loader without workers can drop it."""
+    """The context that `install` uses. A loader without workers drops it, by this mark."""
     context: Any = worker_context(method)
     context.is_installed = True
     return context

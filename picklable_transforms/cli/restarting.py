@@ -12,7 +12,7 @@ from .._workers import hash_seed
 
 
 def restart_with_known_seed() -> None:
-    """Returns only if the seed is known, or if a restart would not help or would lose a debugger."""
+    """Returns if the seed is known, or if a restart would not help or would lose a debugger."""
     if hash_seed.IS_KNOWN or sys.flags.ignore_environment or sys.gettrace():
         return
     os.environ[hash_seed.VARIABLE] = hash_seed.SEED

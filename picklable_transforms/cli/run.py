@@ -23,7 +23,7 @@ def execute(options: argparse.Namespace) -> int:
     if options.is_own_process:
         restart_with_known_seed()
     install(options.method)
-    # multiprocessing notes the working directory at import, for a plain spawn to find the script by.
+    # multiprocessing notes the working directory at import, for workers to find the script by.
     importlib.import_module("multiprocessing")
     try:
         try:

@@ -1,1 +1,1 @@
-"""Finding the objects that cannot be sent to a worker, without starting one. The diagnosis begins so."""
+"""Finding the objects that cannot be sent to a worker, without starting one."""

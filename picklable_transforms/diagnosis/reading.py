@@ -23,11 +23,13 @@ def globals_read(roots: Mapping[str, object]) -> tuple[list[Place], frozenset[st
     members: list[tuple[type, str, object]] = []  # Each is followed once some code names it.
     level, seen = list(roots.values()), set[int]()
     while level:
-        new = {id(obj): obj for obj in filter(gc.is_tracked, level) if id(obj) not in seen}
+        new: dict[int, Any] = {
+            id(obj): obj for obj in filter(gc.is_tracked, level) if id(obj) not in seen
+        }
         seen.update(new)
         level = gc.get_referents(*filter(_is_data, new.values()))
         for obj in new.values():
-            if issubclass(type(obj), type) and not is_library(obj.__module__):
+            if is_definition(obj) and isinstance(obj, type) and not is_library(obj.__module__):
                 members += ((obj, name, value) for name, value in vars(obj).items())
                 level += obj.__bases__
             elif type(obj) is FunctionType and not is_library(obj.__globals__.get("__name__")):

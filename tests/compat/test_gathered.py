@@ -58,7 +58,7 @@ def test_no_other_module_uses_a_private_name():
     }
 
 
-def test_every_name_in_upstream_has_a_test():
+def test_every_name_in_compat_has_a_test():
     tests = "".join(path.read_text("utf-8") for path in Path(__file__).parent.glob("test_*.py"))
     statements = [node for tree in INSIDE.values() for node in tree.body]
     statements += [node for each in statements if isinstance(each, ast.If) for node in each.body]

@@ -8,6 +8,7 @@ import tarfile
 import zipfile
 
 import pytest
+
 from picklable_transforms._workers.handles.table import row_of
 
 from ..helpers import can_replace, seeded
@@ -102,8 +103,18 @@ def test_a_closed_file_stays_closed(keep):
     assert in_worker(file, lambda file: file.closed)
 
 
-def test_what_is_written_or_piped_is_refused(keep):
-    for file in (open("a", "w"), open("b", "w+b"), gzip.open("c", "w"), zipfile.ZipFile("d", "w")):
+@pytest.mark.parametrize("mode", ["w", "a", "w+", "wb", "ab", "w+b"])
+def test_workers_add_to_a_file_that_is_being_written(keep, mode):
+    file = keep(open("log", mode))
+    lines = [f"{word}\n".encode() if "b" in mode else f"{word}\n" for word in ("one", "two", "six")]
+    file.write(lines[0])
+    in_worker(file, lambda file: (file.write(lines[1]), file.flush()))
+    file.write(lines[2]), file.flush()
+    assert keep(open("log")).read() == "one\ntwo\nsix\n"
+
+
+def test_archives_that_are_being_written_and_pipes_are_refused(keep):
+    for file in (gzip.open("c", "w"), zipfile.ZipFile("d", "w")):
         assert_refused(keep(file), r"\[open-file\] dataset.held: .* open for writing")
     reader, writer = os.pipe()
     os.close(writer)

@@ -71,6 +71,15 @@ def test_h5py_subclasses_groups_wrappers_and_links(keep):
     assert_reads_as_parent(held, read, (4, 3, ["text"], "é", "m"))
 
 
+def test_h5py_references(keep):
+    with h5py.File("labels.mat", "w") as out:
+        out["a"], out["b"] = 1, 2
+        out.create_dataset("all", data=[out["b"].ref, out["a"].ref], dtype=h5py.ref_dtype)
+    file = keep(h5py.File("labels.mat"))
+    read = lambda held: [held[0][reference][()] for reference in held[1]]
+    assert_reads_as_parent((file, file["all"][:]), read, [2, 1])
+
+
 def test_h5py_that_cannot_be_reopened(keep):
     assert_refused(keep(h5py.File("new.h5", "w")), "open for writing")
     assert_refused(keep(h5py.File(keep(open("data.h5", "rb")))), "fileobj driver")
@@ -127,7 +136,7 @@ def test_what_has_no_recipe_gets_advice(keep):
     connection.close()
 
 
-def test_an_lmdb_that_the_import_opens_is_not_opened_twice(tmp_path):
+def test_an_lmdb_that_is_a_global_too_is_opened_once(tmp_path):
     script = """
         import lmdb
         from tests.loading import Reads, in_worker

@@ -31,9 +31,9 @@ def test_free_locks_are_renewed_and_held_ones_refused():
             return locks[3].get()
 
     assert_reads_as_parent(locks, use, "kept")
-    for lock in locks[:2]:
-        with lock:
-            assert_refused(lock, r"\[lock\].*a thread holds it")
+    with locks[0], locks[1]:
+        assert_refused(locks[0], r"\[lock\].*a thread holds it")
+        assert in_worker(locks[1], lambda lock: lock.acquire(blocking=False))  # As after a fork.
 
 
 def test_clahe():
@@ -91,7 +91,7 @@ def test_a_users_row_serves_the_workers_and_the_diagnosis():
         Unlisted,
         "a",
     )
-    assert_refused(Client(""), "it has no address\n.*\n  fix: Connect in worker_init_fn")
+    assert_refused(Client(""), "it has no address\n  fix: Connect in worker_init_fn")
     (found,) = pt.diagnose([Client("ab")]).findings
     assert (found.path, found.kind) == ("obj[0]", "handle")
     assert found.fix.startswith("Connect in worker_init_fn. Or start")

@@ -30,6 +30,11 @@ def test_rasterio(needs, keep):
     save_raster(rasterio, "a.tif", 7)
     rasters = keep(rasterio.open("a.tif")), keep(rasterio.open("a.tif", overview_level=0))
     assert_reads_as_parent(rasters, lambda rasters: [r.read().sum() for r in rasters], [112, 28])
+    by_address = keep(rasterio.open(f"file://{os.path.abspath('a.tif')}"))
+    with rasterio.Env(GDAL_DISABLE_READDIR_ON_OPEN="EMPTY_DIR"):
+        option = lambda: rasterio.env.get_gdal_config("GDAL_DISABLE_READDIR_ON_OPEN")
+        read = lambda raster: (raster.read().sum(), option())
+        assert_reads_as_parent(by_address, read, (112, "EMPTY_DIR"))
     assert "PerProcess(rasterio.open, path)" in advice_for(rasters[0])
     assert_refused(keep(rasterio.open("a.tif", "r+")), "for reading only")
 
@@ -82,6 +87,7 @@ def test_netcdf(needs, keep, file_format):
         return raw[:].tolist(), group["scaled"][:].tolist(), group["raw"] is raw
 
     assert_reads_as_parent((group, group["raw"]), read, ([1, 2], [10, 20], True))
+    assert_reads_as_parent(group.dimensions["n"], len, 2)
     assert "PerProcess(netCDF4.Dataset, path)" in advice_for(file)
 
 
@@ -118,5 +124,12 @@ def test_onnxruntime(needs, keep):
 
     assert_reads_as_parent(sessions, read, ([6, 9], 1, 0))
     assert "PerProcess(onnxruntime.InferenceSession, path)" in advice_for(sessions[0])
+    graph = "g (float[N, C, H, W] x) => (float[N, 1, H, W] y) <float[1, 3, 1, 1] w = {1, 1, 1}>"
+    header = '<ir_version: 8, opset_import: ["": 13]>'
+    convolution = parser.parse_model(f"{header} {graph} {{ y = Conv(x, w) }}")
+    with open("Conv.onnx", "wb") as file:
+        file.write(convolution.SerializeToString())
+    run = lambda session: session.run(None, {"x": np.ones((1, 3, 1, 1), "f4")})[0].item()
+    assert_reads_as_parent(onnxruntime.InferenceSession("Conv.onnx"), run, 3)
     shutil.copy("Mul.onnx", "Add.onnx")
     assert_refused(sessions[0], "does not compute what the session did")

@@ -2,12 +2,15 @@
 
 import abc
 import contextlib
+import graphlib
+import itertools
 from collections.abc import Iterator
 from types import FunctionType, GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
 from ..._compat.cpython import ABC_CACHE, class_namespace, set_up_abc
-from ..program.objects import ATOMS, compiled_base, is_compiled, set_attribute
+from ..program.modules import is_library
+from ..program.objects import ATOMS, all_classes, compiled_base, is_compiled, set_attribute
 
 # In a worker: the id that each class has in the parent, so that a sample goes back as that class.
 PARENTS_IDS: dict[type, int] = {}
@@ -74,8 +77,24 @@ def _subclass_hooks_off(bases: tuple[type, ...]) -> Iterator[None]:
             set_attribute(cls, name, hook)
 
 
+def users_classes_by_age() -> list[type]:
+    """The user's classes, in an order that agrees with `__subclasses__()` of every base."""
+    order: graphlib.TopologicalSorter[type] = graphlib.TopologicalSorter()
+    for base in all_classes():
+        own: Iterator[type] = filter(_is_users, type.__subclasses__(base))
+        for earlier, cls in itertools.pairwise([None, *own]):
+            order.add(cls, *([] if earlier is None else [earlier]))  # type: ignore[arg-type]
+    return list(order.static_order())
+
+
+def _is_users(cls: type) -> bool:
+    """A call of `type` may give a class any module, so its bases count too."""
+    own = (base for base in cls.__mro__ if not is_library(base.__module__))
+    return not all(map(is_compiled, own)) and not is_compiled(cls)
+
+
 def register_in_order(classes: list[Any]) -> None:
     """Make `__subclasses__()` list these classes in this order."""
     for cls in classes:
-        with contextlib.suppress(TypeError):  # It is a stand-in.
+        if issubclass(type(cls), type):  # It is no stand-in.
             type.__dict__["__bases__"].__set__(cls, cls.__bases__)

@@ -13,12 +13,12 @@ from typing import Any
 from ..._compat import is_class
 from ..program.bytecode import uses_of
 from ..program.modules import MAIN_NAMES, globals_of
-from ..program.objects import ATOMS
+from ..program.objects import ATOMS, per_class
 from .stand_ins import Absence
 
 LEFT_BEHIND = Absence(
     "global-not-sent",
-    "it is a model, an optimiser or large data of the script, and the dataset's code does not name it",
+    "it is a model, an optimiser or large data of the script, which no code of the dataset names",
     "Store it on the dataset, or name it in one of the dataset's methods.",
 )
 _LARGE_BYTES = 1 << 20
@@ -106,13 +106,13 @@ def _modules_in(level: dict[int, Any]) -> Iterator[object]:
     return (obj for obj in level.values() if type(obj) is ModuleType)
 
 
-@functools.lru_cache(maxsize=8192)
+@per_class
 def _is_model_class(cls: type) -> bool:
     return is_class(cls, "torch.nn", "Module") or is_class(cls, "torch.optim", "Optimizer")
 
 
 def _size_of(obj: Any) -> int:
-    cls: type = type(obj)
+    cls = type(obj)
     if cls in ATOMS or cls in (list, tuple, dict, set, bytearray):
         return sys.getsizeof(obj)
     if is_class(cls, "numpy", "ndarray"):

@@ -3,7 +3,6 @@
 import collections
 import contextlib
 import copyreg
-import functools
 import operator
 import threading
 from collections.abc import Callable
@@ -16,12 +15,14 @@ from ..program.objects import (
     container_base,
     contents_of,
     dict_of,
-    set_attribute,
+    is_hashed_by_value,
+    per_class,
+    set_attributes,
     set_contents,
     slot_values,
     slots_of,
 )
-from .stand_ins import attempt, failed_to_load, is_stand_in, spoil
+from .stand_ins import Absence, attempt, failed_to_load, is_stand_in, spoil, stand_in
 
 _VALUES = (tuple, str, bytes, int, float, complex)
 # The compiled classes whose constructor takes all that they hold, and how to read that back.
@@ -45,7 +46,7 @@ def is_transparent(cls: type) -> bool:
     return compiled_base(cls) in _TRANSPARENT
 
 
-@functools.lru_cache(maxsize=8192)
+@per_class
 def pickles_itself(cls: type) -> bool:
     """Whether code in Python has given the class a way to be pickled."""
     compiled = compiled_base(cls).__mro__
@@ -56,7 +57,7 @@ def pickles_itself(cls: type) -> bool:
 
 def state_of(obj: Any) -> tuple[Any, ...]:
     """All that a transparent object holds and can change, as `fill` takes it."""
-    cls: type = type(obj)
+    cls = type(obj)
     read_arguments = _INITIALISED.get(compiled_base(cls))
     return (
         dict_of(obj),
@@ -68,13 +69,13 @@ def state_of(obj: Any) -> tuple[Any, ...]:
 
 def blank_parts(obj: Any) -> Parts:
     """The parts that make the object without its state."""
-    cls: type = type(obj)
+    cls = type(obj)
     base = compiled_base(cls)
     if base in _VALUES:
         return _blank, (cls, base.__getnewargs__(obj))
     if base is frozenset:
         return _blank, (cls, ([*base.__iter__(obj)],))
-    if cls.__hash__ in (None, object.__hash__):
+    if not is_hashed_by_value(cls):
         return _blank, (cls,)
     # In a cycle, a set may need its hash before its state has loaded.
     attributes = (dict_of(obj) or {}) | slot_values(obj)
@@ -83,28 +84,28 @@ def blank_parts(obj: Any) -> Parts:
 
 def _blank(cls: Any, value: tuple[object, ...] = (), early: dict[str, Any] | None = None) -> object:
     if is_stand_in(cls):
-        return attempt(cls, lambda: cls.__new__(cls).missing)
+        return stand_in(cls, Absence("load-failed", "its class could not be sent"))
     obj = compiled_base(cls).__new__(cls, *value)
-    for name in early or ():
-        set_attribute(obj, name, early[name])  # type: ignore[index]
+    if early:
+        set_attributes(obj, early)
     return obj
 
 
 def fill(obj: Any, state: tuple[Any, ...]) -> None:
     if is_stand_in(obj):
         return
-    attributes, slots, arguments, contents = state
+    attributes, slots, arguments, contents, *_ = state
     if arguments:
         compiled_base(type(obj)).__init__(obj, *arguments)
     if attributes is not None:
-        adopt(obj, attributes)
-    for name in slots or ():
-        set_attribute(obj, name, slots[name])
+        _adopt(obj, attributes)
+    if slots:
+        set_attributes(obj, slots)
     if contents:
         set_contents(obj, contents)
 
 
-def adopt(obj: object, attributes: dict[str, Any]) -> None:
+def _adopt(obj: object, attributes: dict[str, Any]) -> None:
     """Make this very dict the object's own, since others may hold it, as after `vars(args)`."""
     try:
         object.__setattr__(obj, "__dict__", attributes)
@@ -117,12 +118,13 @@ def guarded(cls: type, parts: Parts, dropped: dict[str, object] | None = None) -
 
     `dropped` has attributes that the parts leave out. The object gets those that it then lacks.
     """
-    function, arguments, state, items, pairs, set_state = (*parts, None, None, None, None)[:6]
+    function, arguments, *rest = parts
+    state, items, pairs, set_state = (*rest, None, None, None, None)[:4]
     creation = attempt, (cls, function, *arguments)
     if state is None and items is None and pairs is None and not dropped:
         return creation
-    rest = state, set_state, items and list(items), pairs and list(pairs), dropped
-    return *creation, rest, None, None, _finish
+    finishing = state, set_state, items and list(items), pairs and list(pairs), dropped
+    return *creation, finishing, None, None, _finish
 
 
 def _finish(obj: Any, rest: tuple[Any, ...]) -> None:
@@ -136,16 +138,15 @@ def _finish(obj: Any, rest: tuple[Any, ...]) -> None:
         for key, value in pairs or ():
             obj[key] = value
         if state is not None:
-            (set_state or getattr(type(obj), "__setstate__", _set_attributes))(obj, state)
-        for name in dropped or ():
-            (dict_of(obj) if dict_of(obj) is not None else {}).setdefault(name, dropped[name])  # type: ignore[union-attr]
+            (set_state or getattr(type(obj), "__setstate__", _set_state))(obj, state)
+        if dropped and (attributes := dict_of(obj)) is not None:
+            attributes.update(dropped | attributes)
     except Exception as error:
         with contextlib.suppress(TypeError):
             return spoil(obj, failed_to_load(error))
         raise
 
 
-def _set_attributes(obj: object, state: Any) -> None:
+def _set_state(obj: object, state: Any) -> None:
     for attributes in state if isinstance(state, tuple) else [state]:
-        for name in attributes or ():
-            set_attribute(obj, name, attributes[name])
+        set_attributes(obj, attributes or {})

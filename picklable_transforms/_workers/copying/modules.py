@@ -1,15 +1,21 @@
 """The user's modules by value: each is made empty, and then filled one global at a time."""
 
+import functools
 import importlib.machinery
 import importlib.util
+import operator
+import pickle
 import re
 import sys
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
+from ..handles.row import Parts, require
+from ..libraries.exempt import is_host
 from ..program.modules import MAIN_NAMES, globals_of, is_library
-from ..program.objects import ATOMS
+from ..program.objects import ATOMS, all_classes
+from .stand_ins import attempt
 
 # Compiled code keeps its shared types in these, and makes them as it is imported.
 _RUNTIME_MODULE = re.compile(r"_cython_\d|cython_runtime|swig_runtime|pybind11_builtins")
@@ -39,6 +45,40 @@ def _is_users(name: str, module: object) -> bool:
 def is_compiled_module(module: object) -> bool:
     file = globals_of(module).get("__file__")
     return isinstance(file, str) and file.endswith(tuple(importlib.machinery.EXTENSION_SUFFIXES))
+
+
+def named_parts(obj: object, name: str) -> Parts:
+    """The parts of an object whose pickle is a name. Its `__module__` is often wrong."""
+    first, *rest = name.split(".")
+    for module in _importable_modules(first_choice=getattr(obj, "__module__", None)):
+        found = globals_of(module).get(first)
+        if functools.reduce(lambda holder, step: getattr(holder, step, None), rest, found) is obj:
+            return attempt, (type(obj), operator.attrgetter(name), module)
+    raise pickle.PicklingError(f"no module that a worker can import has it as {name}")
+
+
+def compiled_class_parts(cls: type) -> Parts:
+    parts = _way_to(cls)
+    require(parts, "no module that a worker can import has it")
+    return parts
+
+
+@functools.cache
+def _way_to(cls: type) -> Parts:
+    """A module may have the class under any name, or only have a class of which it is the type."""
+    for module in _importable_modules(first_choice=cls.__module__):
+        for name, value in globals_of(module).copy().items():
+            if value is cls:
+                return attempt, (type, getattr, module, name)
+    example = next((other for other in all_classes() if type(other) is cls), None)
+    return (type, (example,)) if example and is_library(example.__module__) else ()
+
+
+def _importable_modules(first_choice: object) -> Iterator[object]:
+    for name in (first_choice, *sys.modules):
+        module = sys.modules.get(name) if isinstance(name, str) else None
+        if (is_library(name) and not is_host(name)) or is_compiled_module(module):
+            yield module
 
 
 def load_compiled(name: str, file: str) -> ModuleType:

@@ -41,9 +41,9 @@ class Payload:
                 with as_if_spawning(), collector_paused():
                     pickler.write(contents)
             except RecursionError:
-                if options.is_flat:
+                if options.cuts_chains:
                     raise
-                options = options._replace(is_flat=True)
+                options = options._replace(cuts_chains=True)
                 continue
             if len(pickler.literals) == len(options.literals):
                 break

@@ -1,9 +1,6 @@
 """The pickler of the copy. It writes a series of steps, which share one memo."""
 
-import functools
-import graphlib
 import importlib
-import itertools
 import operator
 import pickle
 import sys
@@ -24,23 +21,27 @@ from ..memory.spawning import is_pickled_per_worker
 from ..program.by_name import is_definition, look_up
 from ..program.bytecode import strings_after_is
 from ..program.modules import globals_of, is_library
-from ..program.objects import all_classes, is_compiled, set_attribute
+from ..program.objects import is_compiled, set_attribute
 from ..program.top_level import recipe_for
 from . import classes, modules
 from .builtin_types import function_parts
 from .economy import LEFT_BEHIND, Economy, is_script
-from .instances import blank_parts, fill, state_of
+from .instances import fill
 from .rules import FORK_ONLY, Rehearsal, Rules, Substitute, absence_of
 from .stand_ins import Absence, Recipe, attempt, is_stand_in, stand_in
 
-_OUR_FOLDER = __name__.rpartition(".copying")[0]
+_DEEPEST = 20
 _STREAMS = ("stdin", "stdout", "stderr")
 
 
 class Options(NamedTuple):
     substitute: Substitute | None = None  # A diagnosis has copies sent in place of what is shared.
-    is_flat: bool = False  # Whether objects are filled one by one, for a chain of any length.
+    cuts_chains: bool = False  # Whether to count how deeply objects are nested, which takes time.
     literals: tuple[str, ...] = ()  # The strings that the user's code compares with `is`.
+
+
+class _EndOfObject:
+    """The last part of an object's state. pickle does not tell otherwise when it is done."""
 
 
 class CopyPickler(pickle.Pickler):
@@ -64,6 +65,7 @@ class CopyPickler(pickle.Pickler):
         self._later: deque[Iterator[Call]] = deque()
         self._global: tuple[dict[str, Any], str] | None = None  # The one being pickled.
         self._finds_subclasses = False
+        self._depth = 0
         self._rehearsal = Rehearsal(self._references, self._imported)
         self._rules = Rules(self._rehearsal.is_sendable, shares_memory=not options.substitute)
         super().__init__(file, pickle.HIGHEST_PROTOCOL, buffer_callback=add_buffer)
@@ -90,7 +92,7 @@ class CopyPickler(pickle.Pickler):
         self._steps(iter([*patches, *settings]))
         self._step(contents)
         if self._finds_subclasses:
-            self._step(Call(classes.register_in_order, _users_classes_by_age()))
+            self._step(Call(classes.register_in_order, classes.users_classes_by_age()))
         self._step(contents)  # Only a reference by now.
 
     def _is_copied_module(self, module: object) -> bool:
@@ -183,15 +185,25 @@ class CopyPickler(pickle.Pickler):
             return sent_separately, (len(self.per_worker) - 1,)
         if type(obj) is CodeType:
             self._note_code(obj)
-        elif type(obj) is BuiltinFunctionType and (parts := self._builtin_parts(obj)):
-            return parts
+        elif type(obj) is BuiltinFunctionType and (by_name := self._builtin_parts(obj)):
+            return by_name
         parts = self._rules.parts_of(obj)
         if isinstance(parts, str):
-            return self._named_parts(obj, parts)
-        if self._options.is_flat and parts[-1] is fill:
-            self._later.append(iter([Call(fill, obj, state_of(obj))]))
-            return blank_parts(obj)
-        return parts
+            return modules.named_parts(obj, parts)
+        return self._cut_if_deep(obj, parts) if self._options.cuts_chains else parts
+
+    def _cut_if_deep(self, obj: object, parts: Parts) -> Parts:
+        """Put off filling an object that is nested so deeply that pickle would give up."""
+        if type(obj) is _EndOfObject:
+            self._depth -= 1
+            return tuple, ()
+        if parts[-1] is not fill:
+            return parts
+        if self._depth == _DEEPEST:
+            self._later.append(iter([Call(fill, obj, parts[2])]))
+            return parts[:2]
+        self._depth += 1
+        return *parts[:2], (*parts[2], _EndOfObject()), *parts[3:]
 
     def _goes_by_name(self, definition: Any) -> bool:
         """Whether it has no address, and yet importing its module gives it."""
@@ -215,7 +227,7 @@ class CopyPickler(pickle.Pickler):
         if not issubclass(type(definition), type):
             return self._rules.parts_of(definition)
         if is_compiled(definition):
-            return self._named_parts(definition, definition.__name__)
+            return modules.compiled_class_parts(definition)
         early, late = classes.members_of(definition)
         self._later.append(iter([Call(_finish_class, definition, late, [*vars(definition)])]))
         blueprint = id(definition), *classes.blueprint_of(definition)
@@ -243,10 +255,10 @@ class CopyPickler(pickle.Pickler):
 
     def _builtin_parts(self, builtin: Any) -> Parts | None:
         """A compiled function goes as an attribute of its module. Its methods pickle themselves."""
-        module = sys.modules.get(builtin.__module__)
+        module: Any = sys.modules.get(builtin.__module__)
         if getattr(module, builtin.__name__, None) is builtin:
             return attempt, (type(builtin), getattr, module, builtin.__name__)
-        if builtin.__self__ is module and builtin.__module__ in self._imported:
+        if module and builtin.__self__ is module and builtin.__module__ in self._imported:
             # A patch has taken its name. Addresses are looked up before any patch is applied.
             number = -id(builtin)
             self.addresses[number] = builtin.__module__, builtin.__name__
@@ -254,18 +266,6 @@ class CopyPickler(pickle.Pickler):
             self._kept.append(builtin)
             return _itself, (builtin,)
         return None
-
-    def _named_parts(self, obj: Any, name: str) -> Parts:
-        """An attribute of a compiled module or a library. `__module__` is often wrong for these."""
-        homes = [getattr(obj, "__module__", None), *sys.modules]
-        for home in homes:
-            module = sys.modules.get(home) if isinstance(home, str) else None
-            if is_library(home) or modules.is_compiled_module(module):
-                first, *rest = name.split(".")
-                found = globals_of(module).get(first)
-                if functools.reduce(lambda it, step: getattr(it, step, None), rest, found) is obj:
-                    return attempt, (type(obj), operator.attrgetter(name), module)
-        raise pickle.PicklingError(f"no module that a worker can import has it as {name}")
 
     def _note_code(self, code: CodeType) -> None:
         self._finds_subclasses |= "__subclasses__" in code.co_names
@@ -277,8 +277,10 @@ class CopyPickler(pickle.Pickler):
             return None
         namespace, name = self._global
         expression, value = recipe_for(namespace, name), namespace.get(name)
-        if not expression or (value is not obj and self._economy.is_held_by(self._contents, value)):
-            return None  # The dataset's own constructor never runs again.
+        is_sequence = hasattr(type(value), "__getitem__") or hasattr(type(value), "__iter__")
+        may_be_dataset = expression and value is not obj and is_sequence
+        if not expression or (may_be_dataset and self._economy.is_held_by(self._contents, value)):
+            return None  # A dataset's constructor never runs again.
         return Recipe(namespace, name, expression)
 
 
@@ -306,14 +308,3 @@ def _finish_class(cls: type, members: dict[str, object], order: list[str]) -> No
     _set_members(cls, members)
     if not is_stand_in(cls):
         modules.put_in_order(class_namespace(cls), order)
-
-
-def _users_classes_by_age() -> list[type]:
-    """The user's classes, in an order that agrees with `__subclasses__()` of every base."""
-    order: graphlib.TopologicalSorter[type] = graphlib.TopologicalSorter()
-    for base in all_classes():
-        own = [cls for cls in type.__subclasses__(base) if not is_library(cls.__module__)]
-        own = [cls for cls in own if not is_compiled(cls)]
-        for earlier, cls in itertools.pairwise([None, *own]):
-            order.add(cls, *filter(None, [earlier]))
-    return list(order.static_order())

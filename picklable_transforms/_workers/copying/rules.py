@@ -65,7 +65,7 @@ class Rules:
         self._rules: dict[type, Rule] = {}
 
     def parts_of(self, obj: object) -> Any:
-        cls: type = type(obj)
+        cls = type(obj)
         if cls not in self._rules:
             self._rules[cls] = self._rule_for(cls)
         return self._rules[cls](obj)
@@ -107,7 +107,7 @@ class Rules:
 
     def _by_own_pickling(self, obj: Any) -> Any:
         """A library knows best how to rebuild its objects, whose state may be in compiled code."""
-        cls: type = type(obj)
+        cls = type(obj)
         require(not is_fork_only_lock(obj), FORK_ONLY.reason)
         if (pipe := wrapped_datapipe(obj)) is not None:
             return cls, (pipe,)  # DataLoader's wrapper would send its DataPipe by plain pickle.

@@ -5,17 +5,16 @@ unless a top-level assignment of the user's can make the object again.
 """
 
 import functools
-import operator
 import pickle
 from collections.abc import Callable
 from types import CodeType
 from typing import Any, NamedTuple
 
-from ..libraries.entries import as_expression, entries_of, path_to
+from ..libraries.entries import Key, as_expression, entries_of, path_to
 from ..program.objects import set_attribute
 from .classes import new_class
 
-GENERAL_ADVICE = "Store its recipe with PerProcess(factory, *args), or make it in worker_init_fn or on first use."
+_GENERAL_ADVICE = "Store its recipe with PerProcess(factory, *args), or make it in worker_init_fn."
 # What a search for the path of a stand-in begins with, by name. It is empty while the copy loads.
 roots: dict[str, object] = {}
 _errors: list[str] = []
@@ -37,7 +36,7 @@ class Absence(NamedTuple):
 
     kind: str  # As in the diagnosis.
     reason: str
-    advice: str = GENERAL_ADVICE
+    advice: str = _GENERAL_ADVICE
 
 
 class MissingObject(pickle.PicklingError):
@@ -78,14 +77,14 @@ def is_stand_in(obj: object) -> bool:
 
 
 def stand_in(cls: Any, absence: Absence, recipe: Recipe | None = None) -> object:
-    obj = object.__new__(_class_for(object if is_stand_in(cls) else cls, object))
+    obj: object = object.__new__(_class_for(object if is_stand_in(cls) else cls, object))
     _records[id(obj)] = _Record(obj, cls, absence, recipe)
     return obj
 
 
 def spoil(obj: object, absence: Absence) -> None:
     """Turn a half-built object into a stand-in. Raises TypeError if its class is built in."""
-    cls: type = type(obj)
+    cls: Any = type(obj)
     vars(object)["__class__"].__set__(obj, _class_for(cls, cls))
     _records[id(obj)] = _Record(obj, cls, absence, None)
 
@@ -105,9 +104,8 @@ def attempt(cls: type, function: Callable[..., object], *args: object) -> object
 @functools.cache
 def _class_for(cls: type, base: type) -> type:
     """A class with the special methods of `cls`, so that `callable` and `bool` answer as before."""
-    is_defined = lambda name: getattr(cls, name, None) is not getattr(object, name, None)  # noqa: E731
-    own = {name for owner in cls.__mro__ for name in vars(owner)}
-    names = _ALWAYS_A_USE.union(filter(is_defined, own.intersection(_SPECIAL_NAMES)))
+    defined = {name for owner in cls.__mro__[:-1] for name in vars(owner)}
+    names = _ALWAYS_A_USE | defined.intersection(_SPECIAL_NAMES)
     namespace: dict[str, object] = {name: _forwarder(name) for name in names}
     namespace |= {"__getattribute__": _attribute, "__repr__": _describe, "__slots__": ()}
     namespace |= {"__hash__": object.__hash__, "__module__": __name__}
@@ -166,17 +164,20 @@ def _remake(self: object, cls: type, recipe: Recipe) -> object:
         raise LookupError(f"{name} no longer holds it")
     if expression not in _results:
         _results[expression] = eval(expression, namespace)
-    follow = lambda holder, key: entries_of(holder)[key]  # noqa: E731
-    made = functools.reduce(follow, path, _results[expression])
+    made = _follow(path, _results[expression])
     if type(made) is not cls:
         raise TypeError(f"the assignment of {name} now makes a {type(made).__name__}")
     # Compiled code takes no stand-in, so later uses are given the object itself.
-    holder = functools.reduce(follow, path[:-1], namespace[name])
+    holder = _follow(path[:-1], namespace[name])
     if not path:
-        operator.setitem(namespace, name, made)
+        namespace[name] = made
     elif isinstance(path[-1], str):
         set_attribute(holder, path[-1], made)
     return made
+
+
+def _follow(path: list[Key], root: object) -> object:
+    return functools.reduce(lambda holder, key: entries_of(holder)[key], path, root)
 
 
 def _path_of(target: object) -> str:

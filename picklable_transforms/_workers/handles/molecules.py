@@ -13,7 +13,7 @@ def _whole_molecule(molecule: Any) -> Parts:
     return _new_molecule, (type(molecule), data), vars(molecule) or None
 
 
-def _new_molecule(cls: Any, data: bytes) -> object:
+def _new_molecule(cls: Any, data: Any) -> object:
     from rdkit import Chem
 
     molecule = cls.__new__(cls)

@@ -38,7 +38,7 @@ def calls_for(
         for name in removed:
             if isinstance(name, str):
                 yield Call(delete_entry, holder, name)
-        cls: type = type(holder)
+        cls = type(holder)
         base = container_base(cls)
         if base and not all(isinstance(key, str) for key in (*values, *removed)):
             contents = contents_of(holder)

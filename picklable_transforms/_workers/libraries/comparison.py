@@ -14,7 +14,7 @@ from contextvars import ContextVar
 from types import FunctionType
 from typing import Any, NamedTuple
 
-from ..program.objects import all_classes, dict_of
+from ..program.objects import all_classes, dict_of, is_hashed_by_value
 from .entries import Key, entries_of, is_atom, is_frozen, is_memory_address, label_of, reader_of
 from .exempt import is_exempt
 from .hidden_state import hidden_state
@@ -88,7 +88,7 @@ class Comparison:
         """Each array or generator whose state differs now, with that state."""
         for number, fresh in self.survey.hidden_states.items():
             obj = self._objects.get(number)
-            cls: type = type(obj)
+            cls = type(obj)
             if (state := hidden_state(cls)) and (now := state.get(obj)) != fresh:
                 yield obj, now
 
@@ -154,8 +154,8 @@ class Comparison:
             self._pair(value, number)
             return True
         # Which equal constants are one object differs from process to process.
-        cls: type = type(value)
-        return not reader_of(cls) and cls.__hash__ not in (None, object.__hash__)
+        cls = type(value)
+        return not reader_of(cls) and is_hashed_by_value(cls)
 
     def _has_same_parts(self, frozen: object, number: int) -> bool:
         fresh, parts = self.survey.entries[number], entries_of(frozen)

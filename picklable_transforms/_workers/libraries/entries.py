@@ -31,6 +31,7 @@ from ..program.objects import (
     contents_of,
     delete_attribute,
     dict_of,
+    per_class,
     set_attribute,
     slot_values,
     slots_of,
@@ -96,7 +97,7 @@ def label_of(obj: Any) -> Any:
     return _labeller(cls)(obj)
 
 
-@functools.lru_cache(maxsize=8192)
+@per_class
 def _labeller(cls: type) -> Callable[[Any], object]:
     name, base = f"{type.__repr__(cls)}()", compiled_base(cls)
     if issubclass(cls, type):
@@ -125,12 +126,12 @@ def _printed(name: str, base: Any, obj: object) -> object:
 
 
 def entries_of(obj: object) -> Entries:
-    cls: type = type(obj)
+    cls = type(obj)
     reader = reader_of(cls)
     return reader(obj) if reader else {}
 
 
-@functools.lru_cache(maxsize=8192)
+@per_class
 def reader_of(cls: type) -> Callable[[Any], Entries] | None:
     """What lists the entries of such objects. None if they have none, and can get none."""
     if cls in _FROZEN:

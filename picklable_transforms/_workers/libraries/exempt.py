@@ -13,7 +13,8 @@ _PROCESS = """
     sys posix nt gc site sitecustomize runpy signal threading _thread multiprocessing concurrent
     asyncio subprocess selectors weakref _weakrefset importlib _frozen_importlib zipimport
     _frozen_importlib_external encodings linecache re ctypes inspect sysconfig typing
-    picklable_transforms torch.utils.data._utils.signal_handling
+    torch.utils.data._utils.signal_handling picklable_transforms._workers picklable_transforms.cli
+    picklable_transforms._compat picklable_transforms.diagnosis picklable_transforms.culprits
 """
 # These keep a record of what compiled code has set up, which in a worker has not happened.
 _MIRRORS = "torchgen cuda sympy mpmath triton numba llvmlite jax jaxlib tensorflow cupy"

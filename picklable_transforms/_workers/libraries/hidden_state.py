@@ -1,6 +1,5 @@
 """Arrays and random generators change in place, where no attribute shows it."""
 
-import functools
 import pickle
 import random
 from collections.abc import Callable
@@ -9,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._compat import is_class
+from ..program.objects import per_class
 
 
 class HiddenState(NamedTuple):
@@ -64,12 +64,12 @@ _STATES = {
 }
 
 
-@functools.lru_cache(maxsize=8192)
+@per_class
 def hidden_state(cls: type) -> HiddenState | None:
     return next((state for name, state in _STATES.items() if is_class(cls, *name)), None)
 
 
 def set_hidden_state(obj: object, data: bytes) -> None:
-    cls: type = type(obj)
+    cls = type(obj)
     if state := hidden_state(cls):
         state.set(obj, data)

@@ -47,7 +47,7 @@ class Imports(NamedTuple):
     @classmethod
     def current(cls) -> "Imports":
         libraries, own = _sorted_out(tuple(sys.modules))
-        calls, named = [], {"torch"}
+        calls, named = list[SetterCall](), {"torch"}
         for namespace in (globals_of(sys.modules.get(name)) for name in own):
             calls += filter(_is_repeatable, setter_calls(namespace))
             named.update(_modules_used_by(namespace))

@@ -31,7 +31,7 @@ def _functions(module: str, getter: str, setter: str) -> _Setting:
 
 
 def is_redirected(stream: object) -> bool:
-    """Whether the program has put a file, or an object of its own, in place of a standard stream."""
+    """Whether the program has replaced a standard stream by a file or an object of its own."""
     is_file = type(stream) is io.TextIOWrapper and stream not in (sys.__stdout__, sys.__stderr__)
     return is_file or not is_library(type(stream).__module__)
 
@@ -42,10 +42,9 @@ def _redirected_streams(sys: ModuleType) -> dict[str, object]:
 
 
 def _cell_sources(linecache: ModuleType) -> dict[str, object]:
-    """The source that is in no file, as a notebook's is. Tracebacks show it."""
-    entries = linecache.cache.copy().items()
-    is_generated = lambda name: name.startswith("<") and not name.startswith("<ipython")  # noqa: E731
-    return {name: it for name, it in entries if it[1:2] == (None,) and not is_generated(name)}
+    """The source of a notebook's cells, which is in no file. Tracebacks show it."""
+    timeless = {name: it for name, it in linecache.cache.copy().items() if it[1:2] == (None,)}
+    return {name: entry for name, entry in timeless.items() if "ipy" in name}
 
 
 @functools.lru_cache(maxsize=1)

@@ -4,12 +4,13 @@ import functools
 import marshal
 import os
 import sys
+import threading
 from types import FunctionType
 from typing import Any, NamedTuple
 
 from ..program.by_name import is_definition
 from ..program.modules import MAIN_NAMES, globals_of
-from ..program.objects import CONTAINERS, HEAP_TYPE
+from ..program.objects import CONTAINERS, is_immutable, per_class
 from .entries import Entries, Key, as_expression, entries_of, is_atom, label_of, reader_of
 from .exempt import is_exempt
 from .hidden_state import hidden_state
@@ -51,7 +52,7 @@ def take_survey() -> bytes:
     opaque, roots = {id(os.environ), *(id(globals_of(module)) for module in objects)}, len(objects)
     for number, obj in enumerate(objects):  # The list grows.
         survey.labels.append(label_of(obj))
-        cls: type = type(obj)
+        cls = type(obj)
         if state := hidden_state(cls):
             survey.hidden_states[number] = state.get(obj)
         read = reader_of(cls)
@@ -73,26 +74,26 @@ def take_survey() -> bytes:
 
 def _is_opaque(obj: Any) -> bool:
     """Whether `obj` belongs to an exempt module, or is a class that nobody can change."""
-    cls: type = type(obj)
+    cls = type(obj)
     if cls is FunctionType:
         return _is_exempt_name(str(obj.__globals__.get("__name__")))
     if issubclass(cls, type):
-        return not obj.__flags__ & HEAP_TYPE or _is_exempt_name(str(vars(obj).get("__module__")))
+        return is_immutable(obj) or _is_exempt_name(str(vars(obj).get("__module__")))
     return _has_exempt_objects(cls)
 
 
 _is_exempt_name = functools.cache(is_exempt)
 
 
-@functools.cache
+@per_class
 def _has_exempt_objects(cls: type) -> bool:
-    return is_exempt(cls.__module__)
+    return is_exempt(cls.__module__) and cls is not threading.local
 
 
 def look_up(addresses: dict[int, Address]) -> dict[int, object]:
     """This process's object at each address. One that it lacks is left out."""
     tables: dict[int, Entries] = {}
-    found = {}
+    found: dict[int, object] = {}
     for number, (module, *keys) in addresses.items():
         try:
             obj = sys.modules[module]

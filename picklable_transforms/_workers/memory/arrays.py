@@ -11,9 +11,9 @@ from ..._compat.libraries import MEMMAP_ATTRIBUTES
 from ..._compat.pytorch import as_plain_tensors, negated_view
 from ..handles.arrays import remap, root_of
 from ..handles.row import Parts, require
-from ..program.objects import compiled_base, dict_of, set_attribute, slot_values
+from ..program.objects import compiled_base, dict_of, set_attributes, slot_values
 from .shared_memory import SharedRegions
-from .tensors import Span, storage_of
+from .tensors import bytes_at, storage_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -27,7 +27,7 @@ class Memory:
         self._regions = SharedRegions() if is_shared else None
 
     def array_parts(self, array: NDArray[Any]) -> Parts:
-        cls: type = type(array)
+        cls = type(array)
         if (parts := remap(array)) is not NotImplemented:
             return parts
         if compiled_base(cls) is not np.ndarray:
@@ -42,7 +42,7 @@ class Memory:
         memory = self._memory(start, size, plain, borrowed_from=root_of(plain).base)
         layout = plain.shape, plain.dtype, memory, address - start, plain.strides
         state = None if cls is np.ndarray else _attributes_of(array)
-        return _new_array, (cls, layout, plain.flags.writeable), state, None, None, _set_attributes
+        return _new_array, (cls, layout, plain.flags.writeable), state, None, None, set_attributes
 
     def tensor_parts(self, tensor: Tensor) -> Parts:
         import torch
@@ -72,11 +72,10 @@ class Memory:
 
     def _memory(self, start: int, size: int, owner: object, borrowed_from: object) -> object:
         """What loads as these bytes: the same memory if it is shared, and else a private map."""
-        may_be_shared = self._regions and size and borrowed_from is not None
-        shared = may_be_shared and self._regions.call_for(start, size, borrowed_from)  # type: ignore[union-attr]
-        return shared or pickle.PickleBuffer(
-            np.asarray(Span(start, size, owner)) if size else bytearray()
-        )
+        regions = self._regions if size and borrowed_from is not None else None
+        if shared := regions and regions.call_for(start, size, borrowed_from):
+            return shared
+        return pickle.PickleBuffer(bytes_at(start, size, owner).data)
 
 
 def _attributes_of(obj: object) -> dict[str, object]:
@@ -84,11 +83,6 @@ def _attributes_of(obj: object) -> dict[str, object]:
     if isinstance(obj, np.memmap):  # This one is not sent as a map of its file.
         attributes |= {MEMMAP_ATTRIBUTES[0]: None}
     return attributes
-
-
-def _set_attributes(obj: object, attributes: dict[str, object]) -> None:
-    for name, value in attributes.items():
-        set_attribute(obj, name, value)
 
 
 def _new_array(cls: Any, layout: tuple[Any, ...], is_writable: bool) -> NDArray[Any]:
@@ -123,6 +117,6 @@ def _new_tensor(
 
 def _finish_tensor(tensor: Tensor, state: tuple[Any, ...]) -> None:
     attributes, gradient = state
-    _set_attributes(tensor, attributes)
+    set_attributes(tensor, attributes)
     if gradient is not None:
         tensor.grad = gradient

@@ -31,7 +31,7 @@ class SharedFile:
         self._buffers.append(np.frombuffer(buffer.raw(), np.uint8))
 
     def write(self) -> None:
-        """Write the buffers. Those that overlap in memory are written once, and overlap here too."""
+        """Write the buffers. Those that overlap in memory overlap in the file too."""
         # A file in memory needs no room in /dev/shm or in the temporary folder.
         in_memory = getattr(os, "memfd_create", None)
         self._file = open(in_memory("dataset"), "wb") if in_memory else tempfile.TemporaryFile()  # noqa: SIM115

@@ -18,7 +18,7 @@ from ..._compat.processes import shared_arenas
 from ..handles.arrays import mapped_file
 from ..handles.row import Call
 from .lifetime import keep_alive
-from .tensors import Span, bytes_of
+from .tensors import bytes_at, bytes_of
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -67,7 +67,7 @@ def _memory_of(owner: Any) -> NDArray[np.uint8]:
     if is_instance(owner, "torch", "UntypedStorage"):
         return bytes_of(owner)
     if type(owner) is np.memmap:
-        return np.asarray(Span(owner.ctypes.data, owner.nbytes, owner))
+        return bytes_at(owner.ctypes.data, owner.nbytes, owner)
     return np.frombuffer(owner.buf if hasattr(owner, "buf") else owner.buffer, np.uint8)
 
 

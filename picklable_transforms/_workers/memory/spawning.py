@@ -1,7 +1,6 @@
 """Pickling for workers before any is started, and once for all of them."""
 
 import contextlib
-import functools
 from collections.abc import Callable, Iterator
 from multiprocessing.context import get_spawning_popen, set_spawning_popen
 from typing import Any
@@ -9,16 +8,17 @@ from typing import Any
 from ..._compat import is_class
 from ..._compat.processes import is_connection_class
 from ..handles.descriptors import Descriptor
+from ..program.objects import per_class
 
 
 def is_pickled_per_worker(obj: Any) -> bool:
     """Whether multiprocessing or torch pickles `obj` for one receiving process at a time."""
-    cls: type = type(obj)
+    cls = type(obj)
     test = _test_for(cls)
     return bool(test and test(obj))
 
 
-@functools.lru_cache(maxsize=8192)
+@per_class
 def _test_for(cls: type) -> Callable[[Any], bool] | None:
     if is_class(cls, "torch", "UntypedStorage"):
         return lambda storage: storage.device.type == "cpu" and storage.is_shared()

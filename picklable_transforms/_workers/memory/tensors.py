@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from torch import UntypedStorage
 
 
-class Span:
+class _Span:
     """Some bytes of memory, which NumPy takes for an array. It keeps their owner alive."""
 
     def __init__(self, address: int, size: int, owner: object) -> None:
@@ -25,10 +25,13 @@ def is_cpu_storage(obj: Any) -> TypeGuard[UntypedStorage]:
     return is_instance(obj, "torch", "UntypedStorage") and obj.device.type == "cpu"
 
 
+def bytes_at(address: int, size: int, owner: object) -> NDArray[np.uint8]:
+    return np.asarray(_Span(address, size, owner)) if size else np.empty(0, np.uint8)
+
+
 def bytes_of(storage: UntypedStorage) -> NDArray[np.uint8]:
     # `Tensor.numpy()` would do too, but the user's tensor could then never be resized.
-    size = storage.nbytes()
-    return np.asarray(Span(storage.data_ptr(), size, storage)) if size else np.empty(0, np.uint8)
+    return bytes_at(storage.data_ptr(), storage.nbytes(), storage)
 
 
 def storage_of(memory: Any) -> UntypedStorage:

@@ -1,4 +1,4 @@
-"""Whether a plain spawned worker, which imports the script, can find a function or class by its name."""
+"""Whether a plain spawned worker can find a function or class by its name."""
 
 import functools
 import sys

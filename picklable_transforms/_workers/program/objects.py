@@ -4,34 +4,49 @@ import contextlib
 import functools
 import threading
 from collections import OrderedDict, deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from types import (
     BuiltinFunctionType,
     MemberDescriptorType,
     MethodDescriptorType,
     WrapperDescriptorType,
 )
-from typing import Any
+from typing import Any, TypeVar
 
 from ..._compat.cpython import class_namespace
 
 ATOMS = frozenset([type(None), bool, int, float, str, bytes])
 CONTAINERS: tuple[Any, ...] = (OrderedDict, dict, list, set, deque)
 
-# The bit of `__flags__` that every class has, unless an extension declares it statically.
-HEAP_TYPE = 1 << 9
+_IMMUTABLE_TYPE = 1 << 8  # A bit of `__flags__`.
+
+Answer = TypeVar("Answer")
+
+
+def per_class(question: Callable[[Any], Answer]) -> Callable[[Any], Answer]:
+    """Remember the answer for each class."""
+    return functools.lru_cache(maxsize=8192)(question)
+
+
+def is_immutable(cls: type) -> bool:
+    return bool(cls.__flags__ & _IMMUTABLE_TYPE)
+
+
+def is_hashed_by_value(cls: Any) -> bool:
+    return cls.__hash__ not in (None, object.__hash__)
 
 
 def all_classes() -> list[type]:
-    classes: list[type] = [object]
+    classes: list[Any] = [object]
     for cls in classes:
-        classes += (sub for sub in type.__subclasses__(cls) if sub.__bases__[0] is cls)
+        subclasses: list[type] = type.__subclasses__(cls)
+        classes += (sub for sub in subclasses if sub.__bases__[0] is cls)
     return classes
 
 
 def is_compiled(cls: type) -> bool:
     """Whether compiled code defines the class, so that its objects may hold more than we see."""
-    if not cls.__flags__ & HEAP_TYPE:
+    if is_immutable(cls):
         return True
     members = vars(cls)
     if type(new := members.get("__new__")) is BuiltinFunctionType and new.__self__ is cls:
@@ -40,7 +55,7 @@ def is_compiled(cls: type) -> bool:
     return any(type(member) in kinds and member.__objclass__ is cls for member in members.values())
 
 
-@functools.lru_cache(maxsize=8192)
+@per_class
 def compiled_base(cls: Any) -> Any:
     """The compiled class that lays out the objects of `cls`. For most classes it is `object`."""
     while not is_compiled(cls):
@@ -48,7 +63,7 @@ def compiled_base(cls: Any) -> Any:
     return cls
 
 
-@functools.lru_cache(maxsize=8192)
+@per_class
 def slots_of(cls: type) -> dict[str, Any]:
     """The descriptor of each name in the `__slots__` of a class and its bases."""
     return {
@@ -72,7 +87,7 @@ def dict_of(obj: Any) -> dict[str, Any] | None:
 
 def slot_values(obj: object) -> dict[str, Any]:
     values = {}
-    cls: type = type(obj)
+    cls = type(obj)
     for name, slot in slots_of(cls).items():
         with contextlib.suppress(AttributeError):  # The slot is empty.
             values[name] = slot.__get__(obj)
@@ -80,7 +95,7 @@ def slot_values(obj: object) -> dict[str, Any]:
 
 
 def set_attribute(obj: Any, name: str, value: object) -> None:
-    cls: Any = type(obj)
+    cls = type(obj)
     if issubclass(cls, type):
         _set_class_attribute(obj, name, value)
     elif name in slots_of(cls):
@@ -89,6 +104,11 @@ def set_attribute(obj: Any, name: str, value: object) -> None:
         object.__setattr__(obj, name, value)
     else:
         attributes[name] = value
+
+
+def set_attributes(obj: object, values: dict[str, object]) -> None:
+    for name, value in values.items():
+        set_attribute(obj, name, value)
 
 
 def delete_attribute(obj: Any, name: str) -> None:
@@ -114,7 +134,7 @@ def _set_class_attribute(cls: type, name: str, value: object) -> None:
         compiled_base(metaclass).__setattr__(cls, name, value)
 
 
-@functools.lru_cache(maxsize=8192)
+@per_class
 def container_base(cls: type) -> Any:
     """The built-in container that `cls` is or derives from, or None."""
     return next((base for base in CONTAINERS if issubclass(cls, base)), None)
@@ -122,13 +142,13 @@ def container_base(cls: type) -> Any:
 
 def contents_of(container: Any) -> list[Any]:
     """The members, or a mapping's pairs of key and value."""
-    cls: type = type(container)
+    cls = type(container)
     base = container_base(cls)
     return list(base.items(container) if issubclass(base, dict) else base.__iter__(container))
 
 
 def set_contents(container: Any, contents: Iterable[Any]) -> None:
-    cls: type = type(container)
+    cls = type(container)
     base = container_base(cls)
     base.clear(container)
     if base is OrderedDict:  # Its `update` would call a subclass's `__setitem__`.

@@ -115,9 +115,9 @@ def _run_by_top_level(tree: ast.Module, left_out: ast.stmt) -> Iterator[ast.AST]
     """The top level's nodes, and those of the module's functions and constructors that it calls."""
     bodies = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
     for cls in (node for node in tree.body if isinstance(node, ast.ClassDef)):
-        for node in cls.body:
-            if isinstance(node, ast.FunctionDef) and node.name == "__init__":
-                bodies[cls.name] = node
+        for method in cls.body:
+            if isinstance(method, ast.FunctionDef) and method.name == "__init__":
+                bodies[cls.name] = method
     pending: list[ast.AST] = [statement for statement in tree.body if statement is not left_out]
     while pending:
         node = pending.pop()

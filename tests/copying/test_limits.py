@@ -1,9 +1,8 @@
-"""What cannot be carried is named once, and nothing hangs or fails obscurely."""
+"""Data and batches of every size and kind arrive, and nothing hangs or fails obscurely."""
 
 import multiprocessing
 import os
 import pickle
-import re
 import sys
 
 import numpy as np
@@ -14,88 +13,16 @@ from torch.utils.data.datapipes.iter import IterableWrapper
 
 import picklable_transforms as pt
 
-from ..helpers import needs_fork, run_python, write
+from ..helpers import needs_fork
 from ..loading import in_worker, loader_for
 
 pytestmark = pytest.mark.slow
-
-SCRIPT = """
-    import argparse, multiprocessing, os, sqlite3, tempfile, warnings
-    import numpy as np
-    from torch.utils.data import DataLoader
-    import picklable_transforms as pt
-
-    class Unloadable:
-        def __init__(self): self.inner = [1]
-        def __setstate__(self, state): raise ValueError
-
-    class Database:
-        def __init__(self, options):
-            self.options, self.connection = options, sqlite3.connect(":memory:")
-
-    class Scratch:
-        def __init__(self): self.path = tempfile.mkdtemp(dir=".")
-        def __del__(self, remove=os.rmdir): remove(self.path)
-
-    untouched, rebound = sqlite3.connect(":memory:"), sqlite3.connect(":memory:")
-    source, stream = None, (n for n in range(9))
-    unloadable, held_unloadable, unchanged = Unloadable(), Unloadable(), Unloadable()
-    options = {"limit": 1}
-    database = Database(options)
-    large, large_changed, large_aliased = (np.zeros(70 << 20, np.uint8) for _ in range(3))
-    counter = multiprocessing.get_context("spawn").Value("i")
-    scratch = Scratch()
-
-    class Data:
-        def __init__(self): self.inner = held_unloadable.inner
-        def __len__(self): return 2
-        def __getitem__(self, index):
-            with counter.get_lock():
-                counter.value += 1
-            return str([
-                bool(untouched), bool(rebound), source, next(stream),
-                unloadable.inner, held_unloadable.inner, unchanged.inner, self.inner,
-                options, database.options is options, args.size, os.path.isdir(scratch.path),
-                [int(array[-1]) for array in (large, large_changed, large_aliased)],
-            ])
-
-    if __name__ == "__main__":
-        warnings.simplefilter("always", RuntimeWarning)
-        rebound, source, first = sqlite3.connect("other"), (n for n in "ab"), next(stream)
-        unloadable.inner.append(2), held_unloadable.inner.append(2)
-        options["limit"] = 2
-        args = argparse.Namespace(size=3, log=open("log", "w"))
-        large_changed[-1] = 4
-        alias = large_aliased
-        alias[-1] = 5
-        context = pt.worker_context()
-        loader = DataLoader(Data(), None, num_workers=2, multiprocessing_context=context)
-        print(*{*loader, *loader}, counter.value, os.path.isdir(scratch.path))
-"""
-
-
-def test_what_cannot_be_carried_stays_as_imported_with_one_warning(tmp_path):
-    result = run_python(write(tmp_path / "train.py", SCRIPT), cwd=tmp_path)
-    sample = [True, True, None, 0, [1], [1], [1], [1, 2], {"limit": 2}, True, 3, True, [0, 4, 0]]
-    assert result.stdout.strip() == f"{sample} 4 True"
-    named = "args database held_unloadable large_aliased rebound source stream unloadable"
-    assert sorted(re.findall(r"RuntimeWarning: `(\w+)`", result.stderr)) == named.split()
 
 
 def test_a_sample_that_cannot_be_pickled_raises_with_its_path():
     loader = loader_for(None, lambda _: {"index": 0, "rows": [(row for row in "ab")]})
     with pytest.raises(pickle.PicklingError, match=r"(?s)batch\['rows'\]\[0\].*plain data"):
         list(loader)
-
-
-class Unloadable:
-    def __reduce__(self):
-        return int, ("no number",)
-
-
-def test_a_dataset_that_does_not_load_raises_in_the_main_process():
-    with pytest.raises(pickle.UnpicklingError, match=r"could not load the dataset.*no number"):
-        in_worker(Unloadable(), str)
 
 
 def test_arrays_in_a_batch_are_writable_as_under_fork():
@@ -115,13 +42,16 @@ def test_a_workers_write_to_an_array_is_its_own_and_changes_between_epochs_arriv
 class Counted:
     times = 0
 
+    def __init__(self):
+        self.rows = (row for row in "ab")
+
     def __getstate__(self):
         Counted.times += 1
 
 
 def test_the_dataset_is_pickled_once_for_an_epochs_workers():
     list(loader_for(Counted(), type, num_workers=3))
-    assert Counted.times <= 2  # Once more if it shares an object with a global.
+    assert Counted.times <= 2  # The first epoch of a program may need a second pass.
 
 
 def test_a_large_dataset_shares_objects_with_globals():

@@ -13,14 +13,13 @@ from pathlib import Path
 
 import pytest
 
-from ..helpers import ROOT, RUN, START_METHODS, needs_fork, run_python, write
+from ..helpers import ROOT, RUN, START_METHODS, run_python, write
 
 PROJECT = Path(__file__).parent / "project"
 RECORD = Path(__file__).parent / "fork_batches.json"
 SOURCE = (PROJECT / "train.py").read_text("utf-8")
 ROWS = re.findall(r"^@row\ndef (\w+)", SOURCE, re.MULTILINE)
-# IPython keeps the source of its cells in _ih.
-AS_NOTEBOOK = f"_ih = [open({str(PROJECT / 'train.py')!r}).read()]; exec(_ih[0])"
+AS_NOTEBOOK = f"exec(open({str(PROJECT / 'train.py')!r}).read())"
 COMMANDS = {
     "script": [PROJECT / "train.py"],
     "notebook": ["-c", AS_NOTEBOOK],
@@ -42,28 +41,19 @@ def results(way):
 
 def recorded():
     if not RECORD.exists():
-        rows = results("script")["together"]["fork"].items()
+        rows = results("script")["fork"].items()
         lines = (f"{json.dumps(name)}: {json.dumps(batches)}" for name, batches in rows)
         RECORD.write_text("{\n" + ",\n".join(lines) + "\n}\n")
     return json.loads(RECORD.read_text())
 
 
-@needs_fork
 @pytest.mark.parametrize("row", ROWS)
 @pytest.mark.parametrize("way", WAYS)
-def test_forkserver(way, row):
-    alone = results(way)["alone"]
-    assert "failed" not in str(alone["fork"][row])
-    assert alone["forkserver"][row] == alone["fork"][row]
-
-
-@pytest.mark.parametrize("row", ROWS)
-@pytest.mark.parametrize("way", WAYS)
-def test_spawn(way, row):
-    together = results(way)["together"]
+def test_every_method_gives_the_batches_of_fork(way, row):
     assert "failed" not in str(recorded()[row])
-    assert together["spawn"][row] == recorded()[row] == together.get("fork", recorded())[row]
+    batches = {method: rows[row] for method, rows in results(way).items()}
+    assert batches == dict.fromkeys(START_METHODS, recorded()[row])
 
 
 def test_draws_differ_between_workers_and_epochs():
-    assert len(set(results("script")["together"]["spawn"]["imported_draws"])) == 8
+    assert len(set(results("script")["spawn"]["imported_draws"])) == 8

@@ -10,8 +10,6 @@ from torch.utils.data import DataLoader
 
 import picklable_transforms as pt
 
-PRELOAD = ["torch", "cv2", "h5py", "lmdb", "PIL.ImageFile"]
-
 
 class Rows:
     """Several rows in one dataset. A row is a callable that takes an index."""
@@ -39,7 +37,7 @@ def two_epochs(rows, method):
     elif os.environ["WAY"] == "unguarded":  # `run` makes this ours.
         context = method
     else:
-        context = pt.worker_context(method, PRELOAD)
+        context = pt.worker_context(method)
     seeded = torch.Generator().manual_seed(7)
     loader = DataLoader(
         Rows([*rows.values()]),
@@ -56,12 +54,5 @@ def two_epochs(rows, method):
 
 
 def run(table):
-    """Rows go alone, so that none brings along what another needs, but spawn is too slow for it."""
-    methods = sys.argv[1:]
-    alone, rows = {method: {} for method in methods if method != "spawn"}, {}
-    for name, make in table.items():
-        rows[name] = make()
-        for method, results in alone.items():
-            results |= two_epochs({name: rows[name]}, method)
-    together = {method: two_epochs(rows, method) for method in methods if method != "forkserver"}
-    print(json.dumps({"alone": alone, "together": together}))
+    rows = {name: make() for name, make in table.items()}
+    print(json.dumps({method: two_epochs(rows, method) for method in sys.argv[1:]}))

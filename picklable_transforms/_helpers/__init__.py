@@ -1,8 +1,8 @@
 """Seeding, collation and `PerProcess`. Import them from `picklable_transforms`."""
 
+from .._workers.lambdas.from_lambda import from_lambda
 from ..core.publishing import publish
 from .collation import CollateDetection, CollateFirst, CollateZip
-from .lambdas.from_lambda import from_lambda
 from .per_process import PerProcess
 from .seeding import SeedWorker
 

@@ -5,19 +5,25 @@ A row changes the parent's state as a training script would, and returns what fe
 
 import argparse
 import builtins
+import collections.abc
 import csv
 import dataclasses
+import decimal
 import enum
 import functools
 import gzip
 import importlib.util
 import logging
+import mimetypes
 import os
 import pickle
 import sys
 import tempfile
 import threading
+import traceback
+import typing
 import warnings
+import weakref
 from os import environ
 from pathlib import Path
 from random import randint, random
@@ -29,6 +35,7 @@ import cv2
 import h5py
 import helpers
 import installed
+import language
 import lmdb
 import numpy as np
 import runner
@@ -38,6 +45,7 @@ from installed import generator, registry, settings
 from numpy.random import rand
 from PIL import Image, ImageFile
 from torch import default_generator
+from torch.utils.data._utils.collate import default_collate_fn_map
 
 import picklable_transforms as pt
 
@@ -383,7 +391,7 @@ class Embedded:
 
 
 @row
-def the_model_stays_behind():
+def a_models_own_pickling_is_not_called():
     return Embedded()
 
 
@@ -412,10 +420,15 @@ lossy = Lossy()
 
 
 @row
-def globals_that_pickle_badly_stay_as_imported():
-    if os.environ["WAY"] != "script":  # Its workers have no import to fall back on.
-        return lambda index: ["kept", [1]]
+def globals_that_pickle_badly():
     return lambda index: [lossy.table[1], config.database.execute("select 1").fetchone()]
+
+
+@row
+def a_global_with_a_part_that_cannot_be_sent():
+    config.options["limit"] = 2
+    store = config.store
+    return lambda index: [store.options, store.connection.execute("select 1").fetchone()]
 
 
 class Split(enum.Enum):
@@ -510,7 +523,259 @@ def a_librarys_setting_read_through_its_module():
     return lambda index: [installed.options, installed.LIMIT]
 
 
+# The language.
+
+
+@row
+def hooks_do_not_fire_again():
+    return lambda index: [language.made, language.Zoom().run(), language.Zoom.size]
+
+
+@row
+def abstract_classes():
+    language.Plugin.register(language.Foreign), collections.abc.Sized.register(language.Foreign)
+
+    def fetch(index):
+        bases = language.Plugin, collections.abc.Sized, language.Runs
+        try:
+            language.Blur()
+        except TypeError:
+            return [isinstance(obj, base) for obj in (language.Foreign(), zoom) for base in bases]
+
+    zoom = language.Zoom()
+    return fetch
+
+
+@row
+def subclasses_in_their_order():
+    language.unnamed = [type(name, (language.Plugin,), {}) for name in ("Late", "Later")][::-1]
+    return lambda index: [cls.__name__ for cls in language.Plugin.__subclasses__()]
+
+
+@row
+def enums():
+    color, access = language.Color, language.Access
+    color.RED.hue = 10
+
+    def fetch(index, both=access.READ | access.WRITE):
+        same = color(1) is color.CRIMSON is color["RED"], both is access(3)
+        return color.RED.hue, same, [*color.__members__], language.Mode("train").upper(), both + 1
+
+    return fetch
+
+
+@row
+def dataclasses_and_typing():
+    def fetch(index, box=language.Box[int](1)):  # noqa: B008
+        key = dataclasses.replace(language.Key("b"), color=language.Color.GREEN)
+        hints = [[*typing.get_type_hints(cls)] for cls in (language.Box, language.Options)]
+        pair = language.Pair(1)._asdict()
+        return language.BY_KEY[key], dataclasses.asdict(box), str(box.__orig_class__), hints, pair
+
+    return fetch
+
+
+@row
+def slots_descriptors_and_structures():
+    lazy, point = language.Lazy(), language.Point(1, 2)
+    lazy.doubled += 1
+
+    def fetch(index):
+        new = language.Lazy().doubled, language.Point(3).x
+        return lazy.doubled, hasattr(lazy, "unset"), lazy.describe(1), point.y, new
+
+    return fetch
+
+
+@row
+def filled_caches():
+    calls = [((1,), {}), ((1.0,), {}), (("a", 2), {"k": 3, "l": 4}), ((), {}), (((1, 2),), {})]
+    caches = language.bounded, language.unbounded
+    call_all = lambda calls: [cache(*a, **k) for cache in caches for a, k in calls]
+    call_all(calls)
+    return lambda index: call_all(calls[::-1])
+
+
+@row
+def what_was_registered_set_or_deleted_at_run_time():
+    language.encode.register(int, lambda value: "int")
+    language.shift.amount = 10
+    del language.DOOMED, installed.DOOMED, installed.Step.doomed
+
+    def fetch(index):
+        with language.doubled(index) as value:
+            gone = [hasattr(owner, "DOOMED") for owner in (language, installed)]
+            gone += [hasattr(installed.Step, "doomed")]
+            return language.encode(1), language.shift(value), language.computed_name, gone
+
+    return fetch
+
+
+@row
+def the_state_of_this_thread():
+    language.local.split = installed.local.split = "test"
+    language.phase.set("late"), installed.phase.set("late")
+    return lambda index: [[it.local.split, it.phase.get()] for it in (language, installed)]
+
+
+@row
+def weak_references():
+    language.live["a"] = node = language.Node("a")
+    references = weakref.ref(node), weakref.proxy(node), weakref.ref(language.Node("dead"))
+    return Holds(lambda a, b, c: [a() is language.live["a"] is node, b.name, c()], *references)
+
+
+@row
+def cycles_through_sets_and_a_long_chain():
+    nodes = [language.Node(str(number)) for number in range(3000)]
+    for node, following in zip(nodes, [*nodes[1:], nodes[0]], strict=True):
+        node.next = following
+        node.neighbours.add(following)
+    return Holds(lambda node: [node.next.name, node.next in node.neighbours], nodes[0])
+
+
+@row
+def dicts_that_others_hold():
+    frozen, namespace, borg = language.Frozen(), argparse.Namespace(size=1), language.Borg()
+    collections.OrderedDict.__setitem__(frozen, "a", 1)
+    table = {"a": 1}
+
+    def fetch(index, attributes=vars(namespace), keys=table.keys()):  # noqa: B008
+        attributes["size"] = language.Borg().size = table[str(index)] = index
+        return namespace.size, borg.size, [*keys], frozen
+
+    return fetch
+
+
+@row
+def tracebacks():
+    def fetch(index):
+        try:
+            language.Frozen()[index] = 1
+        except TypeError as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            return Path(frame.filename).name, frame.name, frame.line
+
+    return fetch
+
+
+# Data.
+
+
+class Volume(np.ndarray):
+    def __array_finalize__(self, source):
+        self.spacing = getattr(source, "spacing", 1)
+
+
+class Tagged(torch.Tensor):
+    pass
+
+
+@row
+def views_stay_views():
+    table, objects = np.zeros((4, 3)), np.array([None, None])
+    tensor = torch.from_numpy(table)[:, 1]
+    windows = np.lib.stride_tricks.sliding_window_view(table, 2, axis=0)
+
+    def fetch(index, column=table[::-1, 0], last=objects[1:]):
+        column[index], tensor[index], last[0] = 1, 2, index
+        return table.tolist(), windows.sum(), windows.flags.writeable, objects.tolist()
+
+    return fetch
+
+
+@row
+def arrays_of_every_kind():
+    volume = np.arange(3).view(Volume)
+    volume.spacing = 0.5
+    arrays = [
+        np.ma.masked_equal([1, 2], 2),
+        np.rec.array([(1, "a")], names="number,letter"),
+        np.array(["2020-01-01"], "datetime64[D]"),
+        np.broadcast_to(np.arange(2, dtype=">i2"), (2, 2)),
+        np.empty((0, 2)),
+        np.array(3.0),
+        np.asfortranarray(np.eye(2, 3)),
+    ]
+    missing = np.array([np.nan, "a"], object), [np.nan, float("nan")]
+
+    def fetch(index):
+        facts = [[str(array.tolist()), type(array).__name__, array.strides] for array in arrays]
+        return volume.spacing, facts, [value is np.nan for row in missing for value in row]
+
+    return fetch
+
+
+@row
+def tensors_of_every_kind():
+    tagged, weight = torch.ones(2).as_subclass(Tagged), torch.nn.Parameter(torch.ones(1))
+    tagged.unit, weight.grad, number = "m", torch.full((1,), 2.0), torch.tensor([1 + 2j])
+    others = torch.eye(2).to_sparse(), torch.empty(2, device="meta"), torch.empty(0), weight * 2
+
+    def fetch(index, conjugate=number.conj(), imaginary=number.conj().imag):  # noqa: B008
+        kinds = [
+            [type(it).__name__, it.requires_grad, it.shape] for it in (tagged, weight, *others)
+        ]
+        return tagged.unit, weight.grad.item(), str(conjugate.item()), imaginary.item(), kinds
+
+    return fetch
+
+
+@row
+def attributes_that_a_librarys_pickle_drops():
+    image = Image.new("L", (2, 2))
+    image.label = "cat"
+    return Holds(lambda image: [image.label, image.size], image)
+
+
 # Process settings.
+
+
+@row
+def registries_of_libraries():
+    default_collate_fn_map[float] = lambda batch, collate_fn_map: "mine"
+    installed.describe.register(int, lambda value: "int")
+    installed.MEAN[0], installed.load.__defaults__ = 5, (True,)
+    installed.Replaced = type("Mine", (installed.Replaced,), {})
+    mimetypes.add_type("image/mine", ".mine")
+
+    def fetch(index):
+        own = installed.describe(1), installed.MEAN.tolist(), installed.load()
+        is_original = isinstance(installed.Replaced(), type(installed.make_replaced()))
+        return (
+            torch.utils.data.default_collate([1.5]),
+            mimetypes.guess_type("a.mine"),
+            own,
+            is_original,
+        )
+
+    return fetch
+
+
+@row
+def what_a_library_makes_on_first_use():
+    installed.connection()
+    return lambda index: installed.connection().execute("select 1").fetchone()
+
+
+@row
+def logging_handlers():
+    logger = logging.getLogger("project.data")
+    logger.addHandler(logging.FileHandler(FOLDER / "log", "w"))
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+    return lambda index: [logger.info("read"), len(logger.handlers), logger.level]
+
+
+@row
+def switches_in_compiled_code():
+    cv2.setNumThreads(0), csv.register_dialect("mine", delimiter=";")
+    decimal.getcontext().prec = 5
+
+    def fetch(index):
+        return cv2.getNumThreads(), *csv.reader(["a;b"], "mine"), str(decimal.Decimal(1) / 3)
+
+    return fetch
 
 
 @row
@@ -542,7 +807,7 @@ def warning_filters():
     return fetch
 
 
-# Modules that a worker cannot import.
+# Modules that no import finds.
 
 PLUGIN = """
 from random import random

@@ -25,22 +25,30 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 
 
 def test_workers_start_side_by_side(tmp_path):
-    script = """
+    library = """
         import os, time
-        import numpy as np, torch
+
+        # The first worker does not finish importing until the second has begun.
+        if os.path.exists("started"):
+            os.mkdir(f"started/{os.getpid()}")
+            deadline = time.monotonic() + 100
+            while len(os.listdir("started")) < 2 and time.monotonic() < deadline:
+                time.sleep(0.01)
+            if time.monotonic() > deadline:
+                os._exit(1)
+    """
+    script = """
+        import os, sys
+        sys.path.append("site-packages")
+        import library, numpy as np, torch
         import picklable_transforms as pt
         from tests.loading import loader_for
 
-        if __name__ == "__main__":
-            held = [np.zeros(512) for _ in range(9000)], [torch.zeros(1) for _ in range(100)]
-            print(*loader_for(held, len, pt.worker_context("spawn"), num_workers=2))
-        else:  # The first worker does not finish importing until the second has begun.
-            os.mkdir(f"worker{os.getpid()}")
-            deadline = time.monotonic() + 100
-            while len(os.listdir()) < 3:
-                assert time.monotonic() < deadline
-                time.sleep(0.01)
+        os.mkdir("started")
+        held = [np.zeros(512) for _ in range(9000)], [torch.zeros(1) for _ in range(100)]
+        print(*loader_for(held, len, pt.worker_context("spawn"), num_workers=2))
     """
+    write(tmp_path / "site-packages" / "library.py", library)
     assert run_python(write(tmp_path / "train.py", script), cwd=tmp_path).stdout == "2\n"
 
 
@@ -57,6 +65,19 @@ def test_arrays_of_any_layout_are_mapped_and_not_copied():
     arrays = [table, table.T, table[:, :-1], table[::-2], np.ones((32, 32, 3), np.uint8)]
     read = lambda arrays: [(is_in_mapped_file(array), array.tolist()) for array in arrays]
     assert in_worker(arrays, read) == [(True, array.tolist()) for array in arrays]
+
+
+def test_a_sliding_window_takes_no_more_memory_than_its_array():
+    windows = np.lib.stride_tricks.sliding_window_view(np.arange(4_000_000), 2_000_000)  # 32 TB.
+    assert in_worker(windows, lambda windows: windows[-1, -1]) == 3_999_999
+
+
+def test_a_tensor_over_a_memory_map_writes_to_its_file(tmp_path):
+    mapped = np.memmap(tmp_path / "cache", "i4", "w+", shape=4)
+    windows = np.lib.stride_tricks.sliding_window_view(mapped, 2, writeable=True)
+    store = lambda held: [held[0][0].fill_(1).item(), held[1][2].fill(2)]
+    in_worker((torch.from_numpy(mapped), windows), store)
+    assert mapped.tolist() == [1, 0, 2, 2]
 
 
 def test_views_of_memory_that_the_user_has_shared_stay_shared():
