@@ -1,9 +1,11 @@
 """Private names of CPython, but for those of multiprocessing."""
 
 import _abc
+import ctypes
 import dataclasses
 import gc
 import io
+import itertools
 import linecache
 import runpy
 import sys
@@ -11,6 +13,9 @@ from typing import IO, Any
 
 # The attribute in which `abc` keeps its caches on a class.
 ABC_CACHE = "_abc_impl"
+
+_WORD_BYTES = ctypes.sizeof(ctypes.c_ssize_t)
+_VACATED = ctypes.c_size_t(-1).value  # The hash in a set's slot whose member was removed.
 
 # Runs a module in the current `__main__`, as `python -m` does. runpy's public functions put the old
 # `__main__` back, while threads may still need the new one. A wrapper would show in tracebacks.
@@ -51,6 +56,17 @@ def cached_calls(cached: Any) -> list[tuple[tuple[Any, ...], dict[str, Any], Any
         keywords = () if mark is None else parts[mark + 1 :]
         calls.append((parts[:mark], dict(zip(keywords[::2], keywords[1::2], strict=True)), result))
     return calls
+
+
+def set_layout(members: set[Any]) -> tuple[int, list[int], list[int]]:
+    """The size of a set's table, the slot of each member in turn, and the slots of removed ones."""
+    *_, mask, address = (ctypes.c_ssize_t * 4).from_address(id(members) + object.__basicsize__)
+    table: Any = memoryview(ctypes.string_at(address, (mask + 1) * 2 * _WORD_BYTES)).cast("P")
+    slots = list(itertools.compress(itertools.count(), table[::2]))  # Each has a key and a hash.
+    vacated = (
+        [slot for slot in slots if table[2 * slot + 1] == _VACATED] if slots[len(members) :] else []
+    )
+    return mask + 1, sorted({*slots} - {*vacated}) if vacated else slots, vacated
 
 
 def lazy_import_source(lazy: object) -> str:
@@ -97,18 +113,3 @@ class _HiddenFields:
         if sys._getframe(1).f_code is dataclasses.is_dataclass.__code__:
             raise AttributeError("__dataclass_fields__")
         return self._fields
-
-
-if sys.platform == "win32":
-    import _winapi
-
-    _SHARING_VIOLATION = 32
-
-    def has_sharing_conflict(path: str, allows_readers: bool) -> bool:
-        """Whether Windows refuses us sole use of a file, because it is open already."""
-        access, mode = _winapi.GENERIC_READ, _winapi.OPEN_EXISTING
-        try:
-            _winapi.CloseHandle(_winapi.CreateFile(path, access, allows_readers, 0, mode, 0, 0))
-        except OSError as error:
-            return error.winerror == _SHARING_VIOLATION
-        return False

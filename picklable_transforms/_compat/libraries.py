@@ -35,16 +35,6 @@ def onnx_model(session: Any) -> bytes | str:
     return session._model_path if session._model_bytes is None else session._model_bytes
 
 
-def omegaconf_resolvers(basecontainer: ModuleType) -> dict[str, Any]:
-    """The live table that `OmegaConf.register_new_resolver` adds to."""
-    return basecontainer.BaseContainer._resolvers
-
-
-def accelerate_state(state: ModuleType) -> dict[str, Any]:
-    """The live attributes that every `PartialState` shares."""
-    return state.PartialState._shared_state
-
-
 def lightning_training_source(trainer: Any) -> object:
     """The model, data module or loader from which `Trainer.fit` takes its training data."""
     return trainer.fit_loop._data_source.instance

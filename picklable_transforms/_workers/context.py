@@ -6,7 +6,6 @@ import sys
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
-from ..core.checks import check_choice
 from . import process
 from .queue import WorkerQueue, warner
 
@@ -29,7 +28,8 @@ def worker_context(
             counts only until the server has started.
     """
     method = method or ("forkserver" if sys.platform == "linux" else "spawn")
-    check_choice("method", method, _CONTEXTS)
+    if method not in _CONTEXTS:
+        raise ValueError(f"expected method to be one of {list(_CONTEXTS)}, got {method!r}")
     if isinstance(preload, str):
         raise TypeError(f"expected preload to be a list of module names, got {preload!r}")
     if method == "forkserver":

@@ -3,12 +3,12 @@
 import abc
 import bz2
 import dataclasses
+import functools
 import gzip
 import io
 import linecache
 import lzma
 import sys
-import threading
 
 import pytest
 
@@ -24,6 +24,7 @@ def test_is_instance_imports_nothing_and_ignores_a_faked_class():
 
     assert _compat.is_instance(io.BytesIO(), "io", "BytesIO")
     assert not _compat.is_instance(Proxy(), "io", "BytesIO")
+    assert _compat.is_class(bool, "builtins", "int")
     assert not _compat.is_instance(1, "this", "Zen")
     assert "this" not in sys.modules
 
@@ -39,11 +40,32 @@ def test_a_module_runs_in_the_current_main(tmp_path):
     assert run_python("-c", code, cwd=tmp_path).stdout.split() == ["__main__", "tool.py"]
 
 
-def test_who_holds_a_lock():
-    lock = threading.RLock()
-    assert not cpython.is_held_by_this_thread(lock)
-    with lock:
-        assert cpython.is_held_by_this_thread(lock)
+def test_a_class_without_its_metaclasss_constructor():
+    cls = type.__new__(abc.ABCMeta, "Base", (), {"size": 1})
+    cpython.set_up_abc(cls)
+    assert cpython.registered_with(cls) == []
+    cls.register(int)
+    assert cpython.registered_with(cls) == [int] and isinstance(1, cls)
+    cpython.class_namespace(cls)["size"] = 2
+    assert vars(cls)["size"] == 2
+
+
+@pytest.mark.parametrize("maxsize", [None, 9])
+@pytest.mark.parametrize("typed", [False, True])
+def test_cached_calls(maxsize, typed):
+    cached = functools.lru_cache(maxsize, typed)(lambda *args, **kwargs: {"mark": object()})
+    calls = [((), {}), ((1,), {}), (((1, 2),), {}), (("a", 2.0), {"k": 3, "l": 4}), ((), {"k": 1})]
+    expected = [(args, kwargs, cached(*args, **kwargs)) for args, kwargs in calls]
+    assert cpython.cached_calls(cached) == expected
+
+
+@pytest.mark.skipif(sys.version_info < (3, 15), reason="it has no lazy imports")
+@pytest.mark.parametrize(
+    "source", ["import xml.dom", "import xml.sax as module", "from this import s"]
+)
+def test_lazy_imports(source):
+    exec(f"lazy {source}", namespace := {})
+    assert cpython.lazy_import_source([*namespace.values()][-1]) == f"lazy {source}"
 
 
 @pytest.mark.parametrize("module", [gzip, bz2, lzma])
@@ -76,15 +98,7 @@ def test_a_hidden_dataclass_keeps_its_fields():
     assert dataclasses.replace(cls(1), x=2).x == 2
 
 
-@pytest.mark.skipif(sys.platform != "win32", reason="only Windows has sharing modes")
-def test_sharing_conflicts(tmp_path):
-    path = str(write(tmp_path / "file.txt", "text"))
-
-    def conflicts():
-        return [cpython.has_sharing_conflict(path, allows_readers=it) for it in (False, True)]
-
-    assert conflicts() == [False, False]
-    with open(path, "rb"):
-        assert conflicts() == [True, False]
-    with open(path, "ab"):
-        assert conflicts() == [True, True]
+def test_set_layout():
+    members = {1, 2, 12}
+    members.remove(2)
+    assert cpython.set_layout(members) == (8, [1, 4], [2])

@@ -11,7 +11,6 @@ DOCUMENTED = {
     *("_asdict", "_field_defaults", "_fields", "_make", "_replace"),  # Named tuples and ast.
     *("_exit", "_getframe", "_current_frames", "_type_"),  # os, sys and ctypes.
     *("_v_file", "_v_isopen", "_v_pathname"),  # PyTables.
-    "_ih",  # IPython.
     "_typeshed",  # Type checkers.
 }
 # Parts of the names that we make up, in the codemod's output and for Lightning's hooks.
@@ -51,9 +50,10 @@ def private_words(text):
 
 def test_no_other_module_uses_a_private_name():
     ours = {name for tree in OUTSIDE.values() for name in defined_in(tree)}
+    ours |= {part for module in trees() for part in module.split(".")}
     used = {(module, name) for module, tree in OUTSIDE.items() for name in private_names_in(tree)}
     assert {it for it in used if it[1] not in ours | DOCUMENTED | FRAGMENTS} == set()
-    assert {"_semlock", "_winapi", "_trace"} <= {
+    assert {"_semlock", "_abc", "_trace"} <= {
         name for tree in INSIDE.values() for name in private_names_in(tree)
     }
 

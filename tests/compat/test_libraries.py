@@ -65,26 +65,6 @@ def test_onnxruntime(needs):
 
 
 @pytest.mark.slow
-def test_omegaconf(needs):
-    omegaconf = needs("omegaconf")
-    resolvers = libraries.omegaconf_resolvers(omegaconf.basecontainer)
-    resolvers["borrowed"] = resolvers["oc.decode"]
-    try:
-        assert omegaconf.OmegaConf.create({"size": "${borrowed:'3'}"}).size == 3
-    finally:
-        del resolvers["borrowed"]
-
-
-@pytest.mark.slow
-def test_accelerate(needs):
-    state = needs("accelerate.state")
-    try:
-        assert vars(state.PartialState(cpu=True)) is libraries.accelerate_state(state)
-    finally:
-        libraries.accelerate_state(state).clear()
-
-
-@pytest.mark.slow
 def test_lightning(needs, tmp_path):
     class Model(needs("lightning").LightningModule):
         def train_dataloader(self):

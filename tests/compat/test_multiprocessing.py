@@ -19,16 +19,11 @@ SPAWN = multiprocessing.get_context("spawn")
 
 
 def test_the_attributes_of_a_process_are_its_bookkeeping_and_its_call():
-    class Name(str):
-        pass
-
     process = SPAWN.Process(target=print, args=[1])
-    process.name = Name("worker")
-    attributes = processes.attributes_of(process)
+    attributes = vars(process)
     others = [value for name, value in attributes.items() if name not in processes.BOOKKEEPING]
     assert set(processes.BOOKKEEPING) <= set(attributes)
     assert others == [print, (1,), {}]
-    assert Name not in map(type, attributes.values())
     assert processes.call_of(process) == (print, (1,))
 
 
@@ -64,8 +59,21 @@ def test_a_spawned_process(tmp_path):
 
 
 def test_pipes():
-    assert all(map(processes.is_connection, [*SPAWN.Pipe(), *SPAWN.Pipe(duplex=False)]))
-    assert not processes.is_connection(SPAWN.Lock())
+    ends = *SPAWN.Pipe(), *SPAWN.Pipe(duplex=False)
+    assert all(processes.is_connection_class(type(end)) for end in ends)
+    assert not processes.is_connection_class(type(SPAWN.Lock()))
+
+
+def test_a_process_that_does_not_run_the_script(tmp_path):
+    script = """
+        import multiprocessing
+        from picklable_transforms._compat import processes
+
+        print("script", flush=True)
+        with processes.script_hidden():
+            multiprocessing.get_context("spawn").Process(target=print, args=["child"]).start()
+    """
+    assert run_python(write(tmp_path / "main.py", script)).stdout.split() == ["script", "child"]
 
 
 @needs_fork
@@ -114,15 +122,11 @@ def test_the_fork_server(tmp_path):
             multiprocessing.util.Finalize(None, print, ["finalized"], exitpriority=0)
 
         class Process(fork_server.ForkServerProcess):
-            def prepare_server(self):
-                return self.name == "served"
-
             def run(self):
-                if self.name == "served":
-                    assert os.path.exists(fork_server.server_address())
+                assert os.path.exists(fork_server.server_address())
 
-        def server_after(name):
-            process = Process(name=name)
+        def server_after_a_process():
+            process = Process()
             process.start()
             process.join()
             assert process.exitcode == 0
@@ -130,17 +134,16 @@ def test_the_fork_server(tmp_path):
 
         if __name__ == "__main__":
             multiprocessing.set_forkserver_preload([])
-            assert server_after("spawned") is None
-            print("then", flush=True)
-            first = server_after("served")
+            assert fork_server.server_pid() is None
+            first = server_after_a_process()
             fork_server.forget_server()
-            assert first != server_after("served") != None
+            assert first != server_after_a_process() != None
             address = fork_server.server_address()
             fork_server.stop_server()
             assert fork_server.server_pid() is None and not os.path.exists(address)
     """
     output = run_python(write(tmp_path / "main.py", script)).stdout
-    assert output.split("then")[1].split() == ["finalized"] * 2
+    assert output.split() == ["finalized"] * 2
 
 
 def test_default_context():

@@ -38,11 +38,20 @@ def test_a_wrapped_error_is_raised_again():
         wrapper.reraise()
 
 
-def test_a_write_through_a_view_counts():
-    tensor = torch.zeros(3)
-    before = pytorch.write_count(tensor)
-    tensor[1:].add_(1)
-    assert pytorch.write_count(tensor) > before
+def test_a_negated_view():
+    view = pytorch.negated_view(torch.ones(1))
+    assert view.is_neg() and view.item() == -1
+
+
+def test_a_subclass_is_treated_as_a_plain_tensor():
+    tensor = torch.ones(1).as_subclass(type("Subclass", (torch.Tensor,), {}))
+    with pytorch.as_plain_tensors():
+        assert type(tensor + 1) is torch.Tensor
+
+
+def test_the_compilers_wrappers():
+    wrapper = torch.compile(abs, backend="eager") and torch.manual_seed
+    assert wrapper.__globals__["__name__"].startswith((*pytorch.TORCH_COMPILER, "torch.random"))
 
 
 @pytest.mark.parametrize("size", [0, 3])

@@ -62,6 +62,19 @@ def test_a_large_dataset_shares_objects_with_globals():
 SENTINEL = object()
 
 
+def test_sets_keep_their_order():
+    rng = np.random.default_rng(0)
+    sets = [set(rng.integers(10**6, size=size).tolist()) for size in [*range(200), 100_000]]
+    sets += [members.copy() for members in sets] + [{(n, 0.5) for n in it} for it in sets[:50]]
+    for members in sets[::3]:
+        members -= set(sorted(members)[::2])
+    read = lambda sets: [
+        (list(members), all(map(members.__contains__, members))) for members in sets
+    ]
+    assert in_worker(sets, read) == read(sets)
+    assert read(pickle.loads(pickle.dumps(sets))) != read(sets)
+
+
 def test_datapipes_with_lambdas():
     pipe = IterableWrapper(range(3)).map(lambda x: x + 1)
     loader = DataLoader(pipe, None, num_workers=1, multiprocessing_context=pt.worker_context())

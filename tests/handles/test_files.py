@@ -9,6 +9,7 @@ import zipfile
 
 import pytest
 
+from picklable_transforms._workers.handles import same_file
 from picklable_transforms._workers.handles.table import row_of
 
 from ..helpers import can_replace, seeded
@@ -141,3 +142,17 @@ def test_a_compressed_stream_in_the_middle_of_a_file_is_refused(keep):
     raw = keep(open("a", "rb"))
     raw.seek(len(first))
     assert_refused(gzip.GzipFile(fileobj=raw), "does not begin where its file does")
+
+
+def test_whether_a_file_with_a_non_ascii_name_is_open(keep):
+    save(name := "José 語", DATA)
+
+    def state():
+        same_file.forget_open_files()
+        return same_file.is_open(name), same_file.is_open_for_writing(name)
+
+    assert state() == (False, False)
+    keep(open(name, "rb"))
+    assert state() == (True, False)
+    keep(open(name, "ab"))
+    assert state() == (True, True)

@@ -19,8 +19,8 @@ from torch.utils.data import DataLoader
 
 for context in ("fork", pt.worker_context("spawn")):
     manual_seed(0)
-    options = {"collate_fn": lambda _: repr(sample()), "multiprocessing_context": context}
-    print(*DataLoader([0], num_workers=1, **options))
+    options = {"collate_fn": lambda _: ascii(repr(sample())), "multiprocessing_context": context}
+    print("sample:", *DataLoader([0], num_workers=1, **options))
 """
 PROGRAMS = {
     "pydantic": """
@@ -150,8 +150,8 @@ PROGRAMS = {
 
 def assert_same_as_fork(folder, program):
     script = write(folder / "train.py", textwrap.dedent(program) + COMPARE)
-    forked, copied = run_python(script, cwd=folder, TMPDIR=str(folder)).stdout.splitlines()[-2:]
-    assert copied == forked
+    forked, copied = run_python(script, cwd=folder, TMPDIR=str(folder)).stdout.split("sample:")[1:]
+    assert copied.splitlines()[0] == forked.splitlines()[0]
 
 
 @pytest.mark.parametrize("package", PROGRAMS)

@@ -1,6 +1,5 @@
-"""Classes by value. No hook of a metaclass or a base runs, since what it did is copied too."""
+"""Classes by value."""
 
-import abc
 import contextlib
 import graphlib
 import itertools
@@ -8,9 +7,12 @@ from collections.abc import Iterator
 from types import FunctionType, GetSetDescriptorType, MemberDescriptorType
 from typing import Any
 
-from ..._compat.cpython import ABC_CACHE, class_namespace, set_up_abc
+from ..._compat.cpython import ABC_CACHE, class_namespace
 from ..program.modules import is_library
-from ..program.objects import ATOMS, all_classes, compiled_base, is_compiled, set_attribute
+from ..program.objects import ATOMS, all_classes, is_compiled, set_attribute
+from .bare_class import new_class
+from .modules import put_in_order
+from .stand_ins import is_stand_in
 
 # In a worker: the id that each class has in the parent, so that a sample goes back as that class.
 PARENTS_IDS: dict[type, int] = {}
@@ -44,18 +46,6 @@ def _is_layout(cls: type, name: str) -> bool:
     return is_descriptor and member.__objclass__ is cls and member.__name__ == name
 
 
-def new_class(
-    metaclass: type, name: str, bases: tuple[type, ...], namespace: dict[str, object]
-) -> type:
-    maker = compiled_base(metaclass)
-    with _subclass_hooks_off(bases):
-        cls = maker.__new__(metaclass, name, bases, namespace)
-        maker.__init__(cls, name, bases, namespace)
-    if issubclass(metaclass, abc.ABCMeta):
-        set_up_abc(cls)
-    return cls
-
-
 def copy_class(parents_id: int, *blueprint: Any) -> type:
     cls = new_class(*blueprint)
     with contextlib.suppress(TypeError):  # Its metaclass forbids hashing.
@@ -63,18 +53,17 @@ def copy_class(parents_id: int, *blueprint: Any) -> type:
     return cls
 
 
-@contextlib.contextmanager
-def _subclass_hooks_off(bases: tuple[type, ...]) -> Iterator[None]:
-    name = "__init_subclass__"
-    owners = {id(cls): cls for base in bases for cls in base.__mro__ if name in vars(cls)}
-    hooks = [(cls, vars(cls)[name]) for cls in owners.values() if not is_compiled(cls)]
-    for cls, _ in hooks:
-        set_attribute(cls, name, classmethod(lambda cls: None))
-    try:
-        yield
-    finally:
-        for cls, hook in hooks:
-            set_attribute(cls, name, hook)
+def set_members(cls: type, members: dict[str, object]) -> None:
+    for name, value in members.items() if not is_stand_in(cls) else ():
+        # A compiled metaclass makes some members itself, as that of ctypes makes the fields.
+        if not (is_stand_in(value) and name in vars(cls)):
+            set_attribute(cls, name, value)
+
+
+def finish(cls: type, members: dict[str, object], order: list[str]) -> None:
+    set_members(cls, members)
+    if not is_stand_in(cls):
+        put_in_order(class_namespace(cls), order)
 
 
 def users_classes_by_age() -> list[type]:

@@ -6,7 +6,7 @@ A wrong answer is never silent, since a stand-in takes the place of what stays b
 import functools
 import gc
 import sys
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterator
 from types import FrameType, FunctionType, GeneratorType, ModuleType
 from typing import Any
 
@@ -22,8 +22,10 @@ LEFT_BEHIND = Absence(
     "Store it on the dataset, or name it in one of the dataset's methods.",
 )
 _LARGE_BYTES = 1 << 20
-# Code with one of these words may look up any global by a string.
-_COMPUTES_NAMES = {"globals", "eval", "exec", "__main__", "__import__", "import_module", "modules"}
+_DEAD_ENDS = (FunctionType, ModuleType, FrameType, GeneratorType)
+# Code that uses one of these built-ins, or one of these attributes, may get at any global.
+_EVALUATORS = {"globals", "eval", "exec", "__import__"}
+_LOOK_UPS = {"import_module", "__subclasses__", "__main__"}
 
 
 def is_script(namespace: dict[str, Any]) -> bool:
@@ -31,79 +33,89 @@ def is_script(namespace: dict[str, Any]) -> bool:
 
 
 class Economy:
-    """`roots` is what is sent in any case. Nothing is found inside the objects of `boundary`."""
+    """`contents` and `also_sent` go in any case. No search enters the objects of `boundary`."""
 
-    def __init__(self, roots: list[object], boundary: Container[int]) -> None:
-        self._roots, self._boundary = roots, boundary
+    def __init__(self, contents: object, also_sent: object, boundary: Container[int]) -> None:
+        self._contents, self._also_sent, self._boundary = contents, also_sent, boundary
         self._namespaces = {id(globals_of(module)) for module in list(sys.modules.values())}
-        self._may_name_any = False
 
     def leaves_behind(self, value: object) -> bool:
-        is_unreached = self._is_heavy(value) and id(value) not in self._reached
-        return is_unreached and not self._may_name_any
+        return (
+            self._is_heavy(value) and self._reached is not None and id(value) not in self._reached
+        )
 
-    def is_held_by(self, holder: object, value: object) -> bool:
-        return any(id(value) in level for level in self._levels([holder], follows_code=False))
+    def is_in_contents(self, value: object) -> bool:
+        return id(value) in self._in_contents
+
+    @functools.cached_property
+    def _in_contents(self) -> set[int]:
+        return {id(obj) for _, new in self._levels([self._contents]) for obj in new}
 
     def _is_heavy(self, value: object) -> bool:
-        if type(value) in ATOMS:
-            return sys.getsizeof(value) > _LARGE_BYTES
         size = 0
-        for level in self._levels([value], follows_code=False, lists_atoms=True):
-            size += sum(map(_size_of, level.values()))
-            if size > _LARGE_BYTES or any(map(_is_model_class, set(map(type, level.values())))):
+        for found, new in self._levels([value]):
+            atoms = {id(obj): obj for obj in found if type(obj) in ATOMS}
+            size += sum(map(sys.getsizeof, atoms.values())) + sum(map(_size_of, new))
+            if size > _LARGE_BYTES or any(map(_is_model_class, set(map(type, new)))):
                 return True
         return False
 
     @functools.cached_property
-    def _reached(self) -> set[int]:
-        """The ids of what the roots hold, and of the globals that their code names, and so on."""
-        return {key for level in self._levels(self._roots, follows_code=True) for key in level}
+    def _reached(self) -> set[int] | None:
+        """The ids of what goes in any case, of the globals that its code names, and so on.
 
-    def _levels(
-        self, found: list[Any], follows_code: bool, lists_atoms: bool = False
-    ) -> Iterator[dict[int, Any]]:
-        """The objects in `found`, then those that they hold, and so on, by id."""
+        None if that code may get at any global.
+        """
+        reached: set[int] = set()
+        more: list[object] = [self._contents, self._also_sent]
+        for _, new in self._levels(more):
+            reached.update(map(id, new))
+            for obj in new:
+                if issubclass(type(obj), type):
+                    more += gc.get_referents(obj)
+                elif type(obj) in (FunctionType, ModuleType):
+                    if (named := _globals_named_by(obj)) is None:
+                        return None
+                    reached.update(map(id, named))
+                    more += named
+        return reached
+
+    def _levels(self, more: list[Any]) -> Iterator[tuple[list[Any], list[Any]]]:
+        """The objects in `more`, then those that they hold, and so on, but not through classes.
+
+        Each level comes whole, and then without atoms and repeats. The caller may add to `more`.
+        """
         seen: set[int] = set()
-        while found:
-            level = {id(obj): obj for obj in found if lists_atoms or type(obj) not in _SMALL}
-            for key in level.keys() & seen:
-                del level[key]
-            seen.update(level)
-            if follows_code and any(is_script(globals_of(obj)) for obj in _modules_in(level)):
-                self._may_name_any = True
-            for key in [key for key in level if key in self._boundary or key in self._namespaces]:
-                del level[key]
-            yield level
-            holders = [obj for obj in level.values() if not issubclass(type(obj), _DEAD_ENDS)]
-            functions = [obj for obj in level.values() if type(obj) is FunctionType]
-            if not follows_code:
-                holders = [obj for obj in holders if not issubclass(type(obj), type)]
-            found = gc.get_referents(*holders)
-            for fn in functions:
-                found += fn.__closure__, fn.__defaults__, fn.__kwdefaults__, fn.__dict__
-                found += self._named_by(fn) if follows_code else ()
-
-    def _named_by(self, fn: FunctionType) -> Iterable[object]:
-        namespace = fn.__globals__
-        if not is_script(namespace):
-            self._may_name_any |= "__main__" in fn.__code__.co_names
-            return ()
-        uses = uses_of(fn.__code__)
-        names = {chain[0] for chain in uses.chains}
-        calls = {chain[-1] for chain in uses.chains if chain[-1] not in ("eval", "modules")}
-        looks_up_modules = any(chain[:2] == ("sys", "modules") for chain in uses.chains)
-        self._may_name_any |= looks_up_modules or bool({*names, *calls} & _COMPUTES_NAMES)
-        self._may_name_any |= "__main__" in uses.imports or "__subclasses__" in uses.words
-        return [namespace[name] for name in names if name in namespace]
+        while more:
+            found, more[:] = more[:], []
+            level = {id(obj): obj for obj in found if type(obj) not in ATOMS}
+            keys = set(level) - seen - self._namespaces
+            seen |= keys
+            new = [level[key] for key in keys if key not in self._boundary]
+            yield found, new
+            more += gc.get_referents(*(obj for obj in new if _is_data_class(type(obj))))
+            for fn in (obj for obj in new if type(obj) is FunctionType):
+                more += fn.__closure__, fn.__defaults__, fn.__kwdefaults__, fn.__dict__
 
 
-_SMALL = frozenset([type(None), bool, int, float])
-_DEAD_ENDS = (FunctionType, ModuleType, FrameType, GeneratorType)
+def _globals_named_by(code: Any) -> list[object] | None:
+    """The script's globals that a function names. None if it, or a module, leads to them all."""
+    if type(code) is ModuleType:
+        return None if is_script(globals_of(code)) else []
+    namespace = code.__globals__
+    if not is_script(namespace):
+        return None if "__main__" in code.__code__.co_names else []
+    uses = uses_of(code.__code__)
+    names = {chain[0] for chain in uses.chains}
+    reads_modules = any(chain[:2] == ("sys", "modules") for chain in uses.chains)
+    if reads_modules or names & _EVALUATORS or uses.words & _LOOK_UPS:
+        return None
+    return [namespace[name] for name in names if name in namespace]
 
 
-def _modules_in(level: dict[int, Any]) -> Iterator[object]:
-    return (obj for obj in level.values() if type(obj) is ModuleType)
+@per_class
+def _is_data_class(cls: type) -> bool:
+    return not issubclass(cls, (type, *_DEAD_ENDS))
 
 
 @per_class
@@ -113,10 +125,10 @@ def _is_model_class(cls: type) -> bool:
 
 def _size_of(obj: Any) -> int:
     cls = type(obj)
-    if cls in ATOMS or cls in (list, tuple, dict, set, bytearray):
+    if cls in (list, tuple, dict, set, bytearray):
         return sys.getsizeof(obj)
     if is_class(cls, "numpy", "ndarray"):
-        return obj.nbytes * (8 if obj.dtype.hasobject else 1)
-    if is_class(cls, "torch", "Tensor"):
-        return obj.numel() * obj.element_size()
-    return cls.__basicsize__
+        return obj.nbytes
+    return (
+        obj.numel() * obj.element_size() if is_class(cls, "torch", "Tensor") else cls.__basicsize__
+    )

@@ -1,4 +1,4 @@
-"""The user's modules by value: each is made empty, and then filled one global at a time."""
+"""Which modules go by value, and how a worker gets the others and what they define."""
 
 import functools
 import importlib.machinery
@@ -42,6 +42,18 @@ def _is_users(name: str, module: object) -> bool:
     return not _RUNTIME_MODULE.match(name)
 
 
+def is_imported(module: object) -> bool:
+    """Whether this is a library's module, which a worker gets by its name."""
+    name = globals_of(module).get("__name__")
+    return is_library(name) and sys.modules.get(str(name)) is module
+
+
+def is_source(module: object, paired: Container[int]) -> bool:
+    """Whether this entry of `sys.modules` is a module that was made from the user's source."""
+    is_elsewhere = id(module) in paired or is_imported(module) or is_compiled_module(module)
+    return issubclass(type(module), ModuleType) and not is_elsewhere
+
+
 def is_compiled_module(module: object) -> bool:
     file = globals_of(module).get("__file__")
     return isinstance(file, str) and file.endswith(tuple(importlib.machinery.EXTENSION_SUFFIXES))
@@ -81,13 +93,23 @@ def _importable_modules(first_choice: object) -> Iterator[object]:
             yield module
 
 
-def load_compiled(name: str, file: str) -> ModuleType:
-    """A compiled module of the user's, from the file that the parent has it from."""
+def compiled_module_parts(module: ModuleType) -> Parts:
+    """The user's compiled module is loaded from its file, and takes on the parent's constants."""
+    constants = {name: value for name, value in vars(module).items() if type(value) in ATOMS}
+    return attempt, (ModuleType, _load_compiled, module.__name__, module.__file__, constants)
+
+
+def _load_compiled(name: str, file: str, constants: dict[str, object]) -> ModuleType:
     if name not in sys.modules:
         spec: Any = importlib.util.spec_from_file_location(name, file)
         sys.modules[name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules[name])
+    vars(sys.modules[name]).update(constants)
     return sys.modules[name]
+
+
+def itself(obj: object) -> object:
+    return obj
 
 
 def new_module() -> ModuleType:

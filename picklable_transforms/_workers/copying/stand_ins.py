@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from ..libraries.entries import Key, as_expression, entries_of, path_to
 from ..program.objects import set_attribute
-from .classes import new_class
+from .bare_class import new_class
 
 _GENERAL_ADVICE = "Store its recipe with PerProcess(factory, *args), or make it in worker_init_fn."
 # What a search for the path of a stand-in begins with, by name. It is empty while the copy loads.

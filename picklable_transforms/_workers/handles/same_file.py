@@ -81,16 +81,29 @@ def _open_files() -> list[_OpenFile]:
 
 
 if sys.platform == "win32":
-    from ..._compat.cpython import has_sharing_conflict
+    import ctypes
+
+    _GENERIC_READ, _OPEN_EXISTING, _SHARING_VIOLATION = 0x80000000, 3, 32
+    _kernel = ctypes.WinDLL("kernel32", use_last_error=True)
+    _kernel.CreateFileW.restype = ctypes.c_ssize_t
+
+    def _has_sharing_conflict(path: str, allows_readers: bool) -> bool:
+        """Whether Windows refuses us sole use of a file, because it is open already."""
+        access = ctypes.c_uint32(_GENERIC_READ)
+        handle = _kernel.CreateFileW(path, access, allows_readers, None, _OPEN_EXISTING, 0, None)
+        if handle == -1:
+            return ctypes.get_last_error() == _SHARING_VIOLATION
+        _kernel.CloseHandle(ctypes.c_void_p(handle))
+        return False
 
     def _list_open_files() -> Iterator[_OpenFile]:
         return iter(())  # Windows does not list open files, but lets nobody replace one either.
 
     def is_open(path: str) -> bool:
-        return has_sharing_conflict(path, allows_readers=False)
+        return _has_sharing_conflict(path, allows_readers=False)
 
     def is_open_for_writing(path: str) -> bool:
-        return has_sharing_conflict(path, allows_readers=True)
+        return _has_sharing_conflict(path, allows_readers=True)
 
 else:
     import fcntl

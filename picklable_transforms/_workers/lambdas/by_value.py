@@ -70,11 +70,8 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
             return pkgutil.resolve_name, (name,)
         return super().reducer_override(definition)
 
-    def globals_of(self, fn: FunctionType) -> tuple[Call, Items]:
-        """An object that loads as the globals of `fn`, and the items to put in them.
-
-        Here the globals are a new dict for each module, with copies of the values that `fn` names.
-        """
+    def _globals_of(self, fn: FunctionType) -> tuple[Call, Items]:
+        """A new dict for the module of `fn`, and the values that `fn` names, to put in it."""
         namespace = fn.__globals__
         if id(namespace) not in self._namespaces:
             basics = tuple((key, namespace[key]) for key in _MODULE_ATTRIBUTES if key in namespace)
@@ -89,7 +86,7 @@ class ByValuePickler(cloudpickle.Pickler):  # type: ignore[misc]
         if is_library(module) and getattr(sys.modules.get(module), "__dict__", 0) is fn.__globals__:
             namespace = Call(vars, Call(importlib.import_module, module))
         else:
-            namespace, global_items = self.globals_of(fn)
+            namespace, global_items = self._globals_of(fn)
         annotations = {}
         with contextlib.suppress(NameError):  # From Python 3.14, annotations are evaluated here.
             annotations = fn.__annotations__

@@ -12,7 +12,6 @@ import operator
 import pickle
 import random
 import sys
-from collections.abc import Iterable, Iterator
 from multiprocessing.context import get_spawning_popen
 from types import BuiltinMethodType, MethodType, ModuleType
 from typing import Any, NamedTuple
@@ -50,7 +49,6 @@ class Address(NamedTuple):
 # is checked on use.
 _addresses: dict[int, Address] = {}
 _indexed_modules: set[str] = set()
-_used_addresses: set[Address] = set()
 
 
 def library_addresses() -> dict[int, Address]:
@@ -70,25 +68,6 @@ def library_addresses() -> dict[int, Address]:
         _addresses[id(getattr(sys, name))] = Address("sys", name)
     _addresses.pop(id(None), None)
     return _addresses
-
-
-def addresses_in_use() -> list[Address]:
-    """Every address that `address_of` has returned in this process."""
-    return list(_used_addresses)
-
-
-@contextlib.contextmanager
-def indexing_only(addresses: Iterable[Address]) -> Iterator[None]:
-    """Within the block, index only `addresses` instead of every imported library.
-
-    A full search would slow a worker's start, so the parent tells it where to look.
-    """
-    _addresses.update((id(it.resolve()), it) for it in addresses if it.module in sys.modules)
-    _indexed_modules.update(sys.modules)
-    try:
-        yield
-    finally:
-        _indexed_modules.clear()
 
 
 def _index(module: str, attributes: dict[str, Any]) -> None:
@@ -131,7 +110,6 @@ def address_of(obj: object) -> Address | None:
     is_of_users_class = not is_library(type(obj).__module__)
     if is_of_users_class or _pickles_as_name(obj):
         return None
-    _used_addresses.add(address)
     return address
 
 

@@ -8,7 +8,7 @@ from ..._compat.pytorch import TORCH_COMPILER
 from ..handles.row import Call
 from ..program.modules import is_library
 from ..program.objects import ATOMS, container_base, contents_of, set_contents
-from .comparison import Change, Comparison
+from .comparison import Comparison
 from .entries import delete_entry, set_entry
 from .exempt import is_host
 from .hidden_state import set_hidden_state
@@ -20,16 +20,14 @@ _PATCHERS = (
 )
 
 
-def calls_for(
-    changes: list[Change], comparison: Comparison, is_sendable: Callable[[object], bool]
-) -> Iterator[Call]:
+def calls_for(comparison: Comparison, is_sendable: Callable[[object], bool]) -> Iterator[Call]:
     def can_be_made_again(value: object) -> bool:
         """A library makes its pools and handles on first use, and keeps them in private or in a
         table. If such a thing cannot be sent, the worker's library will make its own.
         """
         return type(value) not in ATOMS and is_library(_maker_of(value)) and not is_sendable(value)
 
-    for holder, values, added, removed in changes:
+    for holder, values, added, removed in comparison.changes():
         for name, value in values.items():
             if isinstance(name, str) and not _is_a_tools(value):
                 is_internal = name.startswith("_") or name in added

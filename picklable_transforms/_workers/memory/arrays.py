@@ -110,9 +110,9 @@ def _new_tensor(
     tensor = torch.empty(0, dtype=dtype, device="cpu").set_(*layout)
     tensor = tensor.conj() if is_conj else tensor
     tensor = negated_view(tensor) if is_neg else tensor
-    return (tensor if cls is torch.Tensor else tensor.as_subclass(cls)).requires_grad_(
-        requires_grad
-    )
+    with as_plain_tensors():
+        tensor = tensor if cls is torch.Tensor else tensor.as_subclass(cls)
+        return tensor.requires_grad_(requires_grad)
 
 
 def _finish_tensor(tensor: Tensor, state: tuple[Any, ...]) -> None:

@@ -1,0 +1,94 @@
+"""The steps that give a worker the user's modules: each is made empty, and then filled."""
+
+import importlib
+import operator
+import sys
+from collections import deque
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any
+
+from ..handles.row import Call, Parts
+from ..program.modules import globals_of
+from ..program.objects import set_attribute
+from ..program.top_level import recipe_for
+from . import modules
+from .economy import LEFT_BEHIND, Economy, is_script
+from .stand_ins import Recipe, attempt, stand_in
+
+
+class Namespaces:
+    """Adds to `references` the call that stands for each dict of globals, by its id.
+
+    It puts steps in `later` for the namespaces that turn up while something else is pickled.
+    """
+
+    def __init__(
+        self, references: dict[int, Any], later: deque[Iterator[Call]], economy: Economy
+    ) -> None:
+        self._references, self._later, self._economy = references, later, economy
+        self._copied: dict[int, tuple[Call, object]] = {}  # The call that makes each one's module.
+        self._at_hand: tuple[dict[str, Any], str] | None = None  # The global being pickled.
+        for module in list(sys.modules.values()):
+            if namespace := globals_of(module):
+                references.setdefault(id(namespace), Call(vars, module))
+
+    def steps(self, listed: dict[str, object], copied: dict[str, object]) -> Iterator[Call]:
+        """`copied` is the part of `listed` that is neither compiled nor a mere alias."""
+        namespaces = [*{id(module): globals_of(module) for module in copied.values()}.values()]
+        for namespace in namespaces:
+            self._add(namespace)
+        yield Call(modules.list_modules, copied)
+        yield from self._filling(namespaces)
+        yield Call(modules.list_modules, listed)
+
+    def is_copied(self, namespace: dict[str, Any]) -> bool:
+        return id(namespace) in self._copied
+
+    def adopt(self, namespace: dict[str, Any]) -> None:
+        """Send the globals of a module that is not listed, or of an `exec`, as a module's are."""
+        if id(namespace) not in self._references:
+            self._add(namespace)
+            self._later.append(self._filling([namespace]))
+
+    def module_parts(self, module: ModuleType) -> Parts:
+        namespace = globals_of(module)
+        if not self.is_copied(namespace):
+            if modules.is_imported(module):
+                return attempt, (ModuleType, importlib.import_module, namespace["__name__"])
+            if modules.is_compiled_module(module):
+                return modules.compiled_module_parts(module)
+            self._references.pop(id(namespace), None)
+            self.adopt(namespace)
+        if type(module) is not ModuleType:
+            self._later.append(iter([Call(set_attribute, module, "__class__", type(module))]))
+        return modules.itself, (self._copied[id(namespace)][0],)
+
+    def recipe_for(self, obj: object) -> Recipe | None:
+        """How a worker can make `obj` for itself, if it is, or is inside, the global at hand."""
+        expression = self._at_hand and recipe_for(*self._at_hand)
+        if not self._at_hand or not expression:
+            return None
+        namespace, name = self._at_hand
+        value = namespace.get(name)
+        has_items = hasattr(type(value), "__getitem__") or hasattr(type(value), "__iter__")
+        is_dataset = value is not obj and has_items and self._economy.is_in_contents(value)
+        return None if is_dataset else Recipe(namespace, name, expression)
+
+    def _add(self, namespace: dict[str, Any]) -> None:
+        call = Call(modules.new_module)
+        self._copied[id(namespace)] = call, namespace
+        self._references[id(namespace)] = Call(vars, call)
+
+    def _filling(self, namespaces: list[dict[str, Any]]) -> Iterator[Call]:
+        """Set the globals in the order in which they were made, as each may need earlier ones."""
+        tables = [(namespace, modules.globals_to_send(namespace)) for namespace in namespaces]
+        entries = [(space, *item) for space, values in tables for item in values.items()]
+        for namespace, name, value in sorted(entries, key=lambda it: not modules.is_basic(*it[1:])):
+            if is_script(namespace) and self._economy.leaves_behind(value):
+                value = Call(stand_in, type(value), LEFT_BEHIND)
+            self._at_hand = namespace, name
+            yield Call(operator.setitem, namespace, name, value)
+            self._at_hand = None
+        for namespace, values in tables:
+            yield Call(modules.put_in_order, namespace, list(values))
