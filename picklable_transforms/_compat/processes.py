@@ -1,5 +1,6 @@
 """Private names of multiprocessing's processes, queues, locks and shared values."""
 
+import atexit
 import contextlib
 import ctypes
 import multiprocessing.queues
@@ -8,6 +9,7 @@ import multiprocessing.util
 import os
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -70,6 +72,13 @@ def is_still_starting() -> bool:
 def run_finalizers() -> None:
     """The clean-up that multiprocessing does at exit, such as removing named semaphores."""
     multiprocessing.util._run_finalizers()  # type: ignore[attr-defined]
+
+
+def forget_exit_handlers() -> None:
+    """Drop what is registered with `atexit`, but for finalizers, which clean up their own."""
+    atexit._clear()
+    atexit.register(multiprocessing.util._exit_function)  # type: ignore[attr-defined]
+    atexit.register(weakref.finalize._exitfunc)  # type: ignore[attr-defined]
 
 
 def is_connection_class(cls: type) -> bool:

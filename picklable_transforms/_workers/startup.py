@@ -13,6 +13,7 @@ from multiprocessing import reduction
 from multiprocessing.reduction import ForkingPickler
 from typing import Any
 
+from .._compat.processes import forget_exit_handlers
 from .memory.spawning import as_if_spawning
 
 _DESCRIPTORS_AT_ONCE = 200  # Linux passes at most 253 in one message.
@@ -34,6 +35,7 @@ def begin(line: Any) -> object:
     except (EOFError, ConnectionError):  # The parent has died, or has failed to make the copy.
         os._exit(1)
     process = pickle.loads(message)
+    forget_exit_handlers()  # A library's handler would now act on the parent's files.
     gc.freeze()
     gc.enable()
     return process

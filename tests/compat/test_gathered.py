@@ -13,8 +13,8 @@ DOCUMENTED = {
     *("_v_file", "_v_isopen", "_v_pathname"),  # PyTables.
     "_typeshed",  # Type checkers.
 }
-# Parts of the names that we make up, in the codemod's output and for Lightning's hooks.
-FRAGMENTS = {"_step", "_pt", "_dataloader"}
+# Parts of the names that we make up: in the codemod's output, Lightning's hooks and old pickles.
+FRAGMENTS = {"_step", "_pt", "_dataloader", "_cached"}
 
 INSIDE = {name: tree for name, tree in trees().items() if name.startswith("_compat.")}
 OUTSIDE = {name: tree for name, tree in trees().items() if name not in INSIDE}

@@ -149,3 +149,10 @@ def test_the_fork_server(tmp_path):
 def test_default_context():
     default = operator.attrgetter(_compat.DEFAULT_CONTEXT)(multiprocessing.context)
     assert default.get_start_method() == multiprocessing.get_all_start_methods()[0]
+
+
+def test_only_finalizers_run_at_exit():
+    code = "import atexit, weakref; from picklable_transforms._compat import processes\n"
+    code += "atexit.register(print, 'handler'), weakref.finalize(int, print, 'finalizer')\n"
+    code += "processes.forget_exit_handlers()"
+    assert run_python("-c", code).stdout.split() == ["finalizer"]

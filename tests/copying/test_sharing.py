@@ -1,6 +1,7 @@
 """Workers start side by side, share large arrays, and leave nothing behind."""
 
 import gc
+import logging
 import multiprocessing
 import os
 import signal
@@ -116,6 +117,21 @@ def test_workers_end_as_soon_as_their_iterator_is_dropped():
     try:
         batches = weakref.ref(iter(loader_for(None, type)))
         assert batches() is None
+    finally:
+        gc.enable()
+
+
+def test_the_parent_keeps_nothing_that_it_has_sent():
+    class Cache(torch.nn.Module):
+        pass
+
+    gc.disable()
+    try:
+        held, logging.patched = Cache(), Cache()
+        references = weakref.ref(held), weakref.ref(logging.patched)
+        assert in_worker(held, lambda _: type(logging.patched)) is Cache
+        del held, logging.patched
+        assert [reference() for reference in references] == [None, None]
     finally:
         gc.enable()
 

@@ -7,7 +7,10 @@ from pathlib import Path
 
 import pytest
 
+import picklable_transforms as pt
+
 from ..helpers import START_METHODS, run_python
+from ..loading import loader_for
 from . import loaders
 
 pytestmark = pytest.mark.slow
@@ -54,5 +57,10 @@ def test_the_cause_of_a_failure(row, kind, path):
     assert result["errors"] == ([] if result["works"] else [[kind, path]])
 
 
-def test_a_failure_to_load_under_worker_context_names_its_attribute():
-    assert results("ours")["a failure to load"]["errors"] == [["load-failed", "dataset.held"]]
+def test_under_worker_context_only_the_use_of_what_cannot_be_sent_is_an_error():
+    def found(read):
+        report = pt.diagnose(loader_for((row for row in "ab"), read))
+        return [(finding.severity, finding.kind, finding.path) for finding in report.findings]
+
+    assert found(bool) == [("warning", "generator", "dataset.held")]
+    assert found(next) == [("error", "generator", "dataset.held")]

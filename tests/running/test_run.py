@@ -93,6 +93,18 @@ def test_a_subprocess_keeps_its_path_and_its_own_sitecustomize(tmp_path):
     write(tmp_path / "train.py", "import subprocess, sys; subprocess.run(sys.argv[1:])")
     words = ["train.py", sys.executable, "child.py"]
     options = {"cwd": tmp_path, "PYTHONPATH": os.pathsep.join([str(ROOT), str(tmp_path / "site")])}
+    options["PYTHONHASHSEED"] = "1"  # Or `run` would start Python twice.
     expected, actual = run_python(*words, **options), run_python(*RUN, *words, **options)
     assert expected.stdout.count("customised") == 2
     assert (actual.stdout, actual.stderr) == (expected.stdout, expected.stderr)
+
+
+def test_every_process_has_one_hash_seed(tmp_path):
+    script = """
+        import subprocess, sys
+        print(hash("a"), flush=True)
+        subprocess.run([sys.executable, "-c", "print(hash('a'))"])
+    """
+    run = lambda: run_python(*RUN, write(tmp_path / "t.py", script), PYTHONHASHSEED="random")
+    (first, its_child), (second, _) = run().stdout.split(), run().stdout.split()
+    assert first == its_child != second

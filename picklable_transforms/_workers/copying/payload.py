@@ -33,25 +33,11 @@ class Payload:
         self, contents: object, comparison: Comparison, substitute: Substitute | None
     ) -> None:
         forget_open_files()
-        options = Options(substitute, literals=(*_literals.values(),))
-        while True:
-            self._file, stream = SharedFile(), io.BytesIO()
-            pickler = CopyPickler(stream, self._file.add, comparison, options)
-            try:
-                with as_if_spawning(), collector_paused():
-                    pickler.write(contents)
-            except RecursionError:
-                if options.cuts_chains:
-                    raise
-                options = options._replace(cuts_chains=True)
-                continue
-            if len(pickler.literals) == len(options.literals):
-                break
-            _literals.update(pickler.literals)
-            options = options._replace(literals=(*_literals.values(),))
+        pickler, stream, buffers = _pickled(contents, comparison, substitute)
         header = Surroundings.current(), pickler.addresses, pickler.steps
-        self._file.add(pickle.PickleBuffer(pickle.dumps(header)))
-        self._file.add(pickle.PickleBuffer(stream.getbuffer()))
+        self._file = SharedFile()
+        for buffer in (*buffers, *map(pickle.PickleBuffer, [pickle.dumps(header), stream])):
+            self._file.add(buffer)
         self._file.write()
         self._per_worker = pickler.per_worker
 
@@ -60,6 +46,28 @@ class Payload:
 
     def __reduce__(self) -> Parts:
         return ReceivedPayload, (self._file, [*map(_for_one_worker, self._per_worker)])
+
+
+def _pickled(
+    contents: object, comparison: Comparison, substitute: Substitute | None
+) -> tuple[CopyPickler, memoryview, list[pickle.PickleBuffer]]:
+    """Pickle again if a pass shows that the objects are nested too deeply, or finds a literal."""
+    options = Options(substitute, literals=(*_literals.values(),))
+    while True:
+        stream, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
+        pickler = CopyPickler(stream, buffers.append, comparison, options)
+        try:
+            with as_if_spawning(), collector_paused():
+                pickler.write(contents)
+        except RecursionError:
+            if options.cuts_chains:
+                raise
+            options = options._replace(cuts_chains=True)
+            continue
+        if len(pickler.literals) == len(options.literals):
+            return pickler, stream.getbuffer(), buffers
+        _literals.update(pickler.literals)
+        options = options._replace(literals=(*_literals.values(),))
 
 
 def _for_one_worker(obj: object) -> Call:

@@ -62,57 +62,59 @@ class Rules:
         self._is_sendable = is_sendable
         self._memory = Memory(shares_memory)
         self._reducers = ForkingPickler(io.BytesIO()).dispatch_table
-        self._rules: dict[type, Rule] = {}
+        # Its rules are not bound to it: such a cycle would keep the user's objects alive.
+        self._rules: dict[type, Callable[[Rules, Any], Any]] = {}
 
     def parts_of(self, obj: object) -> Any:
         cls = type(obj)
         if cls not in self._rules:
             self._rules[cls] = self._rule_for(cls)
-        return self._rules[cls](obj)
+        return self._rules[cls](self, obj)
 
-    def _rule_for(self, cls: type) -> Rule:
+    def _rule_for(self, cls: type) -> Callable[[Rules, Any], Any]:
         if cls in RULES:
-            return lambda obj: guarded(cls, RULES[cls](obj))
+            return _trying(RULES[cls])
         if cls is PicklableFunction:
-            return PicklableFunction.parts
+            return _trying(PicklableFunction.parts)
         if is_host(cls.__module__) or issubclass(cls, BaseProcess):
-            return _refuse
+            return _trying(_refuse)
         if is_class(cls, "numpy", "ndarray"):
-            return functools.partial(self._first_of, self._memory.array_parts)
+            return _trying(self._memory.array_parts)
         if is_class(cls, "torch", "Tensor"):
-            return functools.partial(self._first_of, self._memory.tensor_parts)
+            return _trying(self._memory.tensor_parts)
         if is_class(cls, "torch", "UntypedStorage"):
-            return self._memory.storage_parts
+            return _trying(self._memory.storage_parts)
         if (row := row_of(cls)) and row.reopen:
-            return functools.partial(self._first_of, functools.partial(_reopening, row.reopen))
+            return _trying(functools.partial(_reopening, row.reopen))
         if not is_transparent(cls) or cls in self._reducers:
-            return self._by_own_pickling
+            return Rules.by_own_pickling
         # A logger pickles as its name, and an annotation as an expression, which loses their state.
         is_known = issubclass(cls, logging.Logger) or str(cls.__module__).startswith("typing")
         if is_known or not pickles_itself(cls):
-            return by_attributes
-        return self._by_own_pickling if is_library(cls.__module__) else self._as_under_fork
+            return Rules._by_attributes
+        return Rules.by_own_pickling if is_library(cls.__module__) else Rules._as_under_fork
 
-    def _first_of(self, rule: Rule, obj: object) -> Any:
-        parts = rule(obj)
-        return self._by_own_pickling(obj) if parts is NotImplemented else guarded(type(obj), parts)
+    def _by_attributes(self, obj: object) -> Parts:
+        return *blank_parts(obj), state_of(obj), None, None, fill
 
     def _as_under_fork(self, obj: object) -> Any:
         """A fork calls no `__getstate__`. Here it is called only if it has a reason to exist."""
         if not self._is_sendable:
             return tuple, ()
         return (
-            by_attributes(obj) if self._is_sendable(state_of(obj)) else self._by_own_pickling(obj)
+            self._by_attributes(obj)
+            if self._is_sendable(state_of(obj))
+            else self.by_own_pickling(obj)
         )
 
-    def _by_own_pickling(self, obj: Any) -> Any:
+    def by_own_pickling(self, obj: Any) -> Any:
         """A library knows best how to rebuild its objects, whose state may be in compiled code."""
         cls = type(obj)
         require(not is_fork_only_lock(obj), FORK_ONLY.reason)
         if (pipe := wrapped_datapipe(obj)) is not None:
             return cls, (pipe,)  # DataLoader's wrapper would send its DataPipe by plain pickle.
-        is_for_one_process = is_class(cls, "torch", "Tensor")  # torch's rule would share it.
-        reducer = not is_for_one_process and self._reducers.get(cls)
+        # torch's rule for a tensor would move it to shared memory.
+        reducer = None if is_class(cls, "torch", "Tensor") else self._reducers.get(cls)
         parts = reducer(obj) if reducer else cls.__reduce_ex__(obj, pickle.HIGHEST_PROTOCOL)  # type: ignore[call-arg]
         if isinstance(parts, str):
             return parts
@@ -127,8 +129,14 @@ class Rules:
         return {name: value for name, value in others.items() if self._is_sendable(value)}
 
 
-def by_attributes(obj: object) -> Parts:
-    return *blank_parts(obj), state_of(obj), None, None, fill
+def _trying(rule: Rule) -> Callable[[Rules, Any], Any]:
+    """`rule` may give NotImplemented, to leave an object to its own pickling."""
+
+    def parts_of(rules: Rules, obj: object) -> Any:
+        parts = rule(obj)
+        return rules.by_own_pickling(obj) if parts is NotImplemented else guarded(type(obj), parts)
+
+    return parts_of
 
 
 def _reopening(reopen: Rule, handle: object) -> Any:

@@ -43,8 +43,8 @@ class _Watch:
         self._seen = self._look()
 
     def has_changed(self) -> bool:
-        before, self._seen = self._seen, self._look()
-        return len(before) != len(self._seen) or not all(map(operator.is_, before, self._seen))
+        now = self._look()
+        return len(now) != len(self._seen) or not all(map(operator.is_, now, self._seen))
 
     def _look(self) -> list[object]:
         seen = gc.get_referents(*self._holders)
@@ -65,24 +65,36 @@ class Comparison:
         self.numbers: dict[int, int] = {}  # The number of each paired object, by its id.
         self._objects: dict[int, Any] = {}
         self._kept: list[object] = []  # Holds all that `numbers` lists, so that no id is reused.
-        self._pending: list[int] = []
-        self._changes: dict[int, Change] = {}
+        self._pending: list[int] = []  # To be compared. The changed ones always are.
         self._watches: list[_Watch] = []
-        self._unwatchable: list[int] = []
         self._exempt = {number for name, number in survey.modules.items() if is_exempt(name)}
         for name, number in survey.modules.items():
             if (module := sys.modules.get(name)) is not None and number not in self._objects:
                 self._pair(module, number)
-        self._compare_pending()
+        self.changes()
         self._pair_displaced_classes()
 
     def changes(self) -> list[Change]:
-        """The entries that differ now. Only what has changed since the last call is compared."""
-        changed = (watch.numbers for watch in self._watches if watch.has_changed())
-        for number in itertools.chain(self._unwatchable, *changed):
-            self._compare(number)
-        self._compare_pending()
-        return list(self._changes.values())
+        """The entries that differ now. No new value is kept, so the program can still free it."""
+        quiet = []
+        for watch in self._watches:
+            if watch.has_changed():
+                self._pending += watch.numbers
+            else:
+                quiet.append(watch)
+        changes, again, unchanged = [], [], []
+        for number in self._pending:  # The list grows.
+            if change := self._compare(number):
+                changes.append(change)
+            if change or issubclass(type(self._objects[number]), _UNWATCHABLE):
+                again.append(number)
+            elif number not in self._exempt:
+                unchanged.append(number)
+        for start in range(0, len(unchanged), _WATCHED_TOGETHER):
+            numbers = unchanged[start : start + _WATCHED_TOGETHER]
+            quiet.append(_Watch({number: self._objects[number] for number in numbers}))
+        self._pending, self._watches = again, quiet
+        return changes
 
     def hidden_changes(self) -> Iterator[tuple[object, bytes]]:
         """Each array or generator whose state differs now, with that state."""
@@ -99,42 +111,24 @@ class Comparison:
         for cls in all_classes():
             if id(cls) not in self.numbers and (number := unpaired.pop(label_of(cls), None)):
                 self._pair(cls, number)
-        self._compare_pending()
 
     def _pair(self, obj: object, number: int) -> None:
         self._objects[number], self.numbers[id(obj)] = obj, number
         if self.survey.entries[number] is not None:
             self._pending.append(number)
 
-    def _compare_pending(self) -> None:
-        watched = {}
-        for number in self._pending:  # The list grows.
-            self._compare(number)
-            holder = self._objects[number]
-            if issubclass(type(holder), _UNWATCHABLE):
-                self._unwatchable.append(number)
-            elif number not in self._exempt:
-                watched[number] = holder
-            if len(watched) == _WATCHED_TOGETHER:
-                self._watches.append(_Watch(watched))
-                watched = {}
-        self._watches += [_Watch(watched)] if watched else []
-        self._pending.clear()
-
-    def _compare(self, number: int) -> None:
+    def _compare(self, number: int) -> Change | None:
         holder, fresh = self._objects[number], self.survey.entries[number] or {}
         now = entries_of(holder)
         if number in self._exempt:  # Its objects are paired, and its changes are its own.
             for key in fresh.keys() & now.keys():
                 self._is_same(now[key], fresh[key])
-            return
+            return None
         is_same = self._is_same
         values = {key: it for key, it in now.items() if not is_same(it, fresh.get(key, _ABSENT))}
-        if values or len(now) != len(fresh):
-            added, removed = now.keys() - fresh.keys(), fresh.keys() - now.keys()
-            self._changes[number] = Change(holder, values, added, removed)
-        elif number in self._changes:
-            del self._changes[number]
+        if not values and len(now) == len(fresh):
+            return None
+        return Change(holder, values, now.keys() - fresh.keys(), fresh.keys() - now.keys())
 
     def _is_same(self, value: Any, fresh: Any) -> bool:
         """Whether `value` stands for the `fresh` entry. If both are free, they are paired."""

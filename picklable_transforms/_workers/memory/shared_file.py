@@ -25,6 +25,9 @@ class SharedFile:
     """
 
     def __init__(self) -> None:
+        # A file in memory needs no room in /dev/shm or in the temporary folder.
+        in_memory = getattr(os, "memfd_create", None)
+        self._file = open(in_memory("dataset"), "wb") if in_memory else tempfile.TemporaryFile()  # noqa: SIM115
         self._buffers: list[NDArray[np.uint8]] = []
 
     def add(self, buffer: pickle.PickleBuffer) -> None:
@@ -32,9 +35,6 @@ class SharedFile:
 
     def write(self) -> None:
         """Write the buffers. Those that overlap in memory overlap in the file too."""
-        # A file in memory needs no room in /dev/shm or in the temporary folder.
-        in_memory = getattr(os, "memfd_create", None)
-        self._file = open(in_memory("dataset"), "wb") if in_memory else tempfile.TemporaryFile()  # noqa: SIM115
         addresses = [data.__array_interface__["data"][0] for data in self._buffers]
         self._spans = array.array("q", bytes(16 * len(addresses)))  # Starts and ends, in turn.
         length = shift = end = 0  # `end` is the address up to which memory has been written.
@@ -52,7 +52,7 @@ class SharedFile:
         self._buffers.clear()
 
     def close(self) -> None:
-        with contextlib.suppress(AttributeError, OSError):  # It was never written, or not in full.
+        with contextlib.suppress(OSError):  # After a write that failed, flushing fails again.
             self._file.close()
 
     @contextlib.contextmanager
