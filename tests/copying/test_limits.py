@@ -75,6 +75,12 @@ def test_sets_keep_their_order():
     assert read(pickle.loads(pickle.dumps(sets))) != read(sets)
 
 
+def test_torchs_modes():
+    read = lambda x: ((x @ x).dtype, (x + 1).is_inference())
+    with torch.autocast("cpu"), torch.inference_mode():
+        assert in_worker(torch.eye(2), read) == (torch.bfloat16, True)
+
+
 def test_datapipes_with_lambdas():
     pipe = IterableWrapper(range(3)).map(lambda x: x + 1)
     loader = DataLoader(pipe, None, num_workers=1, multiprocessing_context=pt.worker_context())

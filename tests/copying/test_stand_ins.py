@@ -102,6 +102,17 @@ ASSIGNMENTS = """
     PREPARED = connect()
     REBOUND = connect()
     STARTED = (number for number in range(3))
+    PASSED = connect()
+    count = len(str(PASSED))
+    KEPT = connect()
+    kept = Exception(KEPT)
+    NORM = cv2.NORM_L1
+    STALE = cv2.BFMatcher(NORM)
+    NORM = cv2.NORM_L2
+
+    @(lambda function: function())
+    def DECORATED():
+        return connect()
 
     def outcome(name):
         try:
@@ -114,14 +125,14 @@ ASSIGNMENTS = """
     if __name__ == "__main__":
         REBOUND = connect()
         prepare(), next(STARTED)
-        names = "ONCE TYPED SET_UP PREPARED REBOUND STARTED".split()
+        names = "ONCE KEPT DECORATED TYPED SET_UP PREPARED REBOUND STARTED PASSED STALE".split()
         print(*DataLoader(names, None, num_workers=1, collate_fn=outcome))
 """
 
 
 def test_what_one_assignment_alone_made_is_made_again(tmp_path):
     result = run_python(*RUN, "--method", "spawn", write(tmp_path / "train.py", ASSIGNMENTS))
-    assert result.stdout.split() == ["Connection", "BFMatcher", *["missing"] * 4]
+    assert result.stdout.split() == [*["Connection"] * 3, "BFMatcher", *["missing"] * 6]
 
 
 ECONOMY = """

@@ -168,6 +168,26 @@ def test_a_package_that_is_part_of_the_project(needs, tmp_path, package):
     assert_same_as_fork(tmp_path, PROGRAMS[package] + removal)
 
 
+def test_a_mapped_arrow_table_that_pickles_as_its_path_is_not_copied(needs, tmp_path):
+    needs("pyarrow")
+    program = """
+        import numpy as np, pyarrow as pa
+
+        class Table:
+            def __init__(self, path):
+                self.path, self.table = path, pa.ipc.open_file(pa.memory_map(path)).read_all()
+            def __reduce__(self):
+                return Table, (self.path,)
+
+        columns = pa.table({"x": np.arange(4_000_000)})
+        with pa.ipc.new_file("rows.arrow", columns.schema) as out:
+            out.write(columns)
+        table = Table("rows.arrow")
+        sample = lambda: [table.table["x"][-1], "rows.arrow" in open("/proc/self/maps").read()]
+    """
+    assert_same_as_fork(tmp_path, program)
+
+
 def test_a_vendored_library(needs, tmp_path):
     write(tmp_path / "vendor" / "__init__.py", "")
     shutil.copy(needs("six").__file__, tmp_path / "vendor")

@@ -33,6 +33,12 @@ _INITIALISED: dict[type, Callable[[Any], tuple[object, ...]]] = {
     collections.defaultdict: lambda mapping: (mapping.default_factory,),
     collections.deque: lambda queue: ((), queue.maxlen),
 }
+_ERRORS: list[type] = [Exception, *Exception.__subclasses__(), *LookupError.__subclasses__()]
+_INITIALISED |= {
+    cls: operator.attrgetter("args")
+    for cls in _ERRORS
+    if cls.__module__ == "builtins" and cls.__basicsize__ == _ERRORS[0].__basicsize__
+}
 _TRANSPARENT = {object, dict, list, set, frozenset, collections.OrderedDict, threading.local}
 _TRANSPARENT |= {*_VALUES, *_INITIALISED}
 _HOOKS = (

@@ -1,11 +1,12 @@
 """The steps that give a worker the user's modules: each is made empty, and then filled."""
 
 import importlib
+import inspect
 import operator
 import sys
 from collections import deque
 from collections.abc import Iterator
-from types import ModuleType
+from types import GeneratorType, ModuleType
 from typing import Any
 
 from ..handles.row import Call, Parts
@@ -66,14 +67,16 @@ class Namespaces:
 
     def recipe_for(self, obj: object) -> Recipe | None:
         """How a worker can make `obj` for itself, if it is, or is inside, the global at hand."""
-        expression = self._at_hand and recipe_for(*self._at_hand)
-        if not self._at_hand or not expression:
+        statement = self._at_hand and recipe_for(*self._at_hand)
+        if not self._at_hand or not statement:
+            return None
+        if type(obj) is GeneratorType and inspect.getgeneratorstate(obj) != inspect.GEN_CREATED:
             return None
         namespace, name = self._at_hand
         value = namespace.get(name)
         has_items = hasattr(type(value), "__getitem__") or hasattr(type(value), "__iter__")
         is_dataset = value is not obj and has_items and self._economy.is_in_contents(value)
-        return None if is_dataset else Recipe(namespace, name, expression)
+        return None if is_dataset else Recipe(namespace, name, statement)
 
     def _add(self, namespace: dict[str, Any]) -> None:
         call = Call(modules.new_module)

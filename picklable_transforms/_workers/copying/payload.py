@@ -36,7 +36,8 @@ class Payload:
         pickler, stream, buffers = _pickled(contents, comparison, substitute)
         header = Surroundings.current(), pickler.addresses, pickler.steps
         self._file = SharedFile()
-        for buffer in (*buffers, *map(pickle.PickleBuffer, [pickle.dumps(header), stream])):
+        buffers += pickle.PickleBuffer(pickle.dumps(header)), pickle.PickleBuffer(stream)
+        for buffer in buffers:
             self._file.add(buffer)
         self._file.write()
         self._per_worker = pickler.per_worker

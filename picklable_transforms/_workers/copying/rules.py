@@ -13,6 +13,8 @@ from multiprocessing.reduction import ForkingPickler
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
+import numpy as np
+
 from ..._compat import is_class
 from ..._compat.processes import is_fork_only_lock
 from ..._compat.pytorch import wrapped_datapipe
@@ -22,6 +24,7 @@ from ..lambdas.from_lambda import Discard, PicklableFunction
 from ..libraries.exempt import is_host, is_left_to_torch
 from ..memory.arrays import Memory
 from ..memory.spawning import is_pickled_per_worker
+from ..memory.tensors import is_cpu_storage
 from ..program.by_name import is_definition
 from ..program.modules import globals_of, is_library
 from ..program.objects import dict_of
@@ -32,6 +35,8 @@ from .stand_ins import Absence
 # Returns the parts to send for an object, or NotImplemented to leave it to the usual rules.
 Substitute = Callable[[object], Parts]
 Rule = Callable[[Any], Any]
+
+_MOST_FOREIGN_BYTES = 16 << 20
 
 FORK_ONLY = Absence(
     "start-method",
@@ -92,7 +97,9 @@ class Rules:
         is_known = issubclass(cls, logging.Logger) or str(cls.__module__).startswith("typing")
         if is_known or not pickles_itself(cls):
             return Rules._by_attributes
-        return Rules.by_own_pickling if is_library(cls.__module__) else Rules._as_under_fork
+        # Pillow's pickling would load an image that is still being read from its file.
+        is_users = not is_library(cls.__module__) or is_class(cls, "PIL.ImageFile", "ImageFile")
+        return Rules._as_under_fork if is_users else Rules._as_its_library_would
 
     def _by_attributes(self, obj: object) -> Parts:
         return *blank_parts(obj), state_of(obj), None, None, fill
@@ -106,6 +113,17 @@ class Rules:
             if self._is_sendable(state_of(obj))
             else self.by_own_pickling(obj)
         )
+
+    def _as_its_library_would(self, obj: object) -> Any:
+        """Some libraries refuse to pickle an object only so that nobody stores it."""
+        try:
+            return self.by_own_pickling(obj)
+        except Exception:
+            if is_fork_only_lock(obj) or (
+                self._is_sendable and not self._is_sendable(state_of(obj))
+            ):
+                raise
+            return self._by_attributes(obj)
 
     def by_own_pickling(self, obj: Any) -> Any:
         """A library knows best how to rebuild its objects, whose state may be in compiled code."""
@@ -159,11 +177,14 @@ class Rehearsal(pickle.Pickler):
     """Tells whether an object would arrive with no stand-in in it. It does not look into code."""
 
     def __init__(self, known: Container[int], imported: Container[str]) -> None:
-        super().__init__(Discard(), pickle.HIGHEST_PROTOCOL, buffer_callback=lambda buffer: False)
         self._known, self._imported = known, imported
         self._rules = Rules(None, shares_memory=False)
+        self._sizes: list[int] = []
+        count = functools.partial(_count_buffer, self._sizes)
+        super().__init__(Discard(), pickle.HIGHEST_PROTOCOL, buffer_callback=count)
 
     def is_sendable(self, obj: object) -> bool:
+        self._sizes[:] = [0]
         try:
             self.dump(obj)
         except Exception:
@@ -182,7 +203,15 @@ class Rehearsal(pickle.Pickler):
             require(home in self._imported or not is_left_to_torch(home), "it is not imported")
             return tuple, ()
         require(not is_class(type(obj), "socket", "socket"), "workers would share one connection")
-        if is_pickled_per_worker(obj) or type(obj) is BuiltinFunctionType:
+        is_numbers = issubclass(type(obj), np.ndarray) and not obj.dtype.hasobject
+        is_memory = is_numbers or is_cpu_storage(obj)
+        if is_memory or is_pickled_per_worker(obj) or type(obj) is BuiltinFunctionType:
             return tuple, ()
         parts = self._rules.parts_of(obj)
         return (tuple, ()) if isinstance(parts, str) else parts
+
+
+def _count_buffer(total: list[int], buffer: pickle.PickleBuffer) -> None:
+    """A library's large buffers may be a mapped file, as Arrow's are, which must not be copied."""
+    total[0] += buffer.raw().nbytes
+    require(total[0] < _MOST_FOREIGN_BYTES, "it is too large to copy for no reason")

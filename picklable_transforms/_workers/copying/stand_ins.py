@@ -51,7 +51,7 @@ class Recipe(NamedTuple):
 
     namespace: dict[str, Any]
     name: str
-    expression: CodeType
+    statement: CodeType
 
 
 class _Record(NamedTuple):
@@ -158,13 +158,14 @@ def _use(self: object) -> object:
 
 def _remake(self: object, cls: type, recipe: Recipe) -> object:
     """Run the assignment, and put the part of its result that is missing where it belongs."""
-    namespace, name, expression = recipe
+    namespace, name, statement = recipe
     path = path_to(self, namespace[name])
     if path is None:
         raise LookupError(f"{name} no longer holds it")
-    if expression not in _results:
-        _results[expression] = eval(expression, namespace)
-    made = _follow(path, _results[expression])
+    if statement not in _results:
+        exec(statement, namespace, bound := dict[str, object]())
+        _results[statement] = bound[name]
+    made = _follow(path, _results[statement])
     if type(made) is not cls:
         raise TypeError(f"the assignment of {name} now makes a {type(made).__name__}")
     # Compiled code takes no stand-in, so later uses are given the object itself.

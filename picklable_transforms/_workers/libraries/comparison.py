@@ -135,7 +135,8 @@ class Comparison:
         if type(fresh) is not list:
             if type(value) is type(fresh) and is_atom(value) and value == fresh:
                 return True
-            return is_memory_address(value) or is_memory_address(fresh)
+            was_unset = fresh is _ABSENT or not fresh
+            return is_memory_address(fresh) or (was_unset and is_memory_address(value))
         (number,) = fresh
         paired = self._objects.get(number, _ABSENT)
         if paired is value:

@@ -17,7 +17,7 @@ _PROCESS = """
     picklable_transforms._compat picklable_transforms.diagnosis picklable_transforms.culprits
 """
 # These keep a record of what compiled code has set up, which in a worker has not happened.
-_MIRRORS = "torchgen cuda sympy mpmath triton numba llvmlite jax jaxlib tensorflow cupy"
+_MIRRORS = "torchgen cuda sympy triton numba llvmlite jax jaxlib tensorflow cupy"
 # So does most of torch, with its compiler and its devices. These are the other parts.
 _OF_TORCH = """
     nn utils.data utils._device functional _tensor _tensor_str _utils random serialization storage

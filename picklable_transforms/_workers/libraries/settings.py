@@ -4,6 +4,7 @@ import abc
 import contextlib
 import functools
 import io
+import math
 import sys
 from collections.abc import Callable
 from types import ModuleType
@@ -61,7 +62,38 @@ def _csv_dialects(csv: ModuleType) -> dict[str, dict[str, object]]:
     return {name: {key: getattr(it, key) for key in options} for name, it in dialects.items()}
 
 
+def _is_users(code: object) -> bool:
+    return not is_library(getattr(code, "__module__", "builtins"))
+
+
+def _signal_handlers(signal: ModuleType) -> dict[int, object]:
+    handlers = {int(number): signal.getsignal(number) for number in signal.Signals}
+    return {number: handler for number, handler in handlers.items() if _is_users(handler)}
+
+
+def _import_hooks(sys: ModuleType) -> list[tuple[int, object]]:
+    return [(index, finder) for index, finder in enumerate(sys.meta_path) if _is_users(finder)]
+
+
+def _set_inference_mode(torch: ModuleType, is_enabled: bool) -> None:
+    mode = torch.inference_mode(is_enabled)
+    _ENTERED.append(mode)
+    mode.__enter__()
+
+
+_ENTERED: list[object] = []  # Dropping one of these would end its effect.
 _SETTINGS = [
+    _Setting("torch", lambda torch: torch.is_inference_mode_enabled(), _set_inference_mode),
+    _Setting(
+        "torch",
+        lambda torch: torch.is_autocast_enabled("cpu") and torch.get_autocast_dtype("cpu"),
+        lambda torch, dtype: torch.autocast("cpu", dtype).__enter__(),
+    ),
+    # A processor that flushes denormal numbers takes the smallest of them for 0.
+    _Setting(
+        "torch", lambda _: not math.ulp(0) * 1.0, lambda torch, on: torch.set_flush_denormal(on)
+    ),
+    _functions("torch", "get_deterministic_debug_mode", "set_deterministic_debug_mode"),
     _functions("torch", "get_default_dtype", "set_default_dtype"),
     _functions("torch", "is_grad_enabled", "set_grad_enabled"),
     _functions("torch", "get_float32_matmul_precision", "set_float32_matmul_precision"),
@@ -95,6 +127,9 @@ _SETTINGS = [
         },
         lambda env, new: [env.set_gdal_config(name, value) for name, value in new.items()],
     ),
+    _Setting("scipy.special", lambda it: it.geterr(), lambda it, new: it.seterr(**new)),
+    _Setting("signal", _signal_handlers, lambda it, new: [*map(it.signal, new, new.values())]),
+    _Setting("sys", _import_hooks, lambda sys, new: [sys.meta_path.insert(*it) for it in new]),
     _Setting("sys", _redirected_streams, lambda sys, new: vars(sys).update(new)),
     _Setting("linecache", _cell_sources, lambda linecache, new: linecache.cache.update(new)),
     _Setting(

@@ -32,8 +32,10 @@ def is_immutable(cls: type) -> bool:
     return bool(cls.__flags__ & _IMMUTABLE_TYPE)
 
 
-def is_hashed_by_value(cls: Any) -> bool:
-    return cls.__hash__ not in (None, object.__hash__)
+@per_class
+def is_hashed_by_value(cls: type) -> bool:
+    owner = next(base for base in cls.__mro__ if "__hash__" in vars(base))
+    return owner is not object and vars(owner)["__hash__"] is not None
 
 
 def all_classes() -> list[type]:

@@ -6,6 +6,7 @@ import re
 import sys
 import threading
 import traceback
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from types import CodeType, ModuleType
@@ -76,7 +77,7 @@ def _current_line(namespace: dict[str, Any]) -> int:
 
 
 def recipe_for(namespace: dict[str, Any], name: str) -> CodeType | None:
-    """The expression that made a global, if one top-level assignment alone made it what it is."""
+    """The statement that made a global, if one at the top level alone made it what it is."""
     file = namespace.get("__file__")
     return _recipe_in(file, name) if isinstance(file, str) else None
 
@@ -84,30 +85,50 @@ def recipe_for(namespace: dict[str, Any], name: str) -> CodeType | None:
 @functools.cache
 def _recipe_in(file: str, name: str) -> CodeType | None:
     tree = parse(file)
-    for statement in tree.body if tree else ():
-        match statement:
-            case ast.Assign([ast.Name(target)], value) | ast.AnnAssign(
-                ast.Name(target), _, ast.expr() as value
-            ) if target == name:
-                assert tree
-                if not _is_changed(tree, name, statement):
-                    return compile(ast.Expression(value), file, "eval")
-    return None
+    makers = [statement for statement in tree.body if _makes(statement, name)] if tree else []
+    if not tree or len(makers) != 1:
+        return None
+    nodes = list(_run_by_top_level(tree, left_out=makers[0]))
+    # The statement must still mean what it did, so nothing that it names may have been rebound.
+    stores = Counter(
+        it.id for it in nodes if isinstance(it, ast.Name) and type(it.ctx) is not ast.Load
+    )
+    for statement in (node for node in ast.walk(tree) if isinstance(node, ast.Global)):
+        stores.update(statement.names * 2)
+    inputs = _names_in(getattr(makers[0], "decorator_list", makers))
+    is_rebound = stores[name] or any(stores[other] > 1 for other in inputs)
+    if is_rebound or any(_may_change(node, name) for node in nodes):
+        return None
+    imports = [
+        it for it in tree.body if isinstance(it, ast.ImportFrom) and it.module == "__future__"
+    ]
+    return compile(ast.Module([*imports, *makers], []), file, "exec", dont_inherit=True)
 
 
-def _is_changed(tree: ast.Module, name: str, assignment: ast.stmt) -> bool:
-    """Whether anything else binds the name, or the top level goes on to use its object."""
-    if any(isinstance(node, ast.Global) and name in node.names for node in ast.walk(tree)):
-        return True
-    for node in _run_by_top_level(tree, assignment):
-        match node:
-            case ast.Name(found, ast.Store() | ast.Del()) if found == name:
-                return True
-            case ast.Attribute(ast.Name(found)) | ast.Subscript(ast.Name(found)) if found == name:
-                return True
-            case ast.Expr(ast.Call(_, args)) | ast.Call(ast.Name("next"), args):
-                if any(getattr(argument, "id", None) == name for argument in args):
-                    return True
+def _makes(statement: ast.stmt, name: str) -> bool:
+    """Whether this assigns the name, as a decorator assigns its result to a function's name."""
+    match statement:
+        case ast.Assign([ast.Name(target)]) | ast.AnnAssign(ast.Name(target), _, ast.expr()):
+            return target == name
+        case ast.FunctionDef(name=target, decorator_list=[_, *_]):
+            return target == name
+    return False
+
+
+def _may_change(node: ast.AST, name: str) -> bool:
+    """Whether `node` uses the object, other than to give it to a class to keep."""
+    match node:
+        case (
+            ast.Attribute(used)
+            | ast.Subscript(used)
+            | ast.For(_, used)
+            | ast.comprehension(_, used)
+        ):
+            return getattr(used, "id", None) == name
+        case ast.Call(callee, args, keywords):
+            is_class = ast.unparse(callee).rpartition(".")[2][:1].isupper()
+            given = (*args, *(keyword.value for keyword in keywords))
+            return not is_class and any(getattr(value, "id", None) == name for value in given)
     return False
 
 

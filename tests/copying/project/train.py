@@ -13,10 +13,12 @@ import enum
 import functools
 import gzip
 import importlib.util
+import io
 import logging
 import mimetypes
 import os
 import pickle
+import signal
 import sys
 import tempfile
 import threading
@@ -28,6 +30,7 @@ from os import environ
 from pathlib import Path
 from random import randint, random
 from sys import stderr
+from unittest import mock
 
 import cloudpickle
 import config
@@ -728,7 +731,33 @@ def attributes_that_a_librarys_pickle_drops():
     return Holds(lambda image: [image.label, image.size], image)
 
 
+@row
+def an_image_that_is_still_being_read():
+    frames = [Image.new("L", (2, 2), shade) for shade in (0, 255)]
+    frames[0].save(data := io.BytesIO(), "GIF", save_all=True, append_images=frames[1:])
+    return Holds(lambda gif: [gif.seek(1), gif.convert("L").getpixel((0, 0))], Image.open(data))
+
+
+class BadSample(Exception):
+    def __init__(self, path, reason):
+        super().__init__(f"{path}: {reason}")
+
+
+@row
+def objects_that_refuse_pickle_or_fail_it():
+    layer = torch.nn.utils.parametrizations.weight_norm(torch.nn.Linear(1, 1))
+    held = layer, BadSample("a.jpg", "cut"), mock.MagicMock(return_value=7)
+    return Holds(lambda layer, error, fake: [layer.weight.shape, str(error), fake()], *held)
+
+
 # Process settings.
+
+
+@row
+def a_large_number_and_a_signal_handler():
+    installed.LARGEST = 7372898312
+    signal.signal(signal.SIGABRT, handler := lambda *_: None)
+    return lambda index: [installed.LARGEST, signal.getsignal(signal.SIGABRT) is handler]
 
 
 @row
