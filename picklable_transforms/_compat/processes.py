@@ -3,6 +3,7 @@
 import atexit
 import contextlib
 import ctypes
+import multiprocessing.context
 import multiprocessing.queues
 import multiprocessing.spawn
 import multiprocessing.util
@@ -11,7 +12,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 from . import is_class, is_instance
 
@@ -79,6 +80,16 @@ def forget_exit_handlers() -> None:
     atexit._clear()
     atexit.register(multiprocessing.util._exit_function)  # type: ignore[attr-defined]
     atexit.register(weakref.finalize._exitfunc)  # type: ignore[attr-defined]
+
+
+class AbruptSpawnProcess(multiprocessing.context.SpawnProcess):
+    """Ends as a forked process does. Unloading torch is slow, and aborts if a thread is in it."""
+
+    def _bootstrap(self, *args: object) -> NoReturn:
+        status = super()._bootstrap(*args)  # type: ignore[misc]
+        atexit._run_exitfuncs()
+        multiprocessing.util._flush_std_streams()  # type: ignore[attr-defined]
+        os._exit(status)
 
 
 def is_connection_class(cls: type) -> bool:

@@ -1,14 +1,13 @@
 """The processes of `worker_context`."""
 
-import multiprocessing
-import multiprocessing.context
+import multiprocessing.process
 import sys
 import warnings
 import weakref
 from collections.abc import Callable
 from typing import Any
 
-from .._compat.processes import BOOKKEEPING, call_of, script_hidden, set_call
+from .._compat.processes import BOOKKEEPING, AbruptSpawnProcess, call_of, script_hidden, set_call
 from . import hash_seed, startup
 from .copying import stand_ins
 from .copying.payload import Payload, ReceivedPayload, name_roots
@@ -113,7 +112,7 @@ def _as_loaders_worker(
     return process
 
 
-class SpawnProcess(WorkerProcess, multiprocessing.context.SpawnProcess):
+class SpawnProcess(WorkerProcess, AbruptSpawnProcess):
     method = "spawn"
 
 

@@ -156,3 +156,25 @@ def test_only_finalizers_run_at_exit():
     code += "atexit.register(print, 'handler'), weakref.finalize(int, print, 'finalizer')\n"
     code += "processes.forget_exit_handlers()"
     assert run_python("-c", code).stdout.split() == ["finalizer"]
+
+
+def test_an_abrupt_end(tmp_path):
+    script = """
+        import atexit, sys
+        from picklable_transforms._compat import processes
+
+        class Noisy:
+            def __del__(self):
+                print("collected")
+
+        def child():
+            sys.kept = Noisy()
+            atexit.register(print, "handler")
+            sys.exit(3)
+
+        if __name__ == "__main__":
+            (process := processes.AbruptSpawnProcess(target=child)).start()
+            process.join()
+            print(process.exitcode)
+    """
+    assert run_python(write(tmp_path / "main.py", script)).stdout.split() == ["handler", "3"]
