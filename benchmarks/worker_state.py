@@ -1,6 +1,6 @@
-"""What carrying state costs: the time to an epoch's first batch, beside plain forkserver's.
+"""What the copy of a global costs: the time to an epoch's first batch, beside plain forkserver's.
 
-Each case runs in a process of its own, since every worker imports what its script does.
+Each case runs in a process of its own, since a plain worker imports what its script does.
 """
 
 import os

@@ -184,6 +184,8 @@ class Rehearsal(pickle.Pickler):
         super().__init__(Discard(), pickle.HIGHEST_PROTOCOL, buffer_callback=count)
 
     def is_sendable(self, obj: object) -> bool:
+        if id(obj) in self._known:
+            return True
         self._sizes[:] = [0]
         try:
             self.dump(obj)
@@ -192,12 +194,11 @@ class Rehearsal(pickle.Pickler):
             return False
         return True
 
-    def persistent_id(self, obj: object) -> int | None:
-        return 0 if id(obj) in self._known else None
-
     def reducer_override(self, obj: Any) -> Any:
         if obj is tuple:
             return NotImplemented
+        if id(obj) in self._known:
+            return tuple, ()
         if is_definition(obj) or issubclass(type(obj), ModuleType):
             home = globals_of(obj).get("__name__") or obj.__module__
             require(home in self._imported or not is_left_to_torch(home), "it is not imported")
