@@ -29,8 +29,6 @@ CONTEXTS = {
 class ReadsAll:
     """Each sample reads all of the data, as an epoch would."""
 
-    times_pickled = 0
-
     def __init__(self, data):
         self.data = data
 
@@ -39,21 +37,6 @@ class ReadsAll:
 
     def __getitem__(self, index):
         return int(self.data[::4096].sum() if hasattr(self.data, "sum") else len(self.data[index]))
-
-    def __getstate__(self):
-        ReadsAll.times_pickled += 1
-        return vars(self)
-
-
-class Samples:
-    def __init__(self, shape, count):
-        self.data, self.count = np.ones((256, *shape), np.float32), count
-
-    def __len__(self):
-        return self.count
-
-    def __getitem__(self, index):
-        return torch.from_numpy(self.data[index % 256] * 2), index
 
 
 def kilobytes(path, name):
@@ -72,11 +55,11 @@ def loader_for(dataset, context, **options):
 
 
 def first_batches(data, context):
-    ReadsAll.times_pickled, start = 0, time.perf_counter()
+    start = time.perf_counter()
     batches = iter(loader_for(ReadsAll(data), context))
     for _ in range(WORKERS):
         next(batches)
-    return time.perf_counter() - start, gigabytes_in_use(), ReadsAll.times_pickled
+    return time.perf_counter() - start, gigabytes_in_use()
 
 
 def fits(data, name):
@@ -88,9 +71,9 @@ def fits(data, name):
 def compare_starts(title, data, rounds=3):
     names = [name for name in CONTEXTS if fits(data, name)]
     turns = [[first_batches(data, CONTEXTS[name]) for name in names] for _ in range(rounds)]
-    print(f"\n| {title} | s | GB | times pickled |\n|---|---|---|---|")
-    for name, (seconds, gigabytes, pickles) in zip(names, np.median(turns, axis=0), strict=True):
-        print(f"| {name} | {seconds:.2f} | {gigabytes:.2f} | {pickles:.0f} |", flush=True)
+    print(f"\n| {title} | s | GB |\n|---|---|---|")
+    for name, (seconds, gigabytes) in zip(names, np.median(turns, axis=0), strict=True):
+        print(f"| {name} | {seconds:.2f} | {gigabytes:.2f} |", flush=True)
 
 
 def compare_rates(title, dataset, batch_size, rounds=15):

@@ -4,7 +4,7 @@ import inspect
 import re
 from pathlib import Path
 
-from picklable_transforms import augment, detection, points, previewing, vision, workers
+from picklable_transforms import _helpers, augment, detection, points, previewing, vision
 
 CATALOGUES = {
     "Augment": augment,
@@ -12,7 +12,7 @@ CATALOGUES = {
     "Points": points,
     "Preview": previewing,
     "Vision": vision,
-    "Workers": workers,
+    "Workers": _helpers,
 }
 
 

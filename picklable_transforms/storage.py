@@ -14,7 +14,7 @@ from .core.values import NUMERIC_KINDS, Array, describe, is_list, is_numeric_arr
 
 CONFIG_VERSION = 1
 
-_CATALOGUES = ("detection", "augment", "points", "vision", "workers")
+_CATALOGUES = ("detection", "augment", "points", "vision", "_helpers")
 
 _Classes: TypeAlias = dict[str, type[Transform]]
 
