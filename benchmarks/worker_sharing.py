@@ -39,6 +39,17 @@ class ReadsAll:
         return int(self.data[::4096].sum() if hasattr(self.data, "sum") else len(self.data[index]))
 
 
+class Samples:
+    def __init__(self, shape, count):
+        self.data, self.count = np.ones((256, *shape), np.float32), count
+
+    def __len__(self):
+        return self.count
+
+    def __getitem__(self, index):
+        return torch.from_numpy(self.data[index % 256] * 2), index
+
+
 def kilobytes(path, name):
     return int(re.search(rf"^{name}: +(\d+)", Path(path).read_text(), re.MULTILINE)[1])
 

@@ -3,6 +3,7 @@
 import contextlib
 import marshal
 import multiprocessing.connection
+import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -22,6 +23,7 @@ class _Baseline(NamedTuple):
 
 # By start method. A baseline serves until the parent imports another library.
 _baselines: dict[str, _Baseline] = {}
+_copying = threading.RLock()  # Loaders in several threads share one comparison.
 
 
 class _Worker(NamedTuple):
@@ -36,9 +38,8 @@ class Launch:
         self._method, self._substitute = method, substitute
         self._workers: list[_Worker] = []
         self.imports, self._comparison = Imports.current(), None
-        if (baseline := _baselines.get(method)) and baseline.imports.gives_the_same_as(
-            self.imports
-        ):
+        baseline = _baselines.get(method)
+        if baseline and baseline.imports.gives_the_same_as(self.imports):
             self.imports, self._comparison = baseline
 
     def add(
@@ -51,16 +52,14 @@ class Launch:
         """Have a worker that has just been started import the libraries."""
         is_surveyor = not self._workers and not self._comparison
         self._workers.append(_Worker(process, line, contents, message_with))
-        with contextlib.suppress(
-            ConnectionError
-        ):  # Whoever waits for the worker reports its death.
+        with contextlib.suppress(ConnectionError):  # Whoever waits for it will report its death.
             line.send((self.imports, is_surveyor))
 
     def finish(self) -> None:
         """Make the copy, and send it to every worker."""
         comparison = self._comparison or self._compare()
         payloads: dict[tuple[int, ...], Payload] = {}
-        with contextlib.ExitStack() as stack:
+        with _copying, contextlib.ExitStack() as stack:
             for process, line, contents, message_with in self._workers:
                 # torchdata gives each worker its own saved state.
                 key = tuple(map(id, as_the_user_knows(contents).values()))

@@ -1,6 +1,7 @@
 """The processes of `worker_context`."""
 
 import multiprocessing.process
+import random
 import sys
 import warnings
 import weakref
@@ -25,9 +26,8 @@ class WorkerProcess(multiprocessing.process.BaseProcess):
     """Starts empty, and is then sent a copy of the program."""
 
     method: str
-    substitute: Substitute | None = (
-        None  # A diagnosis sets this, and starts its workers one by one.
-    )
+    # A diagnosis sets this. It then starts its workers one by one.
+    substitute: Substitute | None = None
     is_stateful = False  # Whether it is a worker of torchdata's StatefulDataLoader.
 
     def start(self) -> None:
@@ -89,6 +89,7 @@ def _blank(cls: type[WorkerProcess], attributes: dict[str, object]) -> WorkerPro
 def _as_process(bookkeeping: dict[str, object], payload: ReceivedPayload) -> WorkerProcess:
     attributes = payload.unpack()
     cls = attributes.pop("__class__")
+    random.seed()  # A fork does this too.
     name_roots(as_the_user_knows(attributes))
     return _blank(cls, bookkeeping | attributes)
 

@@ -43,7 +43,8 @@ class WorkerQueue(SelfPicklingQueue):
         self._warn = warner()
 
     def put(self, obj: object, block: bool = True, timeout: float | None = None) -> None:
-        texts = [] if _is_failure(obj) else stand_ins.hidden_errors()
+        errors = stand_ins.hidden_errors()
+        texts = [] if _is_failure(obj) else errors
         super().put(_Message(texts, obj, self.outbox), block, timeout)
 
     def get(self, block: bool = True, timeout: float | None = None) -> Any:

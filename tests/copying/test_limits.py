@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import pickle
+import random
 import sys
 
 import numpy as np
@@ -96,6 +97,14 @@ def test_a_plain_process_and_pool():
     process.join()
     with context.Pool(1) as pool:
         assert pool.map(abs, [-1]) == [1]
+
+
+def test_plain_processes_draw_their_own_numbers_as_under_fork():
+    context = pt.worker_context()
+    queue = context.Queue()
+    for _ in range(2):
+        context.Process(target=lambda: queue.put(random.random())).start()
+    assert len({queue.get(timeout=120), queue.get(timeout=120), random.random()}) == 3
 
 
 @needs_fork

@@ -21,10 +21,12 @@ _PATCHERS = (
 
 
 def calls_for(comparison: Comparison, is_sendable: Callable[[object], bool]) -> Iterator[Call]:
+    """A library makes its pools and handles on first use, and keeps them in private or in a table.
+
+    If such a thing cannot be sent it is left out, so that the worker's library makes its own.
+    """
+
     def can_be_made_again(value: object) -> bool:
-        """A library makes its pools and handles on first use, and keeps them in private or in a
-        table. If such a thing cannot be sent, the worker's library will make its own.
-        """
         return type(value) not in ATOMS and is_library(_maker_of(value)) and not is_sendable(value)
 
     for holder, values, added, removed in comparison.changes():

@@ -2,6 +2,8 @@
 
 import re
 
+from ..program.modules import is_library
+
 # These run the program or watch it, and are no part of it. A worker does not import them.
 _HOSTS = """
     IPython ipykernel ipykernel_launcher jupyter_client jupyter_core comm zmq tornado traitlets jedi
@@ -38,7 +40,9 @@ _TORCHS_OWN = re.compile(_any_of("torch torchgen sympy mpmath triton"))
 
 def is_host(module_name: object) -> bool:
     """Whether this is a module of a notebook's kernel, a debugger or the like."""
-    return isinstance(module_name, str) and bool(_HOST.match(module_name))
+    return (
+        isinstance(module_name, str) and bool(_HOST.match(module_name)) and is_library(module_name)
+    )
 
 
 def is_exempt(module_name: object) -> bool:
