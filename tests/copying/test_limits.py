@@ -51,8 +51,8 @@ class Counted:
 
 
 def test_the_dataset_is_pickled_once_for_an_epochs_workers():
-    list(loader_for(Counted(), type, num_workers=3))
-    assert Counted.times <= 2  # The first epoch of a program may need a second pass.
+    list(loader_for(Counted(), type, num_workers=4))
+    assert Counted.times <= 3  # The first epoch of a program may need further passes.
 
 
 def test_a_large_dataset_shares_objects_with_globals():

@@ -19,19 +19,18 @@ CONFIG = """
     FEATURES = np.memmap("features.dat", "i4", "w+", shape=2)
 """
 SCRIPT = """
-    import logging, os
-    import cv2
+    import faulthandler, logging, os
     from torch.utils.data import DataLoader
     import config
 
     print("script", flush=True)
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_FATAL)
+    faulthandler.enable(all_threads=False)  # State in compiled code, which is in no table.
     os.environ["PYTHONHASHSEED"] = "1"
 
     def read(index):
         import config
         print("worker", file=config.LOG), logging.info("worker"), print("printed", flush=True)
-        return int(config.FEATURES[index]), cv2.utils.logging.getLogLevel(), hash("a") == HASH
+        return int(config.FEATURES[index]), faulthandler.is_enabled(), hash("a") == HASH
 
     if __name__ == "__main__":
         config.FEATURES[:], HASH = [3, 4], hash("a")
@@ -49,7 +48,7 @@ SCRIPT = """
 def test_side_effects_happen_once_and_logs_keep_every_line(tmp_path, method):
     write(tmp_path / "config.py", CONFIG), write(tmp_path / "train.py", SCRIPT)
     result = run_python(*RUN, "--method", method, "train.py", cwd=tmp_path)
-    epochs = ["printed", "(3, 1, True)", "printed", "(4, 1, True)"]
+    epochs = ["printed", "(3, True, True)", "printed", "(4, True, True)"]
     assert (result.stdout.splitlines(), result.stderr) == (["config", "script", *epochs], "")
     for name in ("metrics.txt", "train.log"):
         assert (tmp_path / name).read_text().split() == ["parent", "worker"] * 2 + ["parent"]

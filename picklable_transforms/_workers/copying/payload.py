@@ -19,11 +19,11 @@ from ..memory.shared_file import SharedFile
 from ..memory.spawning import as_if_spawning
 from ..program.modules import MAIN_NAMES, is_library, loaded_modules
 from . import stand_ins
-from .pickler import CopyPickler, Options, sent_separately
+from .pickler import CopyPickler, Lessons, sent_separately
 from .rules import Substitute, absence_of
 from .stand_ins import Absence, attempt, failed_to_load, stand_in
 
-_literals: dict[int, str] = {}  # Kept between epochs, so that only the first is pickled twice.
+_lessons = Lessons()  # Kept between epochs, so that only the first is pickled more than once.
 
 
 class Payload:
@@ -53,22 +53,20 @@ def _pickled(
     contents: object, comparison: Comparison, substitute: Substitute | None
 ) -> tuple[CopyPickler, memoryview, list[pickle.PickleBuffer]]:
     """Pickle again if a pass shows that the objects are nested too deeply, or finds a literal."""
-    options = Options(substitute, literals=(*_literals.values(),))
     while True:
         stream, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
-        pickler = CopyPickler(stream, buffers.append, comparison, options)
+        pickler = CopyPickler(stream, buffers.append, comparison, _lessons, substitute)
+        known_literals = len(_lessons.literals)
         try:
             with as_if_spawning(), collector_paused():
                 pickler.write(contents)
         except RecursionError:
-            if options.cuts_chains:
+            if _lessons.cuts_chains:
                 raise
-            options = options._replace(cuts_chains=True)
-            continue
-        if len(pickler.literals) == len(options.literals):
-            return pickler, stream.getbuffer(), buffers
-        _literals.update(pickler.literals)
-        options = options._replace(literals=(*_literals.values(),))
+            _lessons.cuts_chains = True
+        else:
+            if len(_lessons.literals) == known_literals:
+                return pickler, stream.getbuffer(), buffers
 
 
 def _for_one_worker(obj: object) -> Call:

@@ -1,12 +1,14 @@
 """The pickler of the copy. It writes a series of steps, which share one memo."""
 
+import gc
 import itertools
 import pickle
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
 from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 from ..._compat import is_instance
 from ..handles.row import Call, Parts, require
@@ -19,7 +21,7 @@ from ..memory.spawning import is_pickled_per_worker
 from ..program.by_name import is_definition, look_up
 from ..program.bytecode import strings_after_is
 from ..program.modules import globals_of, is_library
-from ..program.objects import is_compiled
+from ..program.objects import contents_of, is_compiled, set_contents
 from . import classes, modules, sets
 from .builtin_types import function_parts
 from .economy import Economy, is_script
@@ -32,10 +34,12 @@ _DEEPEST = 20
 _STREAMS = ("stdin", "stdout", "stderr")
 
 
-class Options(NamedTuple):
-    substitute: Substitute | None = None  # A diagnosis has copies sent in place of what is shared.
+@dataclass
+class Lessons:
+    """What earlier passes have found out about the program, which made them start again."""
+
     cuts_chains: bool = False  # Whether to count how deeply objects are nested, which takes time.
-    literals: tuple[str, ...] = ()  # The strings that the user's code compares with `is`.
+    literals: dict[int, str] = field(default_factory=dict)  # Strings that are compared with `is`.
 
 
 class _EndOfObject:
@@ -48,22 +52,25 @@ class CopyPickler(pickle.Pickler):
         file: IO[bytes],
         add_buffer: Callable[[pickle.PickleBuffer], None],
         comparison: Comparison,
-        options: Options,
+        lessons: Lessons,
+        substitute: Substitute | None,
     ) -> None:
         self.steps = 0
         self.per_worker: list[object] = []  # Pipes and such, which travel separately.
         self.addresses: dict[int, Address] = {}
-        self.literals = {id(text): text for text in options.literals}
-        self._comparison, self._options = comparison, options
+        self._comparison, self._lessons, self._substitute = comparison, lessons, substitute
         self._imported = comparison.survey.modules
         # By id, what to send in an object's place: the number of its address, or a call.
-        self._references: dict[int, Any] = comparison.numbers | _references(options.literals)
+        self._references: dict[int, Any] = comparison.numbers | _references(
+            lessons.literals.values()
+        )
         self._kept: list[object] = []  # Holds the objects added to those, so that no id is reused.
         self._later: deque[Iterator[Call]] = deque()
         self._finds_subclasses = False
         self._depth = 0
+        self._special = (set, list, dict) if lessons.cuts_chains else (set,)
         self._is_sendable = Rehearsal(self._references, self._imported).is_sendable
-        self._rules = Rules(self._is_sendable, shares_memory=not options.substitute)
+        self._rules = Rules(self._is_sendable, shares_memory=not substitute)
         super().__init__(file, pickle.HIGHEST_PROTOCOL, buffer_callback=add_buffer)
 
     def write(self, contents: object) -> None:
@@ -96,13 +103,21 @@ class CopyPickler(pickle.Pickler):
         """pickle asks this of every object, even of those that it would not let us take apart."""
         reference = self._references.get(id(obj))
         if reference is None:
-            if type(obj) is not set or not (reference := sets.call_for(obj)):
+            if type(obj) not in self._special or not (reference := self._call_for(obj)):
                 return None
             self._references[id(obj)] = reference
             self._kept.append(obj)
         elif type(reference) is int and reference not in self.addresses:
             self.addresses[reference] = self._comparison.survey.address(reference)
         return reference
+
+    def _call_for(self, container: Any) -> Call | None:
+        if type(container) is set:
+            return sets.call_for(container)
+        if not _begins_a_chain(container):
+            return None
+        self._later.append(iter([Call(set_contents, container, (*contents_of(container),))]))
+        return Call(type(container))
 
     def reducer_override(self, obj: Any) -> Any:
         if type(obj) is Call:
@@ -122,8 +137,7 @@ class CopyPickler(pickle.Pickler):
             return NotImplemented if self._goes_by_name(obj) else self._definition_parts(obj)
         if issubclass(type(obj), ModuleType):
             return self._namespaces.module_parts(obj)
-        substitute = self._options.substitute
-        if substitute and (parts := substitute(obj)) is not NotImplemented:
+        if self._substitute and (parts := self._substitute(obj)) is not NotImplemented:
             return parts
         if is_pickled_per_worker(obj):
             is_on_gpu = is_instance(obj, "torch", "Tensor")
@@ -137,7 +151,7 @@ class CopyPickler(pickle.Pickler):
         parts = self._rules.parts_of(obj)
         if isinstance(parts, str):
             return modules.named_parts(obj, parts)
-        return self._cut_if_deep(obj, parts) if self._options.cuts_chains else parts
+        return self._cut_if_deep(obj, parts) if self._lessons.cuts_chains else parts
 
     def _cut_if_deep(self, obj: object, parts: Parts) -> Parts:
         """Put off filling an object that is nested so deeply that pickle would give up."""
@@ -204,12 +218,21 @@ class CopyPickler(pickle.Pickler):
 
     def _note_code(self, code: CodeType) -> None:
         self._finds_subclasses |= "__subclasses__" in code.co_names
-        self.literals.update((id(text), text) for text in strings_after_is(code))
+        self._lessons.literals.update((id(text), text) for text in strings_after_is(code))
 
 
 def sent_separately(index: int) -> object:
     """A placeholder. The unpickler replaces it with a lookup in the list of such objects."""
     raise pickle.UnpicklingError("this pickle loads only with the objects that go with it")
+
+
+def _begins_a_chain(container: object) -> bool:
+    """Whether lists or dicts are nested very deeply in this one, going by the first of each."""
+    for _ in range(_DEEPEST):
+        inner = (part for part in gc.get_referents(container) if type(part) in (list, dict))
+        if (container := next(inner, None)) is None:
+            return False
+    return True
 
 
 def _references(literals: Iterable[str]) -> dict[int, Call]:

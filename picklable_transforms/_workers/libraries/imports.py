@@ -65,9 +65,7 @@ class Imports(NamedTuple):
                 with contextlib.suppress(Exception):  # Code that needs the module will say so.
                     _import_quietly(name)
         for call in self.calls:
-            with contextlib.suppress(
-                Exception
-            ):  # The parent's call may have needed more than this.
+            with contextlib.suppress(Exception):  # It may have needed an earlier statement.
                 eval(call.source, {name: pkgutil.resolve_name(to) for name, to in call.names})
 
 

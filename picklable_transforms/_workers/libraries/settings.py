@@ -67,7 +67,7 @@ def _is_users(code: object) -> bool:
 
 
 def _signal_handlers(signal: ModuleType) -> dict[int, object]:
-    handlers = {int(number): signal.getsignal(number) for number in signal.Signals}
+    handlers = {int(number): signal.getsignal(number) for number in signal.valid_signals()}
     return {number: handler for number, handler in handlers.items() if _is_users(handler)}
 
 

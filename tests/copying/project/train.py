@@ -638,6 +638,14 @@ def cycles_through_sets_and_a_long_chain():
 
 
 @row
+def deeply_nested_lists():
+    def depth(nested):
+        return next(level for level in range(9999) if not (nested := nested[0]["inner"]))
+
+    return Holds(depth, functools.reduce(lambda inner, _: [{"inner": inner}], range(2000), []))
+
+
+@row
 def dicts_that_others_hold():
     frozen, namespace, borg = language.Frozen(), argparse.Namespace(size=1), language.Borg()
     collections.OrderedDict.__setitem__(frozen, "a", 1)
