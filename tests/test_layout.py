@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from .helpers import ROOT, run_python
-from .source import PACKAGE, trees
+from .source import PACKAGE, forget_trees, trees  # noqa: F401
 
 # From the bottom up, for the package and for its folders that have layers. Names on one level may
 # not import each other. The files that a folder's list leaves out are above all that it names.
@@ -50,6 +50,7 @@ def own_name(name):
 
 
 IMPORTS = {module: {*filter(None, map(own_name, imported_by(module)))} for module in trees()}
+trees.cache_clear()
 
 
 def test_there_is_no_circle():

@@ -4,7 +4,7 @@ import ast
 import re
 from pathlib import Path
 
-from ..source import trees
+from ..source import forget_trees, trees  # noqa: F401
 
 # These begin with an underscore, but are documented.
 DOCUMENTED = {
@@ -16,8 +16,13 @@ DOCUMENTED = {
 # Parts of the names that we make up: in the codemod's output, Lightning's hooks and old pickles.
 FRAGMENTS = {"_step", "_pt", "_dataloader", "_cached"}
 
-INSIDE = {name: tree for name, tree in trees().items() if name.startswith("_compat.")}
-OUTSIDE = {name: tree for name, tree in trees().items() if name not in INSIDE}
+
+def inside():
+    return {name: tree for name, tree in trees().items() if name.startswith("_compat.")}
+
+
+def outside():
+    return {name: tree for name, tree in trees().items() if not name.startswith("_compat.")}
 
 
 def defined_in(tree):
@@ -49,18 +54,18 @@ def private_words(text):
 
 
 def test_no_other_module_uses_a_private_name():
-    ours = {name for tree in OUTSIDE.values() for name in defined_in(tree)}
+    ours = {name for tree in outside().values() for name in defined_in(tree)}
     ours |= {part for module in trees() for part in module.split(".")}
-    used = {(module, name) for module, tree in OUTSIDE.items() for name in private_names_in(tree)}
+    used = {(module, name) for module, tree in outside().items() for name in private_names_in(tree)}
     assert {it for it in used if it[1] not in ours | DOCUMENTED | FRAGMENTS} == set()
     assert {"_semlock", "_abc", "_trace"} <= {
-        name for tree in INSIDE.values() for name in private_names_in(tree)
+        name for tree in inside().values() for name in private_names_in(tree)
     }
 
 
 def test_every_name_in_compat_has_a_test():
     tests = "".join(path.read_text("utf-8") for path in Path(__file__).parent.glob("test_*.py"))
-    statements = [node for tree in INSIDE.values() for node in tree.body]
+    statements = [node for tree in inside().values() for node in tree.body]
     statements += [node for each in statements if isinstance(each, ast.If) for node in each.body]
     names = {
         node.targets[0].id if isinstance(node, ast.Assign) else node.name
