@@ -22,8 +22,6 @@ from types import (
 )
 from typing import Any
 
-import cloudpickle
-
 from ..._compat.cpython import cached_calls, lazy_import_source
 from ..handles.row import Parts
 from ..program.by_name import CachedFunction
@@ -145,6 +143,14 @@ def _member(cls: type, name: str) -> object:
     return vars(cls)[name]
 
 
+def _type_parts(variable: Any) -> Parts:
+    names = ("bound", "covariant", "contravariant", "infer_variance", "default")
+    given = {name: getattr(variable, f"__{name}__", None) for name in names}
+    options = {name: value for name, value in given.items() if value}
+    make = functools.partial(type(variable), **options)
+    return make, (variable.__name__, *getattr(variable, "__constraints__", ()))
+
+
 def _new_lazy_import(source: str) -> object:
     namespace: dict[str, object] = {"__builtins__": __builtins__}
     exec(source, namespace)
@@ -172,7 +178,7 @@ RULES |= {
     for mapping in (dict[str, str](), OrderedDict[str, str]())
     for kind in ("keys", "values", "items")
 }
-if sys.version_info >= (3, 12):  # Before, it was an ordinary object.
-    RULES[typing.TypeVar] = cloudpickle.Pickler.dispatch_table[typing.TypeVar]
+if sys.version_info >= (3, 12):  # Before, these were ordinary objects.
+    RULES |= dict.fromkeys([typing.TypeVar, typing.ParamSpec, typing.TypeVarTuple], _type_parts)
 if sys.version_info >= (3, 15):
     RULES[types.LazyImportType] = lambda lazy: (_new_lazy_import, (lazy_import_source(lazy),))

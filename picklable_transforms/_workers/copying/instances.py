@@ -79,6 +79,8 @@ def blank_parts(obj: Any) -> Parts:
     base = compiled_base(cls)
     if base in _VALUES:
         return _blank, (cls, base.__getnewargs__(obj))
+    if base in (classmethod, staticmethod):
+        return _blank, (cls, (obj.__func__,))
     if base is frozenset:
         return _blank, (cls, ([*base.__iter__(obj)],))
     if not is_hashed_by_value(cls):
