@@ -242,7 +242,7 @@ def test_each_storage_is_copied_once(method):
         with open("/proc/self/io") as file:
             return int(file.read().split()[3])
 
-    images = torch.rand(2000, 256)
+    images = torch.rand(2000, 4096)
     context = pt.worker_context() if method == "ours" else method
     loader = DataLoader(list(images), num_workers=1, multiprocessing_context=context)
     before = written()

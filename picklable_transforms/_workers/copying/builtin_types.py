@@ -147,7 +147,8 @@ def _type_parts(variable: Any) -> Parts:
     names = ("bound", "covariant", "contravariant", "infer_variance", "default")
     given = {name: getattr(variable, f"__{name}__", None) for name in names}
     options = {name: value for name, value in given.items() if value}
-    make = functools.partial(type(variable), **options)
+    cls: Callable[..., object] = type(variable)
+    make = functools.partial(cls, **options)
     return make, (variable.__name__, *getattr(variable, "__constraints__", ()))
 
 

@@ -43,7 +43,7 @@ def _is_layout(cls: type, name: str) -> bool:
     """Whether the member is a slot, `__dict__` or `__weakref__`, which making the class makes."""
     member = class_namespace(cls)[name]
     is_descriptor = type(member) in (MemberDescriptorType, GetSetDescriptorType)
-    return is_descriptor and member.__objclass__ is cls and member.__name__ == name
+    return is_descriptor and member.__objclass__ in (cls, object) and member.__name__ == name
 
 
 def copy_class(parents_id: int, *blueprint: Any) -> type:

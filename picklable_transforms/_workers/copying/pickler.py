@@ -11,6 +11,7 @@ from types import BuiltinFunctionType, CodeType, FunctionType, ModuleType
 from typing import IO, Any
 
 from ..._compat import is_instance
+from ..._compat.cpython import class_namespace
 from ..handles.row import Call, Parts, require
 from ..libraries.changes import calls_for
 from ..libraries.comparison import Comparison
@@ -189,6 +190,8 @@ class CopyPickler(pickle.Pickler):
             return self._rules.parts_of(definition)
         if is_compiled(definition):
             return modules.compiled_class_parts(definition)
+        # From Python 3.14, the code of its annotations holds its namespace.
+        self._references[id(class_namespace(definition))] = Call(class_namespace, definition)
         early, late = classes.members_of(definition)
         self._later.append(iter([Call(classes.finish, definition, late, [*vars(definition)])]))
         blueprint = id(definition), *classes.blueprint_of(definition)
