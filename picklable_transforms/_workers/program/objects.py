@@ -124,7 +124,8 @@ def delete_attribute(obj: Any, name: str) -> None:
 
 def _is_field(cls: type, name: str) -> bool:
     """Whether compiled code stores this attribute, as it does a function's `__defaults__`."""
-    return name.startswith("__") and hasattr(vars(compiled_base(cls)).get(name), "__set__")
+    members = (vars(base).get(name) for base in compiled_base(cls).__mro__)
+    return name.startswith("__") and any(hasattr(member, "__set__") for member in members)
 
 
 def _set_class_attribute(cls: type, name: str, value: object) -> None:
