@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
 from . import process
-from .queue import WorkerQueue, warner
+from .queue import QueueContext
 
 _Method: TypeAlias = Literal["spawn", "forkserver"]
 _SERVER_PRELOAD = "picklable_transforms._workers.server_preload"
@@ -44,15 +44,9 @@ def installed_context(method: _Method | None) -> Any:
     return context
 
 
-class _WorkerContext(multiprocessing.context.BaseContext):
+class _WorkerContext(QueueContext):
     sends_by_value = True
     is_installed = False
-
-    def __init__(self) -> None:
-        self.warn = warner()
-
-    def Queue(self, maxsize: int = 0) -> WorkerQueue:
-        return WorkerQueue(maxsize, self)
 
 
 class _SpawnContext(_WorkerContext, multiprocessing.context.SpawnContext):

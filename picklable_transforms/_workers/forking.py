@@ -7,7 +7,7 @@ import stat
 import sys
 
 from .batch_pickler import note_inherited_classes
-from .queue import WorkerQueue, warner
+from .queue import QueueContext
 
 if sys.platform == "linux":
     import fcntl
@@ -41,12 +41,6 @@ if sys.platform == "linux":
             note_inherited_classes()
             super().run()
 
-    class ForkContext(multiprocessing.context.ForkContext):
+    class ForkContext(QueueContext, multiprocessing.context.ForkContext):
         Process = ForkProcess
         is_installed = True
-
-        def __init__(self) -> None:
-            self.warn = warner()
-
-        def Queue(self, maxsize: int = 0) -> WorkerQueue:
-            return WorkerQueue(maxsize, self)

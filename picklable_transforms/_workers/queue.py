@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import multiprocessing
+import multiprocessing.context
 import pickle
 import sys
 import warnings
@@ -22,7 +23,7 @@ RETURN_PLAIN_DATA = (
 )
 
 
-def warner() -> Callable[[str], None]:
+def _warner() -> Callable[[str], None]:
     """A function that warns of each text only once, as every worker sends it in every epoch."""
     return functools.partial(_warn_once, set())
 
@@ -40,7 +41,7 @@ class WorkerQueue(SelfPicklingQueue):
 
     def __setstate__(self, state: Any) -> None:
         super().__setstate__(state)
-        self._warn = warner()
+        self._warn = _warner()
 
     def put(self, obj: object, block: bool = True, timeout: float | None = None) -> None:
         errors = stand_ins.hidden_errors()
@@ -52,6 +53,16 @@ class WorkerQueue(SelfPicklingQueue):
         for text in texts:
             self._warn(text)
         return obj
+
+
+class QueueContext(multiprocessing.context.BaseContext):
+    """A context whose queues are ours, and share one memory of the warnings given."""
+
+    def __init__(self) -> None:
+        self.warn = _warner()
+
+    def Queue(self, maxsize: int = 0) -> WorkerQueue:
+        return WorkerQueue(maxsize, self)
 
 
 class _Message:
