@@ -4,7 +4,8 @@ import inspect
 import re
 from pathlib import Path
 
-from picklable_transforms import _helpers, augment, detection, points, previewing, vision
+from picklable_transforms import _helpers, augment, detection, points, vision
+from picklable_transforms._transforms import previewing
 
 CATALOGUES = {
     "Augment": augment,

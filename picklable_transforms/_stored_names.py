@@ -2,24 +2,36 @@
 
 import importlib
 import sys
+from functools import partial
 from types import ModuleType
 
 _PACKAGE = __name__.partition(".")[0]
-_FOLDERS = ["transport", "transport.pickling"]
-_MODULES = ("from_lambda", "by_value", "library_objects")
-_OLD_NAMES = ["core.by_value", *(f"transport.pickling.{name}" for name in _MODULES)]
+_LAMBDAS = [f"_workers.lambdas.{name}" for name in ("from_lambda", "by_value", "library_objects")]
+# Each old module, and those that now have its names. A lambda may name what its code uses.
+_HOMES = {
+    "core": [],
+    "core.by_value": _LAMBDAS,
+    "core.randomness": ["_transforms.randomness"],
+    "core.transform": ["_transforms.transform"],
+    "previewing": ["_transforms.previewing"],
+    "storage": ["_transforms.storage"],
+    "transport": [],
+    "transport.pickling": [],
+    "transport.pickling.by_value": _LAMBDAS,
+    "transport.pickling.from_lambda": _LAMBDAS,
+    "transport.pickling.library_objects": _LAMBDAS,
+}
 _RENAMED = {"_cached": "cached_function"}
 
 
-def _find(name: str) -> object:
-    """The object of that name in `_workers/lambdas`, which has all that those modules had."""
-    for home in _MODULES if not name.startswith("__") else ():
-        module = importlib.import_module(f"{_PACKAGE}._workers.lambdas.{home}")
+def _find(homes: list[str], name: str) -> object:
+    for home in homes if not name.startswith("__") else ():
+        module = importlib.import_module(f"{_PACKAGE}.{home}")
         if hasattr(module, _RENAMED.get(name, name)):
             return getattr(module, _RENAMED.get(name, name))
     raise AttributeError(name)
 
 
-for _name in (*_FOLDERS, *_OLD_NAMES):
+for _name, _homes in _HOMES.items():
     sys.modules[f"{_PACKAGE}.{_name}"] = _module = ModuleType(f"{_PACKAGE}.{_name}")
-    vars(_module)["__getattr__"] = _find
+    vars(_module)["__getattr__"] = partial(_find, _homes)

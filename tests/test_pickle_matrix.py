@@ -16,7 +16,7 @@ import torch
 from torch.utils.data import DataLoader
 
 import picklable_transforms as pt
-from picklable_transforms.storage import catalogue
+from picklable_transforms._transforms.storage import catalogue
 
 from .helpers import START_METHODS, assert_same, seeded
 from .samples import ARGUMENTS, build, inputs_for

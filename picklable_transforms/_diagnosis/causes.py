@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from .._compat import is_instance
+from .._transforms.values import is_tensor
 from .._workers.handles.row import Call
 from .._workers.handles.table import advice_on
 from .._workers.program.by_name import is_definition
 from .._workers.queue import RETURN_PLAIN_DATA
-from ..core.values import is_tensor
 from . import locations, silent
 from .comparison import Comparison
 from .report import Finding

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from .._compat.processes import is_still_starting
-from ..core.checks import check_number
+from .._transforms.checks import check_number
 from . import locations, silent
 from .causes import explain, large_pickle, stale_views
 from .comparison import Comparison

@@ -1,7 +1,7 @@
 """Seeding, collation and `PerProcess`. Import them from `picklable_transforms`."""
 
+from .._transforms.publishing import publish
 from .._workers.lambdas.from_lambda import from_lambda
-from ..core.publishing import publish
 from .collation import CollateDetection, CollateFirst, CollateZip
 from .per_process import PerProcess
 from .seeding import SeedWorker

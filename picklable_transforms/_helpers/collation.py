@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.transform import Transform
-from ..core.values import NUMERIC_KINDS, describe, is_tensor
+from .._transforms.transform import Transform
+from .._transforms.values import NUMERIC_KINDS, describe, is_tensor
 
 
 class CollateFirst(Transform):

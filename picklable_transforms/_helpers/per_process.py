@@ -10,10 +10,10 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from .._transforms.values import describe
 from .._workers.handles.row import Handle
 from .._workers.handles.table import row_of
 from .._workers.lambdas.from_lambda import from_lambda
-from ..core.values import describe
 
 _MODE_PARAMETERS = ("mode", "mmap_mode", "flag")
 _WRITE_MODE = re.compile(r"([bt+]*[wax][bt+-]*|[rbt]*\+[rbt]*)([:|]\w*)?|n[fsu]*|(read)?write")

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ..core.checks import check_flag, check_integer
-from ..core.transform import Transform
+from .._transforms.checks import check_flag, check_integer
+from .._transforms.transform import Transform
 
 
 class SeedWorker(Transform):

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import torch
 
-from ..core.randomness import GlobalSource
+from .._transforms.randomness import GlobalSource
 
 # The way from the dataset to an object: the path of its holder, and its name or position there.
 _Path: TypeAlias = "tuple[_Path, object] | None"

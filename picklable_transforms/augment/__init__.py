@@ -6,7 +6,7 @@ The keys that follow the image are `boxes`, `labels`, `masks`, `keypoints`, `sem
 and `iscrowd`. Sizes are in pixels, as (height, width), and angles are in degrees.
 """
 
-from ..core.publishing import publish
+from .._transforms.publishing import publish
 from .affine import RandomAffine, RandomRotation
 from .containers import Compose, RandomApply, RandomChoice
 from .crops import CenterCrop, Pad, RandomCrop, RandomZoomOut

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.checks import check_flag, check_number
-from ..core.randomness import Rng, between
-from ..core.values import Array
-from ..imaging.geometry.move import scaling
-from ..imaging.pixels import Size
+from .._transforms.checks import check_flag, check_number
+from .._transforms.imaging.geometry.move import scaling
+from .._transforms.imaging.pixels import Size
+from .._transforms.randomness import Rng, between
+from .._transforms.values import Array
 from .arguments import Fill, Interpolation, Range, as_angles, as_positive_range, as_sequence
 from .step import GeometricStep, Params
 

@@ -7,10 +7,10 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from ..core.checks import check_choice, check_integer, check_number
-from ..imaging.color.channel_values import check_channel_values, for_channels
-from ..imaging.geometry.move import INTERPOLATIONS
-from ..imaging.pixels import Color, Size, fits
+from .._transforms.checks import check_choice, check_integer, check_number
+from .._transforms.imaging.color.channel_values import check_channel_values, for_channels
+from .._transforms.imaging.geometry.move import INTERPOLATIONS
+from .._transforms.imaging.pixels import Color, Size, fits
 
 Fill: TypeAlias = float | Sequence[float] | None
 # `Enum` stands for torchvision's InterpolationMode and PIL's Resampling. 0, 2 and 3 are PIL's

@@ -4,9 +4,9 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from ..core.values import Array
-from ..imaging.geometry.move import Move, move_points
-from ..imaging.pixels import Size
+from .._transforms.imaging.geometry.move import Move, move_points
+from .._transforms.imaging.pixels import Size
+from .._transforms.values import Array
 from .kinds import as_array, as_numbers, is_tv_tensor, like
 
 BoxFormat: TypeAlias = Literal["xyxy", "xywh", "cxcywh", "yolo"]

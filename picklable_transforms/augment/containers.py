@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, reduce
 from itertools import accumulate
 
-from ..core.calling import keeps_call_of
-from ..core.checks import blame, check_choice, check_flag, check_number
-from ..core.pipeline import Pipeline
-from ..core.randomness import Rng
-from ..core.values import describe
+from .._transforms.calling import keeps_call_of
+from .._transforms.checks import blame, check_choice, check_flag, check_number
+from .._transforms.pipeline import Pipeline
+from .._transforms.randomness import Rng
+from .._transforms.values import describe
 from .arguments import as_sequence
 from .boxes import BOX_FORMATS, BoxFormat
 from .sample import Sample

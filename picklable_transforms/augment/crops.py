@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from ..core.checks import check_flag, check_number
-from ..core.randomness import Rng, below, between
-from ..core.values import Array
-from ..imaging.geometry.move import scaling
-from ..imaging.pixels import Size
+from .._transforms.checks import check_flag, check_number
+from .._transforms.imaging.geometry.move import scaling
+from .._transforms.imaging.pixels import Size
+from .._transforms.randomness import Rng, below, between
+from .._transforms.values import Array
 from .arguments import Fill, Range, as_padding, as_range, as_size, check_padding_mode
 from .step import GeometricStep, Params
 

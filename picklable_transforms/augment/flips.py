@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from ..core.checks import check_number
-from ..core.randomness import Rng
-from ..core.values import Array
-from ..imaging.geometry.move import scaling
-from ..imaging.pixels import Size
+from .._transforms.checks import check_number
+from .._transforms.imaging.geometry.move import scaling
+from .._transforms.imaging.pixels import Size
+from .._transforms.randomness import Rng
+from .._transforms.values import Array
 from .arguments import as_integers, as_sequence
 from .sample import Sample
 from .step import GeometricStep, Params

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from ..core.values import Array
-from ..imaging.geometry.move import Move
-from ..imaging.pixels import Size
+from .._transforms.imaging.geometry.move import Move
+from .._transforms.imaging.pixels import Size
+from .._transforms.values import Array
 
 
 class History:

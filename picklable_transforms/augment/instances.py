@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.values import Array, describe, is_tensor
-from ..imaging.geometry.masks import MaskMover
-from ..imaging.geometry.move import Move
-from ..imaging.pixels import Size
+from .._transforms.imaging.geometry.masks import MaskMover
+from .._transforms.imaging.geometry.move import Move
+from .._transforms.imaging.pixels import Size
+from .._transforms.values import Array, describe, is_tensor
 from .boxes import areas, centres, clip_boxes, float_dtype, move_boxes, read_boxes, write_boxes
 from .keypoints import move_keypoints, read_keypoints, swapped_order, write_keypoints
 from .kinds import as_numbers, has_axes, like

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..core.values import Array
-from ..imaging.geometry.move import TINY, Move, move_points
-from ..imaging.pixels import Size
+from .._transforms.imaging.geometry.move import TINY, Move, move_points
+from .._transforms.imaging.pixels import Size
+from .._transforms.values import Array
 from .boxes import float_dtype
 from .kinds import as_numbers, like
 

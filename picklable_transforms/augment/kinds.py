@@ -10,10 +10,10 @@ import cv2
 import numpy as np
 
 from .._compat import is_instance
-from ..core.values import NUMERIC_KINDS, Array, describe, is_pil_image, is_tensor
-from ..imaging.fused_image import FusedImage
-from ..imaging.geometry.move import Move
-from ..imaging.pixels import Deferred, Window, checked_image, in_native_order, whole
+from .._transforms.imaging.fused_image import FusedImage
+from .._transforms.imaging.geometry.move import Move
+from .._transforms.imaging.pixels import Deferred, Window, checked_image, in_native_order, whole
+from .._transforms.values import NUMERIC_KINDS, Array, describe, is_pil_image, is_tensor
 
 if TYPE_CHECKING:
     from PIL.Image import Image as PilImage

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from ..core.values import Array, describe, is_pil_image
-from ..imaging.geometry.masks import MaskMover
-from ..imaging.pixels import Size, fits
+from .._transforms.imaging.geometry.masks import MaskMover
+from .._transforms.imaging.pixels import Size, fits
+from .._transforms.values import Array, describe, is_pil_image
 from .kinds import as_numbers, like
 
 

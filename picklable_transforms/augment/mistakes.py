@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..core.values import Array, is_pil_image
-from ..imaging.pixels import Size
+from .._transforms.imaging.pixels import Size
+from .._transforms.values import Array, is_pil_image
 from .instances import MOVED_KEYS, Instances
 from .kinds import has_axes, is_image, is_tv_tensor
 

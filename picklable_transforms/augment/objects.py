@@ -5,10 +5,10 @@ from typing import Literal
 
 import numpy as np
 
-from ..core.checks import check_integer, check_number
-from ..core.randomness import Rng, below
-from ..core.values import Array
-from ..imaging.pixels import Size
+from .._transforms.checks import check_integer, check_number
+from .._transforms.imaging.pixels import Size
+from .._transforms.randomness import Rng, below
+from .._transforms.values import Array
 from .arguments import as_positive_range
 from .boxes import areas, centres
 from .crops import Crop, crop_params

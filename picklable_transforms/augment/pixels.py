@@ -7,12 +7,12 @@ from typing import TypeAlias
 
 import numpy as np
 
-from ..core.checks import check_flag, check_number
-from ..core.randomness import Rng, between
-from ..core.values import Array
-from ..imaging.color import adjust
-from ..imaging.color.channel_values import check_channel_values, check_std, for_channels
-from ..imaging.pixels import Color
+from .._transforms.checks import check_flag, check_number
+from .._transforms.imaging.color import adjust
+from .._transforms.imaging.color.channel_values import check_channel_values, check_std, for_channels
+from .._transforms.imaging.pixels import Color
+from .._transforms.randomness import Rng, between
+from .._transforms.values import Array
 from .arguments import Range, as_range
 from .sample import Sample
 from .step import Step

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ..core.calling import private_copy
-from ..imaging.fused_image import FusedImage
-from ..imaging.geometry.move import Move
-from ..imaging.pixels import Recolor, Size
+from .._transforms.calling import private_copy
+from .._transforms.imaging.fused_image import FusedImage
+from .._transforms.imaging.geometry.move import Move
+from .._transforms.imaging.pixels import Recolor, Size
 from .history import History
 from .instances import Instances
 from .kinds import is_image, read_image, write_image, write_palette_image

@@ -4,11 +4,11 @@ import math
 import warnings
 from collections.abc import Sequence
 
-from ..core.checks import check_integer
-from ..core.randomness import Rng, below, between
-from ..core.values import Array
-from ..imaging.geometry.move import TINY, scaling
-from ..imaging.pixels import Size
+from .._transforms.checks import check_integer
+from .._transforms.imaging.geometry.move import TINY, scaling
+from .._transforms.imaging.pixels import Size
+from .._transforms.randomness import Rng, below, between
+from .._transforms.values import Array
 from .arguments import Fill, Interpolation, Range, as_integers, as_positive_range, as_range, as_size
 from .crops import crop_params
 from .sample import Sample

@@ -7,12 +7,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.checks import blame, check_choice
-from ..core.randomness import Rng, random_source
-from ..core.transform import Transform
-from ..core.values import Array, describe
-from ..imaging.geometry.move import Move
-from ..imaging.pixels import Size, rounded_to
+from .._transforms.checks import blame, check_choice
+from .._transforms.imaging.geometry.move import Move
+from .._transforms.imaging.pixels import Size, rounded_to
+from .._transforms.randomness import Rng, random_source
+from .._transforms.transform import Transform
+from .._transforms.values import Array, describe
 from .arguments import as_color, as_interpolation, as_size, check_fill
 from .kinds import has_axes
 from .sample import Sample

@@ -4,10 +4,10 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
-from ..core.values import describe, is_pil_image
-from ..imaging.geometry.masks import MaskMover
-from ..imaging.geometry.move import Move
-from ..imaging.pixels import Size
+from .._transforms.imaging.geometry.masks import MaskMover
+from .._transforms.imaging.geometry.move import Move
+from .._transforms.imaging.pixels import Size
+from .._transforms.values import describe, is_pil_image
 from .instances import Instances
 from .kinds import has_axes, is_image, is_tv_tensor
 from .masks import SemanticMask

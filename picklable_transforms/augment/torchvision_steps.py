@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from .._compat.pytorch import V2_PIXEL_MODULES
-from ..core.values import is_pil_image, is_tensor
+from .._transforms.values import is_pil_image, is_tensor
 from .instances import MOVED_KEYS
 from .kinds import as_array, is_tv_tensor
 from .target import is_label

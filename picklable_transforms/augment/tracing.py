@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ..core.calling import keeps_call_of
-from ..core.checks import blame
-from ..core.randomness import Rng
-from ..core.values import Array, describe
-from ..imaging.geometry.move import Move
+from .._transforms.calling import keeps_call_of
+from .._transforms.checks import blame
+from .._transforms.imaging.geometry.move import Move
+from .._transforms.randomness import Rng
+from .._transforms.values import Array, describe
 from .history import History
 from .keypoints import swapped_order
 from .kinds import as_array, like

@@ -4,7 +4,7 @@ Import them from `picklable_transforms`. Images are H x W x C arrays, or H x W f
 Boxes are N x 4, as x1, y1, x2, y2. Names, arguments and defaults are those of pytorch-ssd.
 """
 
-from ..core.publishing import publish
+from .._transforms.publishing import publish
 from .color import (
     ConvertColor,
     PhotometricDistort,

@@ -7,9 +7,9 @@ from typing import Literal, TypeAlias, get_args
 import cv2
 import numpy as np
 
-from ..core.checks import check_choice, check_integers, check_number
-from ..core.randomness import Rng, below, between, coin
-from ..core.values import Array
+from .._transforms.checks import check_choice, check_integers, check_number
+from .._transforms.randomness import Rng, below, between, coin
+from .._transforms.values import Array
 from .sample import Sample
 from .step import Step
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..core.checks import check_flag
-from ..core.randomness import Rng, below
+from .._transforms.checks import check_flag
+from .._transforms.randomness import Rng, below
 from .sample import Sample
 from .step import Step
 

@@ -5,11 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ..core.checks import check_integer, check_integers
-from ..core.randomness import Rng, between, coin
-from ..core.values import Array
-from ..imaging.color.channel_values import ChannelValues, check_channel_values, for_channels
-from ..imaging.pixels import fits
+from .._transforms.checks import check_integer, check_integers
+from .._transforms.imaging.color.channel_values import (
+    ChannelValues,
+    check_channel_values,
+    for_channels,
+)
+from .._transforms.imaging.pixels import fits
+from .._transforms.randomness import Rng, between, coin
+from .._transforms.values import Array
 from .sample import Sample
 from .step import Step
 

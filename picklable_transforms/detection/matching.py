@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.checks import blame, check_number
-from ..core.randomness import Rng
-from ..core.transform import Transform
-from ..core.values import Array, describe, is_tensor
+from .._transforms.checks import blame, check_number
+from .._transforms.randomness import Rng
+from .._transforms.transform import Transform
+from .._transforms.values import Array, describe, is_tensor
 from .sample import as_annotations, check_corners
 
 

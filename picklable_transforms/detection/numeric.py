@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ..core.randomness import Rng
-from ..core.values import describe, is_numeric_array, is_tensor
-from ..imaging.color.channel_values import (
+from .._transforms.imaging.color.channel_values import (
     ChannelValues,
     check_channel_values,
     check_std,
     for_channels,
 )
-from ..imaging.lazy_image import LazyImage
+from .._transforms.imaging.lazy_image import LazyImage
+from .._transforms.randomness import Rng
+from .._transforms.values import describe, is_numeric_array, is_tensor
 from .sample import Sample
 from .step import Step
 

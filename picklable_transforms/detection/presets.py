@@ -4,8 +4,12 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
-from ..core.randomness import Rng
-from ..imaging.color.channel_values import ChannelValues, check_channel_values, check_std
+from .._transforms.imaging.color.channel_values import (
+    ChannelValues,
+    check_channel_values,
+    check_std,
+)
+from .._transforms.randomness import Rng
 from .color import PhotometricDistort
 from .crop import RandomSampleCrop
 from .geometry import Expand, RandomMirror, Resize, ToPercentCoords, check_size

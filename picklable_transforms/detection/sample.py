@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from ..core.calling import private_copy
-from ..core.values import NUMERIC_KINDS, Array, describe, is_pil_image, is_tensor
-from ..imaging.lazy_image import LazyImage
-from ..imaging.pixels import checked_image
+from .._transforms.calling import private_copy
+from .._transforms.imaging.lazy_image import LazyImage
+from .._transforms.imaging.pixels import checked_image
+from .._transforms.values import NUMERIC_KINDS, Array, describe, is_pil_image, is_tensor
 
 
 class Sample:

@@ -12,7 +12,7 @@ Each cloud of a batch gets its own draw. The crops and `VoxelSample` take one cl
 empty cloud stays empty, except that cropping it, or sampling `n` points from it, is an error.
 """
 
-from ..core.publishing import publish
+from .._transforms.publishing import publish
 from .colors import NormalizeColor
 from .crops import RandomBlockCrop, RandomSphereCrop
 from .geometry import Center, NormalizeUnitSphere, RandomJitter, RandomShift

@@ -5,8 +5,8 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import numpy as np
 
-from ..core.checks import check_integers, check_number
-from ..core.values import Array
+from .._transforms.checks import check_integers, check_number
+from .._transforms.values import Array
 
 Axis: TypeAlias = Literal["x", "y", "z"]
 Triple: TypeAlias = float | Sequence[float]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.values import Array
+from .._transforms.values import Array
 
 
 @dataclass

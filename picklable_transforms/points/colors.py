@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..core.randomness import Rng
+from .._transforms.randomness import Rng
 from .arguments import Triple, as_triple, check_above_zero, check_columns, check_triple, columns_in
 from .clouds import Clouds
 from .step import Step

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from ..core.checks import check_choice, check_flag, check_integer, check_number
-from ..core.randomness import Rng, below
-from ..core.values import Array
+from .._transforms.checks import check_choice, check_flag, check_integer, check_number
+from .._transforms.randomness import Rng, below
+from .._transforms.values import Array
 from .arguments import AXES, Axis, check_above_zero
 from .clouds import Clouds, check_finite
 from .step import Step

@@ -4,9 +4,9 @@ from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
-from ..core.checks import check_choice, check_number
-from ..core.randomness import Rng
-from ..core.values import Array
+from .._transforms.checks import check_choice, check_number
+from .._transforms.randomness import Rng
+from .._transforms.values import Array
 from .arguments import AXES, Triple, as_triple, check_triple
 from .clouds import Clouds, check_finite
 from .step import Step

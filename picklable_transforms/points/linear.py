@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.checks import check_choice, check_flag, check_number
-from ..core.randomness import Rng
-from ..core.values import Array
+from .._transforms.checks import check_choice, check_flag, check_number
+from .._transforms.randomness import Rng
+from .._transforms.values import Array
 from .arguments import AXES, Axis, Triple, as_triple, check_columns, check_triple, columns_in
 from .clouds import Clouds
 from .step import Step

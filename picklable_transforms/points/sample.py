@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..core.calling import private_copy
-from ..core.values import NUMERIC_KINDS, Array, describe, is_tensor
+from .._transforms.calling import private_copy
+from .._transforms.values import NUMERIC_KINDS, Array, describe, is_tensor
 from .clouds import Clouds
 
 if TYPE_CHECKING:

@@ -3,12 +3,12 @@
 from dataclasses import field
 from typing import Any
 
-from ..core.calling import Caller, keeps_call_of
-from ..core.checks import blame, check_flag
-from ..core.pipeline import Pipeline
-from ..core.randomness import Rng, random_source
-from ..core.transform import Transform
-from ..core.values import describe
+from .._transforms.calling import Caller, keeps_call_of
+from .._transforms.checks import blame, check_flag
+from .._transforms.pipeline import Pipeline
+from .._transforms.randomness import Rng, random_source
+from .._transforms.transform import Transform
+from .._transforms.values import describe
 from .clouds import Clouds
 from .sample import Sample
 

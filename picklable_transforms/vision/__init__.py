@@ -4,7 +4,7 @@ Each replaces a common lambda, and gives the same result bit for bit. Where the 
 view of its input, so does the transform.
 """
 
-from ..core.publishing import publish
+from .._transforms.publishing import publish
 from .arithmetic import Add, Binarize, Cast, Divide, Multiply, MultiplyAdd
 from .images import ConvertMode, OpenImage
 from .shape import Expand, Repeat, RepeatIfGray, Slice, StackCrops, Unsqueeze, View

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
-from ..core.checks import check_choice, check_number
-from ..core.values import Array
+from .._transforms.checks import check_choice, check_number
+from .._transforms.values import Array
 from .step import Step
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import IO, TYPE_CHECKING, Literal, TypeAlias, get_args
 
-from ..core.checks import check_choice, check_flag
+from .._transforms.checks import check_choice, check_flag
 from .step import Step
 
 if TYPE_CHECKING:

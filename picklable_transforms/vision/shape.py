@@ -4,11 +4,11 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from ..core.calling import Caller, check_step
-from ..core.checks import blame, check_integer, check_integers
-from ..core.randomness import Rng, random_source
-from ..core.transform import Transform
-from ..core.values import Array, describe
+from .._transforms.calling import Caller, check_step
+from .._transforms.checks import blame, check_integer, check_integers
+from .._transforms.randomness import Rng, random_source
+from .._transforms.transform import Transform
+from .._transforms.values import Array, describe
 from .step import Step
 
 if TYPE_CHECKING:

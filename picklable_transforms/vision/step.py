@@ -2,9 +2,9 @@
 
 from typing import Any, ClassVar
 
-from ..core.randomness import Rng
-from ..core.transform import Transform
-from ..core.values import describe
+from .._transforms.randomness import Rng
+from .._transforms.transform import Transform
+from .._transforms.values import describe
 
 
 class Step(Transform):

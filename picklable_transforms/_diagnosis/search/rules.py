@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from ..._compat import is_instance
 from ..._compat.processes import is_fork_only_lock
 from ..._compat.pytorch import is_compiled, wrapped_datapipe
+from ..._transforms.values import is_storage, is_tensor
 from ..._workers.batch_pickler import BatchPickler
 from ..._workers.copying import rules as copying
 from ..._workers.handles.arrays import mapped_file
@@ -28,7 +29,6 @@ from ..._workers.memory.spawning import is_pickled_per_worker
 from ..._workers.program.by_name import goes_by_name, is_definition, look_up
 from ..._workers.program.bytecode import captured_by
 from ..._workers.program.modules import MAIN_NAMES, is_library, script_file
-from ...core.values import is_storage, is_tensor
 from .. import locations
 from ..report import Location, Severity
 

@@ -18,6 +18,7 @@ import numpy as np
 
 from ..._compat import is_instance
 from ..._compat.pytorch import as_plain_tensors
+from ..._transforms.values import is_tensor
 from ..._workers.copying.instances import pickles_itself
 from ..._workers.lambdas.library_objects import is_generator
 from ..._workers.program.by_name import is_definition
@@ -31,7 +32,6 @@ from ..._workers.program.objects import (
     is_hashed_by_value,
     slot_values,
 )
-from ...core.values import is_tensor
 
 # A longer sequence of one type is a column, such as a batch's samples, and not a record.
 _RECORD_LENGTH = 8

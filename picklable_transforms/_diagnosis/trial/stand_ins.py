@@ -15,11 +15,11 @@ import numpy as np
 from ..._compat import is_instance
 from ..._compat.processes import is_shared_value, largest_count_of
 from ..._compat.pytorch import shared_copy, shared_descriptor
+from ..._transforms.values import is_tensor
 from ..._workers.handles.arrays import remap, root_of
 from ..._workers.handles.descriptors import Descriptor
 from ..._workers.memory.shared_file import SharedFile
 from ..._workers.memory.tensors import bytes_of, is_cpu_storage, storage_of
-from ...core.values import is_tensor
 
 if TYPE_CHECKING:
     from torch import UntypedStorage

@@ -12,7 +12,7 @@ from itertools import pairwise, product
 import cv2
 import numpy as np
 
-from ...core.values import Array
+from ...values import Array
 from ..pixels import Color, Size, Window, rounded_to, slices, whole
 from .move import Move, move_points, scaling
 from .resample import WARPS_ARE_EXACT, pick_columns

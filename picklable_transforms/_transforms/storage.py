@@ -8,12 +8,13 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .core.checks import blame
-from .core.transform import Transform, arguments
-from .core.values import NUMERIC_KINDS, Array, describe, is_list, is_numeric_array, is_tensor
+from .checks import blame
+from .transform import Transform, arguments
+from .values import NUMERIC_KINDS, Array, describe, is_list, is_numeric_array, is_tensor
 
 CONFIG_VERSION = 1
 
+_PACKAGE = __name__.partition(".")[0]
 _CATALOGUES = ("detection", "augment", "points", "vision", "_helpers")
 
 _Classes: TypeAlias = dict[str, type[Transform]]
@@ -49,7 +50,7 @@ def safe_globals() -> list[type[Transform]]:
 
 
 def catalogue() -> list[type[Transform]]:
-    modules = [importlib.import_module(f".{name}", __package__) for name in _CATALOGUES]
+    modules = [importlib.import_module(f"{_PACKAGE}.{name}") for name in _CATALOGUES]
     exported = [getattr(module, name) for module in modules for name in module.__all__]
     classes = [cls for cls in exported if isinstance(cls, type) and issubclass(cls, Transform)]
     return [cls for cls in classes if not inspect.isabstract(cls)]
@@ -57,7 +58,7 @@ def catalogue() -> list[type[Transform]]:
 
 def _config_name(cls: type) -> str:
     """A user's class is named without its module, which changes when its code is moved."""
-    ours = cls.__module__.partition(".")[0] == __package__
+    ours = cls.__module__.partition(".")[0] == _PACKAGE
     return f"{cls.__module__}.{cls.__name__}" if ours else cls.__name__
 
 

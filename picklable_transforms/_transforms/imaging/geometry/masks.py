@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.values import Array
+from ...values import Array
 from ..pixels import Size, Window, slices, whole
 from .move import Move, joined_with_later, scaling
 from .warp import nearest, paint

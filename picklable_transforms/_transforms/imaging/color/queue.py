@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...core.values import Array
+from ...values import Array
 from ..pixels import Color, Recolor, apply_all, split_channels
 from .byte_tables import plane_writers
 from .linear_map import LinearMap

@@ -9,7 +9,7 @@ import re
 import pytest
 
 import picklable_transforms as pt
-from picklable_transforms.storage import catalogue
+from picklable_transforms._transforms.storage import catalogue
 
 from ..helpers import ROOT, run_cells
 

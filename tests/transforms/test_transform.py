@@ -37,7 +37,7 @@ def test_compose_passes_its_generator_on():
     rng = seeded(0)
     assert pt.Compose([pt.Lambda(Cutout())])(noise(), rng=rng)[2] is rng
     assert pt.Compose([Cutout()])(noise(), rng=rng)[2] is rng
-    assert pt.Compose([Cutout()])(noise())[2] is pt.random_source()
+    assert pt.Compose([Cutout()])(noise())[2] is None
     with pytest.raises(TypeError, match="Generator, got 7"):
         pt.RandomMirror()(noise(), rng=7)
 

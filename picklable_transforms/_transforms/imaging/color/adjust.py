@@ -10,7 +10,7 @@ from typing import Any
 import cv2
 import numpy as np
 
-from ...core.values import Array
+from ...values import Array
 from ..pixels import split_channels
 
 GREY = np.array([0.2989, 0.587, 0.114])  # The share of red, green and blue.

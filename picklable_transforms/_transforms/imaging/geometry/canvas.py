@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ...core.values import Array
+from ...values import Array
 from ..pixels import Deferred
 
 

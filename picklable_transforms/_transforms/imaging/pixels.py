@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 import cv2
 import numpy as np
 
-from ..core.values import Array, describe
+from ..values import Array, describe
 
 Color: TypeAlias = Sequence[float]
 Recolor: TypeAlias = Callable[[Array], Array]

@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...core.values import NUMERIC_KINDS
+from ...values import NUMERIC_KINDS
 from ..pixels import Color
 
 ChannelValues: TypeAlias = ArrayLike

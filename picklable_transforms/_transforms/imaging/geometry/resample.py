@@ -8,7 +8,7 @@ import math
 import cv2
 import numpy as np
 
-from ...core.values import Array
+from ...values import Array
 from ..pixels import Color, Recolor
 
 # OpenCV 4's remap and warpAffine round each position to 1/32 of a pixel. OpenCV 5 does so only

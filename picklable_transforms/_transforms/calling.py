@@ -9,7 +9,6 @@ from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
 
-from .fallbacks import has_own_fallback
 from .randomness import GlobalSource, Rng
 from .transform import Transform
 from .values import describe, is_pil_image, is_tensor
@@ -20,29 +19,31 @@ _Base = TypeVar("_Base", bound=Transform)
 class Caller:
     """Calls `step`, and gives it the random source if it has a parameter named `rng`.
 
-    The global source goes only to a step that has no source of its own, as a default or as a
-    fallback for None. A generator that the user gave at the call replaces either of those, unless
-    the default shows that `rng` means something else, such as a seed or a range.
+    A step with a default for it keeps that, unless the user gave a generator at the call. Even
+    then it keeps a default which shows that `rng` means something else, such as a seed or a range.
     """
 
     def __init__(self, step: Callable[..., Any]) -> None:
-        self._step = step
-        self._gets_global = self._gets_given = False
+        self.step = step
+        self._needs_source = self._takes_generator = False
         if parameter := _rng_parameter(step):
             default = parameter.default
-            is_open = any(default is it for it in (None, parameter.empty, np.random))
-            self._gets_global = is_open and not (default is None and has_own_fallback(step))
-            self._gets_given = is_open or isinstance(default, Rng) or isinstance(step, Transform)
+            self._needs_source = default is parameter.empty
+            is_open = self._needs_source or default is None or default is np.random
+            self._takes_generator = (
+                is_open or isinstance(default, Rng) or isinstance(step, Transform)
+            )
 
     def __call__(self, *inputs: object, rng: Rng) -> Any:
-        if self._gets_global if type(rng) is GlobalSource else self._gets_given:
-            return self._step(*inputs, rng=rng)
-        return self._step(*inputs)
+        is_given = type(rng) is not GlobalSource
+        if self._needs_source or (is_given and self._takes_generator):
+            return self.step(*inputs, rng=rng)
+        return self.step(*inputs)
 
     def has_room_for(self, count: int) -> bool:
         """False if the step's signature refuses so many inputs."""
         try:
-            if signature := _signature_of(self._step):
+            if signature := _signature_of(self.step):
                 signature.bind_partial(*range(count))
         except TypeError:
             return False

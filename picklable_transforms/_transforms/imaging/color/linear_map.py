@@ -6,7 +6,7 @@ from operator import add, mul
 import cv2
 import numpy as np
 
-from ...core.values import Array
+from ...values import Array
 from ..pixels import Color
 
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
-from ...core.values import Array
+from ...values import Array
 from ..pixels import Recolor, apply_all
 
 _LEVELS = np.arange(256, dtype=np.uint8)

@@ -8,7 +8,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from ...core.values import Array
+from ...values import Array
 from ..pixels import Color, Size, Window, whole
 
 INTERPOLATIONS = ("nearest", "bilinear", "bicubic")  # From the coarsest to the finest.

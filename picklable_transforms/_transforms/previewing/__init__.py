@@ -4,9 +4,9 @@ import copy
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ..core.calling import Caller
-from ..core.checks import check_integer
-from ..core.randomness import Rng, random_source
+from ..calling import Caller
+from ..checks import check_integer
+from ..randomness import Rng, random_source
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -32,7 +32,7 @@ def preview(
     pipeline. `preview(transform, image, boxes, labels)` draws the boxes of an SSD pipeline. If all
     their coordinates end up within [-1, 2], they are fractions of the image, and otherwise pixels.
     """
-    from ..augment.step import Step
+    from ...augment.step import Step
     from . import tiles  # Imported late, as it loads torchvision, which would slow a worker.
 
     check_integer("draws", draws, 1)

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..core.values import Array
+from ..values import Array
 from .allocator import keep_freed_memory_for_reuse
 from .color.queue import FLOAT32, ColorQueue
 from .geometry.canvas import Canvas

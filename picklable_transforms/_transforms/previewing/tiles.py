@@ -11,10 +11,10 @@ from torch import Tensor
 from torchvision import utils
 from torchvision.transforms.functional import to_pil_image
 
-from .. import augment, detection
-from ..core.values import is_tensor
-from ..detection.geometry import as_corners
-from ..detection.sample import as_annotations
+from ... import augment, detection
+from ...detection.geometry import as_corners
+from ...detection.sample import as_annotations
+from ..values import is_tensor
 
 _TILE_SIZE = 300
 

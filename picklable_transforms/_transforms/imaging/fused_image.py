@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..core.values import Array
+from ..values import Array
 from .color.queue import to_float32
 from .geometry.move import Move, joined_with_later
 from .geometry.warp import interpolate, nearest, paint

@@ -1,1 +1,0 @@
-"""What every catalogue shares. Nothing is imported here, so that the codemod starts light."""
