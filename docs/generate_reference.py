@@ -36,6 +36,11 @@ def documented_methods(obj):
             yield name, member
 
 
+def own_names(module):
+    """The other names are torchvision's, which documents them."""
+    return [name for name in module.__all__ if name in vars(module) and name != "functional"]
+
+
 def pages():
     for title, module in CATALOGUES.items():
         parts = [
@@ -43,7 +48,7 @@ def pages():
             f"# {title}",
             inspect.getdoc(module),
         ]
-        for name in module.__all__:
+        for name in own_names(module):
             obj = getattr(module, name)
             parts += [f"## {name}", *entry(name, obj)]
             for method_name, method in documented_methods(obj):

@@ -48,22 +48,33 @@ ARGUMENTS = {
     augment.Compose: [
         ([augment.RandomRotation(20), augment.ToTensor()],),
         ([augment.Compose([augment.Pad(3)])], "xywh", "yolo", ["labels"], False, 255),
+        {
+            "transforms": [],
+            "output_format": "xyxy",
+            "mask_fill": 0,
+            "additional_targets": {"a": None},
+        },
     ],
     augment.Letterbox: [(24,), ((20, 50), (1, 2, 3))],
     augment.Normalize: [(0.5, 2), (MEAN, [58, 57, 56], True)],
-    augment.Pad: [(2,), ((1, 2, 3, -4), MEAN)],
+    augment.Pad: [(2,), ((1, 2, 3, -4), MEAN), (3, 0, "edge")],
     augment.RandomAffine: [(10,), ((0, 40), (0.1, 0.2), (0.5, 2), 5, BILINEAR, 9, (3, 4))],
     augment.RandomApply: [([augment.Pad(1)],), ([augment.RandomCrop(9)], 0.9)],
     augment.RandomChoice: [([augment.Pad(1)],), ([augment.Pad(1), augment.Pad(2)], [1, 3])],
-    augment.RandomCrop: [(9,), ((50, 12), 2, True, 7)],
+    augment.RandomCrop: [(9,), ((50, 12), 2, True, 7), (9, 4, False, 0, "edge")],
     augment.RandomHorizontalFlip: [(), (0.9, [(0, 1)])],
     augment.RandomIoUCrop: [(), (0.5, 0.9, 0.8, 1.5, [0.1, 0.3], 5)],
+    augment.RandomOrder: [([augment.Pad(1), augment.RandomCrop(9)],)],
     augment.RandomResizedCrop: [(9,), ((8, 50), (0.5, 1), (1, 2), "bicubic", False)],
     augment.RandomRotation: [(10,), ((20, 90), BILINEAR, True, (3, 4), 9)],
     augment.RandomVerticalFlip: [(), (0.9, [(0, 1)])],
     augment.RandomZoomOut: [(), (MEAN, (1.5, 2), 0.9)],
     augment.Resize: [((9, 12),), (20, Image.Resampling.NEAREST, 22, False)],
-    augment.SanitizeBoundingBoxes: [(), {"min_size": 20, "min_area": 9, "min_visibility": 0.5}],
+    augment.SanitizeBoundingBoxes: [
+        (),
+        {"min_size": 20, "min_area": 9, "min_visibility": 0.5},
+        (1, 1, None),
+    ],
     augment.ScaleJitter: [((20, 30),), ((20, 30), (0.5, 1), "nearest", False)],
     augment.ToTensor: [()],
     points.Compose: [([points.RandomScale(), points.ShufflePoints()],)],
@@ -137,3 +148,26 @@ def inputs_for(transform):
     if cls.__module__ == vision.__name__:
         return (torch.arange(20.0).view(1, 4, 5) / 7,)
     return image, boxes, labels
+
+
+# Arguments for the classes of `augment` that are torchvision's, where they need any.
+BORROWED = {
+    "ConvertBoundingBoxFormat": ("CXCYWH",),
+    "CutMix": {"num_classes": 3, "labels_getter": lambda batch: batch[1]},
+    "FiveCrop": (9,),
+    "GaussianBlur": (5,),
+    "JPEG": ((5, 50),),
+    "Lambda": (lambda image: image // 2,),
+    "LinearTransformation": (torch.eye(3 * 12 * 16), torch.ones(3 * 12 * 16)),
+    "MixUp": {"num_classes": 3, "labels_getter": lambda batch: batch[1]},
+    "RandomAdjustSharpness": (2,),
+    "RandomPosterize": (3,),
+    "RandomResize": (5, 20),
+    "RandomShortestSize": ([8, 9],),
+    "RandomSolarize": (0.5,),
+    "ElasticTransform": (5.0, 1.0),
+    "SetClampingMode": ("hard",),
+    "TenCrop": (9,),
+    "ToDtype": (torch.float32, True),
+    "UniformTemporalSubsample": (2,),
+}

@@ -14,12 +14,13 @@ import numpy as np
 import pytest
 import torch
 from torch.utils.data import DataLoader
+from torchvision import tv_tensors
 
 import picklable_transforms as pt
 from picklable_transforms._transforms.storage import catalogue
 
 from .helpers import START_METHODS, assert_same, seeded
-from .samples import ARGUMENTS, build, inputs_for
+from .samples import ARGUMENTS, BORROWED, build, inputs_for
 
 HOMES = (pt, pt.augment, pt.points, pt.vision)
 TRANSFORMS = [
@@ -29,6 +30,13 @@ TRANSFORMS = [
     if "bucket" not in repr(arguments) or importlib.util.find_spec("fpsample")
 ]
 every_transform = pytest.mark.parametrize("transform", TRANSFORMS, ids=lambda t: type(t).__name__)
+BORROWED_CLASSES = [
+    cls
+    for cls in (getattr(pt.augment, name) for name in pt.augment.__all__)
+    if inspect.isclass(cls)
+    and issubclass(cls, pt.augment.Transform)
+    and cls is not pt.augment.Transform
+]
 
 
 def outputs(transform, make_inputs=inputs_for):
@@ -109,8 +117,9 @@ def test_pickle_names_nothing_private(transform):
 
 
 @every_transform
-def test_is_immutable(transform):
-    for name in [*vars(transform), "new"]:
+def test_is_immutable_or_takes_only_its_arguments(transform):
+    is_editable = isinstance(transform, torch.nn.Module)  # As torchvision's classes are.
+    for name in ["new"] if is_editable else [*vars(transform), "new"]:
         with pytest.raises(AttributeError):
             setattr(transform, name, 1)
 
@@ -142,20 +151,50 @@ def test_a_given_generator_is_the_only_source(transform):
     assert pickle.dumps(np.random.get_state()) == state
 
 
+def borrowed_inputs(transform):
+    name, image = type(transform).__name__, torch.arange(576).view(3, 12, 16).byte()
+    if name in ("CutMix", "MixUp"):
+        return torch.stack([image / 255, image / 512]), torch.tensor([0, 2])
+    if name == "SanitizeKeyPoints":
+        return image, tv_tensors.KeyPoints([[1, 1], [99, 1]], canvas_size=(12, 16))
+    if name == "UniformTemporalSubsample":
+        return (torch.stack([image] * 4),)
+    return (image.float() if name == "LinearTransformation" else image,)
+
+
+def borrowed_pipelines():
+    steps = (build(cls, BORROWED.get(cls.__name__, ())) for cls in BORROWED_CLASSES)
+    return [(step, pt.augment.Compose([step])) for step in steps]
+
+
+@pytest.mark.parametrize("pair", borrowed_pipelines(), ids=lambda pair: type(pair[0]).__name__)
+def test_a_class_of_torchvision_pickles_and_gives_the_same_in_our_compose(pair):
+    step, pipeline = pair
+    expected = outputs(step, borrowed_inputs)
+    for other in (pickle.loads(pickle.dumps(step)), pickle.loads(pickle.dumps(pipeline))):
+        assert_same(outputs(other, lambda _: borrowed_inputs(step)), expected)
+
+
 class WholeCatalogue:
     def __init__(self):
-        self.transforms = TRANSFORMS
+        self.transforms, self.borrowed = TRANSFORMS, borrowed_pipelines()
 
     def __len__(self):
         return 1
 
     def __getitem__(self, index):
-        return pickle.dumps([(transform, outputs(transform)) for transform in self.transforms])
+        own = [(transform, outputs(transform)) for transform in self.transforms]
+        return pickle.dumps((own, self.borrowed_outputs()))
+
+    def borrowed_outputs(self):
+        return [outputs(step, borrowed_inputs) for step, _ in self.borrowed]
 
 
 @pytest.mark.parametrize("method", START_METHODS)
 def test_workers_get_equal_transforms_that_give_the_same(method):
     (data,) = DataLoader(WholeCatalogue(), None, num_workers=1, multiprocessing_context=method)
-    for transform, (received, results) in zip(TRANSFORMS, pickle.loads(data), strict=True):
+    own, borrowed = pickle.loads(data)
+    assert_same(borrowed, WholeCatalogue().borrowed_outputs())
+    for transform, (received, results) in zip(TRANSFORMS, own, strict=True):
         assert received == transform
         assert_same(results, outputs(transform))

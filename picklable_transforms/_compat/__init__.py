@@ -12,7 +12,7 @@ def is_instance(obj: object, module: str, name: str) -> bool:
 
     Unlike `isinstance`, this never reads `obj.__class__`, which could wake a lazy object.
     """
-    return is_class(type(obj), module, name)
+    return issubclass(type(obj), getattr(sys.modules.get(module), name, ()))
 
 
 def is_class(cls: type, module: str, name: str) -> bool:

@@ -1,5 +1,7 @@
 """Private names of NumPy, cloudpickle, and the optional libraries that a dataset may use."""
 
+import ctypes
+from functools import lru_cache
 from types import ModuleType
 from typing import Any
 
@@ -12,6 +14,21 @@ MEMMAP_ATTRIBUTES = ("_mmap", "filename", "offset", "mode")
 def global_bit_generator(np_random: ModuleType) -> Any:
     """`np.random.get_bit_generator()`, which came only with NumPy 1.24."""
     return np_random.mtrand._rand._bit_generator
+
+
+def unused_seed(bit_generator: Any) -> int | None:
+    """The integer that `np.random.seed` was given, if nothing has been drawn since.
+
+    The Mersenne Twister then starts with the seed, and its next word follows from that.
+    """
+    seed, following = _first_words(bit_generator)
+    return seed if following == (1812433253 * (seed ^ seed >> 30) + 1) % 2**32 else None
+
+
+@lru_cache(maxsize=1)
+def _first_words(bit_generator: Any) -> Any:
+    """A live view, since a copy of the state costs a hundred times as much as a draw."""
+    return (ctypes.c_uint32 * 2).from_address(bit_generator.ctypes.state_address)
 
 
 def class_by_value(cls: type) -> tuple[Any, ...]:
@@ -44,3 +61,15 @@ def entropy_of(generator: Any) -> object:
     """The seed of any of NumPy's generators. None after the old kind of seeding."""
     bits = getattr(generator, "_bit_generator", generator)
     return getattr(bits._seed_seq, "entropy", None)
+
+
+def copy_rgb_into(array: Any, image: Any, left: int, top: int) -> None:
+    """Fill an H x W x 4 array of bytes from that place of a PIL image, which has that layout.
+
+    Pillow's public ways copy three times. The fourth byte of a pixel means nothing.
+    """
+    from PIL import Image
+
+    image.load()
+    view = Image.frombuffer("RGBX", array.shape[1::-1], array, "raw", "RGBX", 0, 1)
+    view.im.paste(image.im, (-left, -top, image.width - left, image.height - top))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
+from types import FrameType
 from typing import TYPE_CHECKING, Any
 
 from . import is_instance
@@ -23,6 +24,10 @@ TRACED_MODULE = "torch.jit._trace:TopLevelTracedModule"
 TORCH_COMPILER = ("torch._compile", "torch._dynamo")
 # The modules of torchvision.transforms.v2 that hold the steps which move no pixel.
 V2_PIXEL_MODULES = ("_augment", "_color", "_deprecated", "_misc", "_type_conversion")
+# Where a v2 step keeps the function that it has made of its `labels_getter`.
+V2_LABELS_FUNCTION = "_labels_getter"
+# What a subclass of a v2 step overrode before torchvision 0.21.
+V2_OLD_HOOKS = ("_get_params", "_transform", "_check_inputs")
 
 
 def negated_view(tensor: Tensor) -> Tensor:
@@ -85,3 +90,35 @@ def has_modes() -> bool:
     torch = sys.modules.get("torch")
     core = torch and torch._C
     return bool(core and core._len_torch_function_stack() + core._len_torch_dispatch_stack())
+
+
+def worker_init_fn() -> object:
+    """The `worker_init_fn` of the DataLoader in whose worker this thread runs, or None."""
+    frame: FrameType | None = sys._getframe()
+    while frame and frame.f_code.co_name != "_worker_loop":
+        frame = frame.f_back
+    return frame and frame.f_locals.get("init_fn")
+
+
+def has_module_state(module: object) -> bool:
+    """Whether `nn.Module.__init__` has run on this object."""
+    return "_modules" in vars(module)
+
+
+def set_children(module: Any, children: dict[str, Any]) -> None:
+    """Register submodules, without taking over the attributes of the same names."""
+    module._modules.update(children)
+
+
+def v2_kernel(step: Any) -> Any:
+    """The method by which a v2 step transforms one input with given parameters."""
+    return step.transform if hasattr(step, "transform") else step._transform
+
+
+def place_of_generator(torch: Any) -> tuple[bytes, bool]:
+    """What tells the global generator's states apart, and whether it has only just been seeded.
+
+    A state starts with the seed, a count, a flag, the position and the first words.
+    """
+    start = torch.default_generator.get_state().numpy().tobytes()[:64]
+    return start, start[16:24] == bytes(8)

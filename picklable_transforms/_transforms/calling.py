@@ -35,10 +35,12 @@ class Caller:
             )
 
     def __call__(self, *inputs: object, rng: Rng) -> Any:
-        is_given = type(rng) is not GlobalSource
-        if self._needs_source or (is_given and self._takes_generator):
+        if self.takes_rng(is_given=type(rng) is not GlobalSource):
             return self.step(*inputs, rng=rng)
         return self.step(*inputs)
+
+    def takes_rng(self, is_given: bool) -> bool:
+        return self._takes_generator if is_given else self._needs_source
 
     def has_room_for(self, count: int) -> bool:
         """False if the step's signature refuses so many inputs."""

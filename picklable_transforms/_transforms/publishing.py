@@ -12,17 +12,22 @@ from .._compat.cpython import set_source_lines
 
 def publish(module: str, namespace: Mapping[str, Any]) -> None:
     """Make what `namespace` exports belong to `module`, for pickle, `help` and `inspect`."""
-    exported = [namespace[name] for name in namespace["__all__"]]
+    exported = [namespace[name] for name in namespace["__all__"] if name in namespace]
     classes = [each for each in exported if isinstance(each, type)]
     first_lines = _show_source_under(module, classes)
     for each in exported:
         each.__module__ = module
     for cls, line in first_lines.items():
         cls.__firstlineno__ = line  # type: ignore[attr-defined]
-    members = [getattr(cls, name, None) for cls in classes for name in dir(cls)]
+    members = [member for cls in classes for base in _ours(cls) for member in vars(base).values()]
     for function in filter(inspect.isfunction, {*filter(callable, members), *exported}):
         if not hasattr(function, "__signature__") and _is_shown_by_help(function):
             function.__signature__ = _short_signature(function)  # type: ignore[attr-defined]
+
+
+def _ours(cls: type) -> list[type]:
+    package = __name__.partition(".")[0]
+    return [base for base in cls.__mro__ if base.__module__.partition(".")[0] == package]
 
 
 def _short_signature(function: FunctionType) -> inspect.Signature:

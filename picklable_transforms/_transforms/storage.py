@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .checks import blame
-from .transform import Transform, arguments
+from .transform import Transform, given_arguments
 from .values import NUMERIC_KINDS, Array, describe, is_list, is_numeric_array, is_tensor
 
 CONFIG_VERSION = 1
@@ -51,7 +51,7 @@ def safe_globals() -> list[type[Transform]]:
 
 def catalogue() -> list[type[Transform]]:
     modules = [importlib.import_module(f"{_PACKAGE}.{name}") for name in _CATALOGUES]
-    exported = [getattr(module, name) for module in modules for name in module.__all__]
+    exported = [value for module in modules for value in vars(module).values()]
     classes = [cls for cls in exported if isinstance(cls, type) and issubclass(cls, Transform)]
     return [cls for cls in classes if not inspect.isabstract(cls)]
 
@@ -64,7 +64,8 @@ def _config_name(cls: type) -> str:
 
 def _encode(value: Any, path: str) -> Any:
     if isinstance(value, Transform):
-        encoded = {name: _encode(item, f"{path}.{name}") for name, item in arguments(value).items()}
+        given = given_arguments(value)
+        encoded = {name: _encode(item, f"{path}.{name}") for name, item in given.items()}
         return {"transform": _config_name(type(value)), "arguments": encoded}
     if is_tensor(value):
         return {"tensor": _encode(value.numpy(), path)}

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .._compat.cpython import hide_from_is_dataclass
 from .._workers.lambdas.from_lambda import wrap_function
 from .checks import blame
-from .values import freeze, map_leaves, pack, same, show, unpack
+from .values import Unset, freeze, map_leaves, pack, same, show, unpack
 
 if TYPE_CHECKING:
     from typing_extensions import dataclass_transform
@@ -66,7 +66,7 @@ class Transform:
         )
 
     def __repr__(self) -> str:
-        shown = (f"{name}={show(value)}" for name, value in arguments(self).items())
+        shown = (f"{name}={show(value)}" for name, value in given_arguments(self).items())
         return f"{type(self).__name__}({', '.join(shown)})"
 
     def __eq__(self, other: object) -> bool:
@@ -79,7 +79,7 @@ class Transform:
         return hash(type(self))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: pack(value) for name, value in arguments(self).items()}
+        return {name: pack(value) for name, value in given_arguments(self).items()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Through the constructor, so that stored arguments are checked and new ones get defaults.
@@ -90,6 +90,11 @@ def arguments(transform: Transform) -> dict[str, Any]:
     """The stored values themselves, even where the class hands out copies of them."""
     fields = dataclasses.fields(transform)  # type: ignore[arg-type]
     return {it.name: object.__getattribute__(transform, it.name) for it in fields if it.init}
+
+
+def given_arguments(transform: Transform) -> dict[str, Any]:
+    """The arguments to show and to store."""
+    return {name: it for name, it in arguments(transform).items() if not isinstance(it, Unset)}
 
 
 def _replace_arguments(transform: Transform, change: Callable[[Any], Any]) -> None:

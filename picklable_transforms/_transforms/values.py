@@ -15,6 +15,10 @@ Array: TypeAlias = NDArray[Any]
 NUMERIC_KINDS = "biuf"
 
 
+class Unset:
+    """Marks a default that can be told from the same value given on purpose. It is never stored."""
+
+
 def is_tensor(value: object) -> bool:
     return is_instance(value, "torch", "Tensor")
 
@@ -66,7 +70,7 @@ def map_leaves(function: Callable[[Any], Any], value: Any) -> Any:
 
 def same(left: Any, right: Any) -> bool:
     """`==` for frozen values, by which an array equals a tuple of the same numbers."""
-    if isinstance(left, tuple) and isinstance(right, tuple):
+    if isinstance(left, tuple | list) and isinstance(right, tuple | list):
         return len(left) == len(right) and all(map(same, left, right))
     if isinstance(left, dict) and isinstance(right, dict):
         return left.keys() == right.keys() and all(same(left[key], right[key]) for key in left)
@@ -81,7 +85,7 @@ def show(value: Any) -> str:
         if np.prod(value.shape) > 64:
             return f"<{describe(value)}>"
         value = freeze(value.tolist())
-    if type(value) is tuple:
+    if type(value) in (tuple, list):
         return f"[{', '.join(map(show, value))}]"
     return repr(value)
 

@@ -1,4 +1,8 @@
-"""torchvision's transforms, fused: `t(image, target) -> (image, target)`, or `t(image) -> image`.
+"""Stands in for `torchvision.transforms` and its `v2`, and fuses the steps.
+
+The classes here are our own. Every other public name of torchvision's is its v2 class, which is
+loaded on first use. A step is called as `t(image)`, as `t(image, target)`, or with tv_tensors in
+any structure.
 
 The image is a PIL image, an H x W x C array or a C x H x W tensor, and keeps its kind until
 `ToTensor`. The target is a mapping, a segmentation mask, or a class label, which passes through.
@@ -6,9 +10,14 @@ The keys that follow the image are `boxes`, `labels`, `masks`, `keypoints`, `sem
 and `iscrowd`. Sizes are in pixels, as (height, width), and angles are in degrees.
 """
 
+import importlib
+import sys
+from typing import Any
+
 from .._transforms.publishing import publish
+from . import twins
 from .affine import RandomAffine, RandomRotation
-from .containers import Compose, RandomApply, RandomChoice
+from .containers import Compose, RandomApply, RandomChoice, RandomOrder
 from .crops import CenterCrop, Pad, RandomCrop, RandomZoomOut
 from .flips import RandomHorizontalFlip, RandomVerticalFlip
 from .objects import RandomIoUCrop, SanitizeBoundingBoxes
@@ -32,6 +41,7 @@ __all__ = [
     "RandomCrop",
     "RandomHorizontalFlip",
     "RandomIoUCrop",
+    "RandomOrder",
     "RandomResizedCrop",
     "RandomRotation",
     "RandomVerticalFlip",
@@ -45,3 +55,28 @@ __all__ = [
 ]
 
 publish(__name__, globals())
+
+_BORROWED = [name for name in twins.NAMES if name not in __all__]
+_WITH_FUNCTIONS = ("CutMix", "Lambda", "MixUp", "SanitizeKeyPoints")
+__all__ += [*_BORROWED, "functional"]
+
+# torchvision's modules of these names hold the same classes.
+autoaugment = transforms = v2 = sys.modules[__name__]
+sys.modules.update({f"{__name__}.{name}": v2 for name in ("autoaugment", "transforms", "v2")})
+
+
+def __getattr__(name: str) -> Any:
+    if name == "functional":
+        return importlib.import_module(f"{__name__}.functional")
+    if name not in _BORROWED:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    cls = twins.twin_class(name)
+    if name in _WITH_FUNCTIONS:
+        from .with_functions import CLASSES
+
+        return CLASSES[name]
+    return cls
+
+
+def __dir__() -> list[str]:
+    return [*{*globals(), *__all__}]

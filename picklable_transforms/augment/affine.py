@@ -2,24 +2,26 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from .._transforms.checks import check_flag, check_number
 from .._transforms.imaging.geometry.move import scaling
 from .._transforms.imaging.pixels import Size
-from .._transforms.randomness import Rng, between
 from .._transforms.values import Array
 from .arguments import Fill, Interpolation, Range, as_angles, as_positive_range, as_sequence
-from .step import GeometricStep, Params
+from .builtin import BuiltinMove
+from .draws import Source, between
+from .step import Params
 
 
-class RandomRotation(GeometricStep):
+class RandomRotation(BuiltinMove):
     """Turn the image anticlockwise by a random angle. A box becomes the box around its corners.
 
     Args:
         degrees: The least and the greatest angle in degrees, or a number `x` for (-x, x).
-        interpolation: "nearest", "bilinear" or "bicubic", or torchvision's `InterpolationMode`.
+        interpolation: An `InterpolationMode`, or its name, such as "nearest" or "bicubic".
         expand: Whether the result grows to hold the whole image. `center` then has no effect.
         center: The (x, y) to turn about, in pixels. By default, the middle.
         fill: The colour outside the image: a number or one per channel, in the image's own units.
@@ -31,14 +33,16 @@ class RandomRotation(GeometricStep):
     center: Sequence[float] | None = None
     fill: Fill = 0
 
+    _fits_any_size = True
+
     def validate(self) -> None:
         super().validate()
-        as_angles("degrees", self.degrees)
+        vars(self)["degrees"] = as_angles("degrees", self.degrees)
         check_flag("expand", self.expand)
         _check_pair("center", self.center)
 
-    def make_params(self, height: int, width: int, rng: Rng) -> Params:
-        return {"angle": between(rng, *as_angles("degrees", self.degrees))}
+    def make_params(self, height: int, width: int, rng: Source) -> Params:
+        return {"angle": between(rng, *vars(self)["degrees"])}
 
     def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
         turn = _clockwise(-params["angle"])
@@ -51,7 +55,7 @@ class RandomRotation(GeometricStep):
         return shift @ _about(None, height, width, turn), (rows, columns)
 
 
-class RandomAffine(GeometricStep):
+class RandomAffine(BuiltinMove):
     """Shear, turn clockwise, scale and shift. A box becomes the box around its corners.
 
     Args:
@@ -59,7 +63,7 @@ class RandomAffine(GeometricStep):
         translate: The greatest shift either way, as shares of the (width, height), from 0 to 1.
         scale: The least and the greatest factor; above 0.
         shear: Angles along x, given as `degrees` are, or four numbers for x and then y.
-        interpolation: "nearest", "bilinear" or "bicubic", or torchvision's `InterpolationMode`.
+        interpolation: An `InterpolationMode`, or its name, such as "nearest" or "bicubic".
         fill: The colour outside the image: a number or one per channel, in the image's own units.
         center: The (x, y), in pixels, that stays in place until the shift. By default, the middle.
     """
@@ -74,28 +78,23 @@ class RandomAffine(GeometricStep):
 
     def validate(self) -> None:
         super().validate()
-        as_angles("degrees", self.degrees)
+        vars(self)["degrees"] = as_angles("degrees", self.degrees)
         _check_pair("translate", self.translate, 0, 1)
         if self.scale is not None:
             as_positive_range("scale", self.scale)
-        self._shear_ranges()
+        if self.shear is not None:
+            vars(self)["shear"] = _as_shear(self.shear)
         _check_pair("center", self.center)
 
-    def _shear_ranges(self) -> list[tuple[float, float]]:
-        if self.shear is None or not hasattr(self.shear, "__len__"):
-            return [as_angles("shear", self.shear or 0), (0, 0)]
-        angles = as_sequence("shear", self.shear, (2, 4))
-        return [as_angles("shear", angles[:2]), as_angles("shear", angles[2:] or 0)]
-
-    def make_params(self, height: int, width: int, rng: Rng) -> Params:
-        across, down = (0, 0) if self.translate is None else self.translate
-        reaches = across * width, down * height
-        return {
-            "angle": between(rng, *as_angles("degrees", self.degrees)),
-            "translate": tuple(round(between(rng, -reach, reach)) for reach in reaches),
-            "scale": 1.0 if self.scale is None else between(rng, *self.scale),
-            "shear": tuple(between(rng, *angles) for angles in self._shear_ranges()),
-        }
+    def make_params(self, height: int, width: int, rng: Source) -> Params:
+        angle, shift = between(rng, *vars(self)["degrees"]), [0, 0]
+        if self.translate is not None:
+            reaches = self.translate[0] * width, self.translate[1] * height
+            shift = [round(between(rng, -reach, reach)) for reach in reaches]
+        scale = 1.0 if self.scale is None else between(rng, *self.scale)
+        limits: Any = self.shear or ()
+        x, y = (between(rng, *pair) if pair else 0.0 for pair in (limits[:2], limits[2:]))
+        return {"angle": angle, "translate": tuple(shift), "scale": scale, "shear": (x, y)}
 
     def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
         x, y = (-math.tan(math.radians(angle)) for angle in params["shear"])
@@ -104,6 +103,13 @@ class RandomAffine(GeometricStep):
         matrix = _about(self.center, height, width, linear)
         matrix[:2, 2] += params["translate"]
         return matrix, (height, width)
+
+
+def _as_shear(shear: float | Sequence[float]) -> tuple[float, ...]:
+    if not hasattr(shear, "__len__"):
+        return as_angles("shear", shear)
+    angles = as_sequence("shear", shear, (2, 4))
+    return as_angles("shear", angles[:2]) + (as_angles("shear", angles[2:]) if angles[2:] else ())
 
 
 def _check_pair(

@@ -3,32 +3,30 @@
 import math
 from collections.abc import Mapping, Sequence
 from enum import Enum
-from typing import Any, Literal, TypeAlias
-
-import numpy as np
+from typing import Any, Literal, TypeAlias, get_args
 
 from .._transforms.checks import check_choice, check_integer, check_number
-from .._transforms.imaging.color.channel_values import check_channel_values, for_channels
-from .._transforms.imaging.geometry.move import INTERPOLATIONS
-from .._transforms.imaging.pixels import Color, Size, fits
+from .._transforms.imaging.color.channel_values import check_channel_values
+from .._transforms.imaging.pixels import Size
 
-Fill: TypeAlias = float | Sequence[float] | None
-# `Enum` stands for torchvision's InterpolationMode and PIL's Resampling. 0, 2 and 3 are PIL's
-# NEAREST, BILINEAR and BICUBIC.
-Interpolation: TypeAlias = (
-    Literal["nearest", "nearest-exact", "bilinear", "bicubic", 0, 2, 3] | Enum
-)
+# A dict has a fill for each type of input, as in v2.
+Fill: TypeAlias = float | Sequence[float] | dict[Any, Any] | None
+# A name such as "bilinear", torchvision's InterpolationMode, or one of PIL's filters.
+Interpolation: TypeAlias = str | int | Enum
+PaddingMode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric"]
 Range: TypeAlias = Sequence[float]
 
-# Our "nearest" is torchvision's "nearest-exact", which does not shift the image by half a pixel.
-_INTERPOLATION_ALIASES = {0: "nearest", 2: "bilinear", 3: "bicubic", "nearest-exact": "nearest"}
+_PILS_FILTERS = dict(enumerate(["nearest", "lanczos", "bilinear", "bicubic", "box", "hamming"]))
+_INTERPOLATIONS = (*_PILS_FILTERS.values(), "nearest-exact")
 
 
 def as_interpolation(value: Any) -> str:
     value = getattr(value, "value", value)  # An enum of torchvision or PIL.
-    if isinstance(value, str | int):
-        value = _INTERPOLATION_ALIASES.get(value, value)
-    check_choice("interpolation", value, INTERPOLATIONS)
+    if isinstance(value, int):
+        if value not in _PILS_FILTERS:
+            raise ValueError(f"expected an interpolation, got {value}; a size is (height, width)")
+        return _PILS_FILTERS[value]
+    check_choice("interpolation", value, _INTERPOLATIONS)
     return value
 
 
@@ -55,9 +53,14 @@ def as_size(size: int | Sequence[int], name: str = "size") -> Size:
     return sides[0], sides[-1]
 
 
-def as_padding(padding: int | Sequence[int], low: float = -math.inf) -> list[int]:
+def as_crop_size(size: Any) -> Size:
+    """As in torchvision, a single number may be a float, such as 224 / 0.875."""
+    return as_size(int(size) if isinstance(size, float) and math.isfinite(size) else size)
+
+
+def as_padding(padding: int | Sequence[int]) -> list[int]:
     """The margins at the left, top, right and bottom, from one, two or four numbers."""
-    sides = as_integers("padding", padding, (1, 2, 4), low)
+    sides = as_integers("padding", padding, (1, 2, 4), -math.inf)
     return sides * (4 // len(sides))
 
 
@@ -86,27 +89,10 @@ def as_angles(name: str, value: Any) -> tuple[float, float]:
 
 
 def check_fill(fill: Fill) -> None:
-    if isinstance(fill, Mapping):
-        raise TypeError(
-            "a dict is not supported as fill: give the image's colour, and Compose(mask_fill=...) "
-            "for a semantic mask"
-        )
-    if fill is not None:
-        check_channel_values("fill", fill)
-
-
-def as_color(fill: Fill, channels: int, dtype: np.dtype[Any]) -> Color:
-    """`fill` as one value of `dtype` for each channel."""
-    color = for_channels("fill", 0 if fill is None else fill, channels)
-    if not any(color):
-        return color
-    if not fits(color, dtype):
-        raise ValueError(f"expected a fill that fits in the image's {dtype}, got {fill!r}")
-    if dtype.kind != "f" and 0 < max(color) < 1:
-        raise ValueError(f"expected a fill in the units of the image's {dtype}, got {fill!r}")
-    return color if dtype.kind == "f" else [*map(round, color)]
+    for color in fill.values() if isinstance(fill, Mapping) else [fill]:
+        if color is not None:
+            check_channel_values("fill", color)
 
 
 def check_padding_mode(mode: object) -> None:
-    if mode != "constant":
-        raise ValueError(f"padding_mode={mode!r} is not supported: only 'constant' is")
+    check_choice("padding_mode", mode, get_args(PaddingMode))

@@ -1,92 +1,158 @@
 """Steps that run other steps."""
 
-from bisect import bisect
-from collections.abc import Iterable, Sequence
-from functools import cached_property, reduce
-from itertools import accumulate
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from functools import cached_property, partial, reduce
+from typing import Any
 
-from .._transforms.calling import keeps_call_of
+from .._compat import is_instance
+from .._transforms.calling import Caller, check_step, keeps_call_of
 from .._transforms.checks import blame, check_choice, check_flag, check_number
-from .._transforms.pipeline import Pipeline
-from .._transforms.randomness import Rng
+from .._transforms.randomness import GlobalSource, Rng
 from .._transforms.values import describe
+from .._workers.lambdas.from_lambda import wrap_function
 from .arguments import as_sequence
-from .boxes import BOX_FORMATS, BoxFormat
+from .borrowed import albumentations_steps, torchvision_steps
+from .builtin import Builtin
+from .draws import Source, as_generator, permutation, torch_following, weighted_index
+from .parts.boxes import BOX_FORMATS, BoxFormat
+from .parts.settings import DEFAULT_FILL, DEFAULT_FORMAT, DEFAULTS, KINDS, Kind, Settings
 from .sample import Sample
-from .settings import Settings
-from .step import Step
-from .torchvision_steps import call_v2_step, is_v2_step
+from .step import GeometricStep, Step
+
+_MOST_CALLERS = 256
 
 
-class _Container(Pipeline, Step):
+class _Container(Builtin):
+    """`transforms` is a list that the user may edit, so nothing that depends on it is cached."""
+
+    transforms: Sequence[Callable[..., Any]]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if isinstance(self.transforms, tuple):
+            vars(self)["transforms"] = list(self.transforms)
+
     def validate(self) -> None:
         super().validate()
+        if not isinstance(self.transforms, tuple) and not _is_list_of_modules(self.transforms):
+            raise TypeError(f"expected a list of transforms, got {describe(self.transforms)}")
+        for index, step in enumerate(self.transforms):
+            check_step(f"step {index}", step)
         _ = self._settings  # Nested containers that disagree fail now, and not at the first call.
 
-    @cached_property
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        if isinstance(self.transforms, list):
+            state["transforms"] = tuple(map(wrap_function, self.transforms))
+        return state
+
+    @property
     def _settings(self) -> Settings:
-        inner = [step._settings for step in self._fusable if step]
+        nested = map(self._as_ours, filter(_has_steps, self.transforms))
+        inner = [step._settings for step in nested if step]
         return reduce(Settings.around, inner, self._own_settings(inner))
 
     def _own_settings(self, inner: list[Settings]) -> Settings:
         """The first `inner` settings with a format or fill of their own, or else the defaults.
 
-        RandomApply and RandomChoice have no such arguments, so they adopt a nested Compose's.
+        Only Compose has such arguments, so the other containers adopt a nested Compose's.
         """
-        non_default = (each for each in inner if each._replace(per_object=()) != Settings())
-        return next(non_default, Settings())
+        non_default = (it for it in inner if it._replace(per_object=(), declared={}) != DEFAULTS)
+        return next(non_default, DEFAULTS)
 
-    @cached_property
-    def _fusable(self) -> list[Step | None]:
-        """Each step, or None in place of one that must be called as a plain callable."""
-        return [step if keeps_call_of(step, Step) else None for step in self.transforms]
+    def _as_ours(self, step: Any) -> Step | None:
+        """`step`, if it joins fusion. A container of torch's is run as ours of the same name."""
+        if keeps_call_of(step, Step):
+            return step
+        if name := torchvision_steps.container_name(step):
+            container = object.__new__(_BY_NAME[name])
+            steps = getattr(step, "transforms", step)
+            vars(container).update(transforms=[*steps], p=getattr(step, "p", None))
+            vars(container)["_callers"] = self._callers
+            return container
+        return None
 
-    def _run(self, indices: Iterable[int], sample: Sample, rng: Rng) -> None:
+    def _run(self, indices: Iterable[int], sample: Sample, source: Source) -> None:
         for index in indices:
+            step = self.transforms[index]
             try:
-                if step := self._fusable[index]:
-                    step._apply(sample, rng)
+                if ours := self._as_ours(step):
+                    ours._edit(sample, source)
                 else:
-                    self._call(index, sample, rng)
+                    self._run_foreign(step, sample, source)
+                    sample.history.draws.append((_name_of(index, step), None))
                 if not sample.fuses:
                     sample.flush()
             except Exception as error:
-                blame(error, self._step_name(index))
+                blame(error, _name_of(index, step))
                 raise
 
-    def _call(self, index: int, sample: Sample, rng: Rng) -> None:
-        values = sample.hand_over()
-        if is_v2_step(step := self.transforms[index]):
-            result = call_v2_step(step, *values)
+    def _run_foreign(self, step: Callable[..., Any], sample: Sample, source: Source) -> None:
+        if albumentations_steps.is_step(step):
+            albumentations_steps.run(step, sample, source)
+        elif torchvision_steps.is_step(step):
+            torchvision_steps.run(step, sample, source)
         else:
-            result = self._callers[index](*values, rng=rng)
-        if len(values) == 2 and not (isinstance(result, tuple | list) and len(result) == 2):
-            raise TypeError(f"expected it to return (image, target), got {describe(result)}")
-        sample.take_back((result,) if len(values) == 1 else tuple(result))
-        sample.history.draws.append((self._step_name(index), None))
+            is_given = isinstance(source, Rng) and type(source) is not GlobalSource
+            is_module = is_instance(step, "torch.nn", "Module")
+            if self._caller_of(step).takes_rng(is_given):
+                step = partial(step, rng=as_generator(source))
+            with torch_following(source) if is_module else nullcontext():
+                sample.pass_to(step)
+
+    @cached_property
+    def _callers(self) -> dict[int, Caller]:
+        return {}
+
+    def _caller_of(self, step: Callable[..., Any]) -> Caller:
+        """Reading a signature is slow. A Caller keeps its step alive, and so its id in use."""
+        if (caller := self._callers.get(id(step))) is None:
+            check_step("it", step)
+            if len(self._callers) > _MOST_CALLERS:
+                self._callers.clear()
+            caller = self._callers[id(step)] = Caller(step)
+        return caller
+
+
+def _is_list_of_modules(value: object) -> bool:
+    return any(is_instance(value, "torch.nn", name) for name in ("ModuleList", "Sequential"))
+
+
+def _has_steps(step: object) -> bool:
+    return "transforms" in getattr(step, "__dict__", ()) or type(step).__name__ == "Sequential"
+
+
+def _name_of(index: int, step: object) -> str:
+    return f"step {index} ({getattr(step, '__name__', type(step).__name__)})"
 
 
 class Compose(_Container):
     """Run steps in order. Neighbouring catalogue steps resample the image once.
 
     Args:
-        transforms: The steps. Any other callable, lambdas included, is called as the pipeline
-            was, with `(image, target)` or `(image)`, and gets boxes as corners in pixels.
+        transforms: The steps, which may be torchvision's or albumentations'. Any other callable is
+            called as the pipeline was, and gets plain boxes as corners in pixels.
         box_format: The format of the input's boxes: "xyxy" (VOC), "xywh" (COCO), "cxcywh", or
             "yolo", which is cxcywh in fractions of the image. torchvision's `BoundingBoxes` carry
             their own format, which is used instead.
-        output_format: The format of the result's boxes, with the same choices.
+        output_format: The format of the result's boxes, with the same choices. By default,
+            `BoundingBoxes` keep theirs.
         per_object: Further keys of the target that have one entry for each object. When an object
             is removed, so is its entry.
         fuse: If False, the image is computed after every step.
-        mask_fill: What a semantic mask gets outside the image, such as the class to ignore.
+        mask_fill: What a semantic mask gets outside the image, such as the class to ignore. By
+            default 0, or for a tv_tensor or a PIL image the `fill` of each step, as in v2.
+        additional_targets: The kind of each further key that follows the image: "image",
+            "semantic_mask", "masks", "boxes" or "keypoints". None lets a key pass through.
     """
 
     box_format: BoxFormat = "xyxy"
-    output_format: BoxFormat = "xyxy"
+    output_format: BoxFormat = DEFAULT_FORMAT
     per_object: Sequence[str] = ()
     fuse: bool = True
-    mask_fill: float = 0
+    mask_fill: float = DEFAULT_FILL
+    additional_targets: Mapping[Any, Kind | None] | None = None
 
     def validate(self) -> None:
         check_choice("box_format", self.box_format, BOX_FORMATS)
@@ -96,15 +162,26 @@ class Compose(_Container):
             raise TypeError(f"expected per_object to be a list of keys, got {keys!r}")
         check_flag("fuse", self.fuse)
         check_number("mask_fill", self.mask_fill)
+        if not isinstance(self.additional_targets, Mapping | None):
+            raise TypeError(
+                f"expected additional_targets to be a dict, got {self.additional_targets!r}"
+            )
+        for key, kind in (self.additional_targets or {}).items():
+            check_choice(f"the kind of {key!r}", kind, (*KINDS, None))
         super().validate()
 
     def _own_settings(self, inner: list[Settings]) -> Settings:
-        return Settings(self.box_format, self.output_format, self.per_object, self.mask_fill)
+        return self._given_settings
 
-    def _apply(self, sample: Sample, rng: Rng) -> None:
+    @cached_property
+    def _given_settings(self) -> Settings:
+        formats, declared = (self.box_format, self.output_format), self.additional_targets or {}
+        return Settings(*formats, self.per_object, self.mask_fill, declared)
+
+    def _edit(self, sample: Sample, source: Source) -> None:
         outer_fuses = sample.fuses
         sample.fuses = outer_fuses and self.fuse
-        self._run(range(len(self.transforms)), sample, rng)
+        self._run(range(len(self.transforms)), sample, source)
         sample.fuses = outer_fuses
 
 
@@ -122,11 +199,11 @@ class RandomApply(_Container):
         super().validate()
         check_number("p", self.p, 0, 1)
 
-    def _apply(self, sample: Sample, rng: Rng) -> None:
-        if all(self._fusable):
-            sample.open()  # So that a bad input fails even when the steps are skipped.
-        if self._record(sample, {"applied": rng.random() < self.p})["applied"]:
-            self._run(range(len(self.transforms)), sample, rng)
+    def _edit(self, sample: Sample, source: Source) -> None:
+        if self.transforms and isinstance(self.transforms[0], GeometricStep):
+            sample.scene.read_pictures()  # So that a bad input fails even when it is skipped.
+        if self._record(sample, {"applied": source.random() < self.p})["applied"]:
+            self._run(range(len(self.transforms)), sample, source)
 
 
 class RandomChoice(_Container):
@@ -150,8 +227,25 @@ class RandomChoice(_Container):
         count = len(self.transforms)
         return [1] * count if self.p is None else as_sequence("p", self.p, (count,))
 
-    def _apply(self, sample: Sample, rng: Rng) -> None:
-        ends = list(accumulate(map(float, self._weights())))
-        index = bisect(ends, rng.random() * ends[-1])
+    def _edit(self, sample: Sample, source: Source) -> None:
+        index = weighted_index(source, [*map(float, self._weights())])
         self._record(sample, {"index": index})
-        self._run([index], sample, rng)
+        self._run([index], sample, source)
+
+
+class RandomOrder(_Container):
+    """Run all of the steps, in a random order.
+
+    Args:
+        transforms: The steps, as in `Compose`.
+    """
+
+    def _edit(self, sample: Sample, source: Source) -> None:
+        order = permutation(source, len(self.transforms))
+        self._record(sample, {"order": tuple(order)})
+        self._run(order, sample, source)
+
+
+_BY_NAME: dict[str, type[_Container]] = {
+    cls.__name__: cls for cls in (Compose, RandomApply, RandomChoice, RandomOrder)
+}

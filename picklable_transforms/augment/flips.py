@@ -3,20 +3,27 @@
 from collections.abc import Sequence
 
 from .._transforms.checks import check_number
-from .._transforms.imaging.geometry.move import scaling
+from .._transforms.imaging.geometry.move import Move, scaling
 from .._transforms.imaging.pixels import Size
-from .._transforms.randomness import Rng
 from .._transforms.values import Array
 from .arguments import as_integers, as_sequence
+from .builtin import BuiltinMove
+from .draws import Source
+from .parts.keypoints import Keypoints
+from .parts.kinds import is_tv_tensor
+from .parts.part import Part
 from .sample import Sample
-from .step import GeometricStep, Params
+from .step import Params
 
 
-class _Flip(GeometricStep):
+class _Flip(BuiltinMove):
     p: float = 0.5
     keypoint_pairs: Sequence[Sequence[int]] = ()
 
+    _fits_any_size = True
+
     def validate(self) -> None:
+        super().validate()
         check_number("p", self.p, 0, 1)
         if not hasattr(self.keypoint_pairs, "__len__"):
             raise TypeError(f"expected keypoint_pairs to be a list, got {self.keypoint_pairs!r}")
@@ -25,14 +32,30 @@ class _Flip(GeometricStep):
         if len(set(indices)) < len(indices):
             raise ValueError(f"expected each keypoint once in keypoint_pairs, got {pairs}")
 
-    def make_params(self, height: int, width: int, rng: Rng) -> Params:
+    def make_params(self, height: int, width: int, rng: Source) -> Params:
         return {"flipped": rng.random() < self.p}
 
     def _move(self, sample: Sample, params: Params) -> None:
-        sample.instances.check_pairs(self.keypoint_pairs)
+        scene = sample.scene
+        keypoints = scene.keypoints_for(self.keypoint_pairs) if scene.annotations else []
+        if not params["flipped"] and not self._overridden:
+            scene.check_before_moving()
+            self._record(sample, params)
+            return
         super()._move(sample, params)
         if params["flipped"]:
-            sample.swap_keypoints(self.keypoint_pairs)
+            sample.history.keypoint_swaps.append(self.keypoint_pairs)
+            for part in keypoints:
+                part.swap(self.keypoint_pairs)
+
+    def _move_served(self, part: Part, move: Move) -> None:
+        super()._move_served(part, move)
+        if isinstance(part, Keypoints) and is_tv_tensor(part.given):
+            # In v2 they are indices of pixels, so x goes to width - 1 - x.
+            part.points[..., move.matrix.diagonal()[:2] < 0] -= 1
+
+    def _kernels_params(self, size: Size, params: Params) -> Params | None:
+        return {} if params["flipped"] else None
 
 
 class RandomHorizontalFlip(_Flip):

@@ -3,24 +3,28 @@
 import warnings
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from .._transforms.checks import check_flag, check_number
 from .._transforms.imaging.color import adjust
 from .._transforms.imaging.color.channel_values import check_channel_values, check_std, for_channels
-from .._transforms.imaging.pixels import Color
-from .._transforms.randomness import Rng, between
-from .._transforms.values import Array
+from .._transforms.imaging.fused_image import FusedImage
+from .._transforms.imaging.pixels import Color, Recolor
+from .._transforms.values import Array, is_tensor
 from .arguments import Range, as_range
+from .builtin import Builtin
+from .draws import Source, between, permutation
+from .parts.picture import Picture
 from .sample import Sample
-from .step import Step
 
 Jitter: TypeAlias = float | Range | None
 
+_JITTERS = ("brightness", "contrast", "saturation", "hue")
 
-class ColorJitter(Step):
+
+class ColorJitter(Builtin):
     """Change brightness, contrast, saturation and hue by random amounts, in a random order.
 
     Values stay between 0 and white, which is 1 for floats. The channels must be in RGB order. With
@@ -39,82 +43,104 @@ class ColorJitter(Step):
     hue: Jitter = None
 
     def validate(self) -> None:
-        _ = self._ranges
-
-    @cached_property
-    def _ranges(self) -> list[tuple[str, tuple[float, float]]]:
-        ranges = []
-        for name in ("brightness", "contrast", "saturation", "hue"):
+        super().validate()
+        for name in _JITTERS:
             value = getattr(self, name)
             neutral, low, high = (0, -0.5, 0.5) if name == "hue" else (1, 0, np.inf)
             if not hasattr(value, "__len__"):
                 check_number(name, value := value or 0, 0, high)
                 value = max(neutral - value, low), neutral + value
-            if (bounds := as_range(name, value, low, high)) != (neutral, neutral):
-                ranges.append((name, bounds))
-        return ranges
+            bounds = as_range(name, value, low, high)
+            vars(self)[name] = None if bounds == (neutral, neutral) else bounds
 
-    def _apply(self, sample: Sample, rng: Rng) -> None:
-        image, ranges = sample.image, self._ranges
-        if image.channels > 4 and any(name in ("saturation", "hue") for name, _ in ranges):
-            raise ValueError(
-                f"expected grey or RGB for saturation and hue, got {image.channels} channels"
-            )
-        shuffled = [ranges[index] for index in rng.permutation(len(ranges))]
-        amounts = self._record(sample, {name: between(rng, *bounds) for name, bounds in shuffled})
-        if amounts and image.dtype.kind == "f":
-            sample.recolor(_warn_if_beyond_white)
-        for name, amount in amounts.items():
-            _adjust(sample, name, amount)
+    def _edit(self, sample: Sample, source: Source) -> None:
+        order, ranges = permutation(source, len(_JITTERS)), vars(self)
+        drawn = {name: between(source, *ranges[name]) for name in _JITTERS if ranges[name]}
+        shuffled = [_JITTERS[index] for index in order]
+        amounts = self._record(sample, {name: drawn[name] for name in shuffled if name in drawn})
+        for picture in sample.scene.pictures:
+            if picture.mode == "P" and amounts:
+                picture.convert_to_colors()
+            if picture.is_served:
+                _jitter(picture.fused, amounts)
+            else:
+                factors = {f"{name}_factor": drawn.get(name) for name in _JITTERS}
+                self._through_kernel(picture, {"fn_idx": order, **factors})
 
 
-def _adjust(sample: Sample, name: str, amount: float) -> None:
-    image = sample.image
+def _jitter(image: FusedImage, amounts: dict[str, float]) -> None:
+    if image.channels > 4 and ("saturation" in amounts or "hue" in amounts):
+        raise ValueError(
+            f"expected grey or RGB for saturation and hue, got {image.channels} channels"
+        )
+    if amounts and image.dtype.kind in "fi":
+        image.recolor(_warn_if_out_of_range)
     has_alpha = image.channels in (2, 4)
-    function = partial(getattr(adjust, name), amount)
-    if name == "contrast":
-        mean = image.lazy.mean_color()[: image.channels - has_alpha]
-        function = partial(function, adjust.mean_grey(mean, image.dtype))
-    if image.channels >= 3 or name in ("brightness", "contrast"):
-        sample.recolor(partial(adjust.sparing_alpha, function) if has_alpha else function)
+    for name, amount in amounts.items():
+        function = partial(getattr(adjust, name), amount)
+        if name == "contrast":
+            mean = image.lazy.mean_color()[: image.channels - has_alpha]
+            function = partial(function, adjust.mean_grey(mean, image.dtype))
+        if image.channels >= 3 or name in ("brightness", "contrast"):
+            image.recolor(partial(adjust.sparing_alpha, function) if has_alpha else function)
 
 
-def _warn_if_beyond_white(pixels: Array) -> Array:
-    if pixels.max() > 2:  # Bicubic interpolation overshoots a little.
+def _warn_if_out_of_range(pixels: Array) -> Array:
+    # Bicubic interpolation overshoots a little.
+    if pixels.dtype.kind == "f" and pixels.max() > 2:
         warnings.warn(
             "ColorJitter clips floats to 1, and got far larger ones: put it before Normalize, and "
             "divide an image of 0 to 255 by 255",
             stacklevel=1,
         )
+    elif pixels.min() < -0.3:
+        warnings.warn(
+            "ColorJitter clips negative values to 0, and got some: put it before Normalize, and "
+            "shift signed data so that it starts at 0",
+            stacklevel=1,
+        )
     return pixels
 
 
-class ToTensor(Step):
-    """Make the image a float32 C x H x W tensor, and the target what torchvision's models take.
+class ToTensor(Builtin):
+    """Make the image a C x H x W tensor, and the target what torchvision's models take.
 
-    Bytes are divided by 255, and other dtypes keep their values. Boxes, keypoints and areas become
-    float32; labels, `iscrowd` and a semantic mask int64; boolean masks uint8.
+    Bytes become float32 from 0 to 1. As in torchvision, any other dtype stays as it is. Boxes,
+    keypoints and areas become float32; labels, `iscrowd` and a semantic mask int64; boolean masks
+    uint8.
     """
 
-    def _apply(self, sample: Sample, rng: Rng) -> None:
-        image = sample.image
-        is_bytes = image.dtype == np.uint8
-        image.to_float()
-        if is_bytes:
-            sample.recolor(_from_bytes, per_channel=True)
-        sample.as_tensors = True
+    def _edit(self, sample: Sample, source: Source) -> None:
+        import torch
+
+        scene = sample.scene
+        scene.as_tensors = True
+        is_usual = torch.get_default_dtype() is torch.float32
+        for picture in scene.pictures:
+            if picture.is_served and (is_usual or is_tensor(picture.given)):
+                if picture.fused.dtype == np.uint8:
+                    picture.fused.to_float()
+                    picture.fused.recolor(_from_bytes, per_channel=True)
+                picture.make_tensor()
+            elif not is_tensor(picture.given):
+                picture.start_from(self._twin(picture.write()))
+            elif picture.given.dtype is torch.uint8:
+                picture.start_from((picture.given / 255).as_subclass(type(picture.given)))
 
 
 def _from_bytes(pixels: Array) -> Array:
     return pixels / np.float32(255)
 
 
-class Normalize(Step):
+class Normalize(Builtin):
     """Give `(image - mean) / std`, for an image of floats.
+
+    It also takes the integers that `ToTensor` leaves, such as 16 bits. If no `mean` or `std` is
+    above 1, it first scales those to the range 0 to 1, as `ToDtype(scale=True)` does.
 
     Args:
         mean, std: A number, or one for each channel, in the image's units: 0 to 1 after `ToTensor`.
-        inplace: Has no effect. The input is never changed, and no copy is made for this step.
+        inplace: Whether a tensor that comes straight to this step is overwritten.
     """
 
     mean: float | Sequence[float]
@@ -122,24 +148,60 @@ class Normalize(Step):
     inplace: bool = False
 
     def validate(self) -> None:
+        super().validate()
         check_channel_values("mean", self.mean)
         check_std(self.std)
         check_flag("inplace", self.inplace)
 
-    def _apply(self, sample: Sample, rng: Rng) -> None:
-        image = sample.image
+    def _twins_arguments(self) -> dict[str, Any]:
+        mean, std = (np.ravel(values).tolist() for values in (self.mean, self.std))
+        return {"mean": mean, "std": std, "inplace": self.inplace}
+
+    def _edit(self, sample: Sample, source: Source) -> None:
+        for picture in sample.scene.pictures:
+            if self.inplace and is_tensor(picture.given) and picture.is_untouched:
+                picture.start_from(picture.given)
+            elif picture.is_served and not self._spreads_grey(picture):
+                self._queue(picture)
+                continue
+            picture.from_v2(self._twin(picture.to_v2()))
+
+    def _spreads_grey(self, picture: Picture) -> bool:
+        """Whether to give one channel as many as `mean` has, which v2 does for a tensor."""
+        if picture.fused.channels > 1 or np.size(self.mean) == 1:
+            return False
+        if getattr(picture.given, "mode", None) == "P":
+            raise ValueError('got the indices of a palette image; call image.convert("RGB") first')
+        return picture.as_tensor or is_tensor(picture.given)
+
+    def _queue(self, picture: Picture) -> None:
+        image = picture.fused
+        values = self._per_channel(image.channels)  # Checked now, so the error names this step.
         if image.dtype.kind != "f":
-            raise TypeError(f"expected an image of floats, got {image.dtype}; put ToTensor first")
-        self._per_channel(image.channels)  # Check the counts now, so the error names this step.
-        sample.recolor(self._normalize, per_channel=True)
+            if not picture.as_tensor:
+                raise TypeError(
+                    f"expected an image of floats, got {image.dtype}; put ToTensor first"
+                )
+            white = np.float32(adjust.white(image.dtype))
+            image.to_float()
+            if np.abs(values).max() <= 1:
+                image.recolor(lambda pixels: pixels / white, per_channel=True)
+        image.recolor(self._normalize, per_channel=True)
 
     def _per_channel(self, channels: int) -> list[Color]:
         return [for_channels("mean", self.mean, channels), for_channels("std", self.std, channels)]
 
-    def _normalize(self, pixels: Array) -> Array:
-        # NumPy is far faster along a whole row than along the channels of one pixel.
-        values = np.array(self._per_channel(pixels.shape[2]), pixels.dtype)
-        means, stds = values[:, None].repeat(pixels.shape[1], axis=1)
-        result = pixels - means
-        result /= stds
-        return result
+    @cached_property
+    def _normalize(self) -> Recolor:
+        """The engine caches a table for each function, so new arguments need a new one."""
+        return partial(_normalized, self.mean, self.std)
+
+
+def _normalized(mean: object, std: object, pixels: Array) -> Array:
+    # NumPy is far faster along a whole row than along the channels of one pixel.
+    _, width, channels = pixels.shape
+    values = [for_channels("mean", mean, channels), for_channels("std", std, channels)]
+    means, stds = np.array(values, pixels.dtype)[:, None].repeat(width, axis=1)
+    result = pixels - means
+    result /= stds
+    return result

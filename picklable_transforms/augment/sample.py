@@ -1,126 +1,96 @@
-"""An image and its target on their way through the steps."""
+"""The inputs of one call on their way through the steps."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from .._transforms.calling import private_copy
-from .._transforms.imaging.fused_image import FusedImage
-from .._transforms.imaging.geometry.move import Move
-from .._transforms.imaging.pixels import Recolor, Size
+from .._transforms.values import Unset, describe
 from .history import History
-from .instances import Instances
-from .kinds import is_image, read_image, write_image, write_palette_image
-from .settings import Settings
-from .target import Target, is_target
-
-
-class Opened(NamedTuple):
-    image: FusedImage
-    target: Target
+from .parts.instances import Instances
+from .parts.kinds import is_image, is_tv_tensor
+from .parts.scene import Scene
+from .parts.settings import STANDARD_KEYS, Settings
 
 
 class Sample:
-    """The state of one call of a pipeline.
+    """`values` holds the inputs as the caller or the last plain callable gave them.
 
-    `values` holds the image and any target, as the caller or the last plain callable gave them.
-    Catalogue steps `open` the values, and queue their work. For a plain callable, `hand_over`
-    writes them out again, and `take_back` receives its result. Until a catalogue step needs them,
-    the values may be anything: a path, say, or a target that only a callable can read.
+    Catalogue steps take them apart into a `scene`, and queue their work there. For a plain
+    callable they are written out again. Until a catalogue step needs them, the values may be
+    anything: a path, say, or a target that only a callable can read.
     """
 
     def __init__(self, values: tuple[Any, ...], settings: Settings) -> None:
         self.values, self._settings = values, settings
-        self.fuses, self.as_tensors = True, False
-        self.has_new_colors = False  # If so, a palette image cannot keep its palette.
-        self._opened: Opened | None = None
+        self.fuses = True
+        self.history = History()
+        self._scene: Scene | None = None
         self._handed_instances: Instances | None = None  # The objects that the last callable got.
         self._holds_callers_values = True
-        self.history = History()
-        self.open_if_possible()
-
-    def open_if_possible(self) -> None:
-        if is_image(self.values[0]) and all(map(is_target, self.values[1:])):
-            self.open()
-
-    def open(self) -> Opened:
-        if self._opened is None:
-            image = FusedImage(read_image(self.values[0]))
-            target = Target(self.values[1] if self.values[1:] else None, image.size, self._settings)
-            if self._handed_instances is not None:
-                target.instances.inherit_visibility(self._handed_instances)
-            self._opened = Opened(image, target)
-            self.history.add_size(image.size)
-        return self._opened
+        if self._has_plain_annotations():
+            self._open()
 
     @property
-    def image(self) -> FusedImage:
-        return self.open().image
+    def scene(self) -> Scene:
+        scene = self._scene or self._open()
+        scene.check_before_editing()
+        return scene
 
     @property
-    def target(self) -> Target:
-        return self.open().target
+    def has_parts(self) -> bool:
+        """False for a single input that is neither an image nor a structure, such as a path."""
+        first, *more = self.values
+        return bool(more) or is_image(first) or isinstance(first, Mapping | list | tuple)
 
-    @property
-    def instances(self) -> Instances:
-        return self.target.instances
+    def _open(self) -> Scene:
+        self._scene = scene = Scene(self.values, self._settings)
+        if self._handed_instances is not None:
+            scene.instances.inherit(self._handed_instances)
+        self.history.add_size(scene.size)
+        return scene
 
-    @property
-    def size(self) -> Size:
-        return self.image.size
-
-    def move(self, move: Move) -> None:
-        for part in self.open():
-            part.move(move)
-        self.history.add_move(move)
-
-    def recolor(self, function: Recolor, per_channel: bool = False) -> None:
-        self.image.recolor(function, per_channel)
-        self.has_new_colors = True
-
-    def swap_keypoints(self, pairs: Sequence[Sequence[int]]) -> None:
-        self.instances.swap_keypoints(pairs)
-        self.history.keypoint_swaps.append(pairs)
-
-    def flush(self) -> None:
-        if self._opened:
-            self.image.flush()
-
-    def hand_over(self) -> tuple[object, ...]:
-        """The values for a plain callable, which may change them. Boxes are corners in pixels."""
-        if self._settings.box_format != "xyxy" and self._has_boxes():
-            self.open_if_possible()
-        values = self._write("xyxy")
-        if self._holds_callers_values:
-            self._holds_callers_values = False
-            image, *target = values
-            return (image if self._opened else private_copy(image)), *private_copy(target)
-        return values
-
-    def take_back(self, values: tuple[object, ...]) -> None:
-        """Continue with the values that a plain callable returned."""
-        # A callable that got boxes returns corners. Boxes that it adds first are in `box_format`.
-        if self._opened and self._has_boxes():
-            self._handed_instances = self.instances
-            self._settings = self._settings._replace(box_format="xyxy")
-        self.values, self._opened = values, None
-        self.as_tensors = self.has_new_colors = False
-
-    def result(self) -> tuple[object, ...]:
-        if self._settings.box_format != self._settings.output_format and self._has_boxes():
-            self.open()
-        return self._write(self._settings.output_format)
+    def _has_plain_annotations(self) -> bool:
+        target = self.values[-1]
+        if not (isinstance(target, Mapping) and is_image(self.values[0])):
+            return False
+        keys = (*STANDARD_KEYS, *self._settings.declared)
+        return any(key in target and not is_tv_tensor(target[key]) for key in keys)
 
     def _has_boxes(self) -> bool:
-        target = self.values[-1]
-        return isinstance(target, Mapping) and target.get("boxes") is not None
+        target, kinds = self.values[-1], {"boxes": "boxes", **self._settings.declared}
+        keys = [key for key, kind in kinds.items() if kind == "boxes"]
+        return isinstance(target, Mapping) and any(target.get(key) is not None for key in keys)
 
-    def _write(self, box_format: str) -> tuple[object, ...]:
-        if self._opened is None:
-            return self.values
-        (image, target), original = self._opened, self.values[0]
-        if self.values[1:]:
-            written = write_image(original, image, self.as_tensors)
-            return written, target.write(box_format, self.as_tensors)
-        if getattr(original, "mode", None) == "P" and not (self.as_tensors or self.has_new_colors):
-            return (write_palette_image(original, target.moves),)
-        return (write_image(original, image, self.as_tensors),)
+    def flush(self) -> None:
+        for picture in self._scene.pictures if self._scene else ():
+            picture.flush()
+
+    def pass_to(self, step: Callable[..., Any], may_write: bool = True) -> None:
+        """Call `step` as the pipeline was called, with plain boxes as corners in pixels."""
+        is_converted = self._settings.box_format != "xyxy" and self._has_boxes()
+        if is_converted and not self._scene and is_image(self.values[0]):
+            self._open()
+        scene = self._scene
+        is_new = scene and (first := scene.parts.get((0,))) and getattr(first, "is_queued", False)
+        values = scene.write("xyxy") if scene else self.values
+        if may_write and self._holds_callers_values:
+            self._holds_callers_values = False
+            values = (values[0], *private_copy(values[1:])) if is_new else private_copy(values)
+        result = step(*values)
+        if len(values) > 1 and not isinstance(result, tuple | list):
+            raise TypeError(f"expected it to return (image, target), got {describe(result)}")
+        # A callable that got boxes returns corners. Boxes that it adds first are in `box_format`.
+        if scene and scene.annotations and scene.instances.boxes:
+            self._handed_instances = scene.instances
+            self._settings = self._settings._replace(box_format="xyxy")
+        self.values, self._scene = (result,) if len(values) == 1 else tuple(result), None
+
+    def result(self) -> tuple[Any, ...]:
+        if not self._scene and self._has_boxes() and self._converts_boxes():
+            self._open()
+        return self._scene.write() if self._scene else self.values
+
+    def _converts_boxes(self) -> bool:
+        if is_tv_tensor(self.values[-1].get("boxes")):
+            return not isinstance(self._settings.output_format, Unset)
+        return self._settings.box_format != self._settings.output_format

@@ -3,14 +3,26 @@
 import math
 import warnings
 from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
 
 from .._transforms.checks import check_integer
 from .._transforms.imaging.geometry.move import TINY, scaling
 from .._transforms.imaging.pixels import Size
-from .._transforms.randomness import Rng, below, between
 from .._transforms.values import Array
-from .arguments import Fill, Interpolation, Range, as_integers, as_positive_range, as_range, as_size
+from .arguments import (
+    Fill,
+    Interpolation,
+    Range,
+    as_crop_size,
+    as_integers,
+    as_positive_range,
+    as_range,
+    as_size,
+)
+from .builtin import Builtin, BuiltinMove
 from .crops import crop_params
+from .draws import Source, below, between
 from .sample import Sample
 from .step import GeometricStep, Params
 
@@ -23,13 +35,13 @@ def _resizing(height: int, width: int, size: Size) -> tuple[Array, Size]:
     return scaling(size[1] / width, size[0] / height), size
 
 
-class Resize(GeometricStep):
+class Resize(BuiltinMove):
     """Scale the image to a size.
 
     Args:
         size: (height, width) in pixels, or a number for the shorter side, which keeps the aspect
             ratio. With None, `max_size` is the longer side.
-        interpolation: "nearest", "bilinear" or "bicubic", or torchvision's `InterpolationMode`.
+        interpolation: An `InterpolationMode`, or its name, such as "nearest" or "bicubic".
         max_size: A limit for the longer side, when `size` is a number.
         antialias: Whether to smooth what shrinking would skip, as pretrained models expect.
     """
@@ -39,19 +51,22 @@ class Resize(GeometricStep):
     max_size: int | None = None
     antialias: bool | None = True
 
+    _fits_any_size = True
+
     def validate(self) -> None:
         super().validate()
-        sides = self._sides()
+        sides = self._sides
         if self.max_size is not None or not sides:
             check_integer("max_size", self.max_size, sides[0] + 1 if len(sides) == 1 else 1)
             if len(sides) == 2:
                 raise ValueError("expected no max_size beside a size of (height, width)")
 
+    @cached_property
     def _sides(self) -> list[int]:
         return [] if self.size is None else as_integers("size", self.size, (1, 2), 1)
 
     def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
-        sides = self._sides()
+        sides = self._sides
         if len(sides) == 2:
             return _resizing(height, width, (sides[0], sides[1]))
         short, long = sorted((height, width))
@@ -62,14 +77,14 @@ class Resize(GeometricStep):
         return _resizing(height, width, (long, short) if width <= height else (short, long))
 
 
-class ScaleJitter(GeometricStep):
+class ScaleJitter(BuiltinMove):
     """Scale the image to fit a size, and then by a random factor: large-scale jitter.
 
     Args:
         target_size: The size to fit, in pixels. Unlike other sizes, it is (width, height), as in
             torchvision.
         scale_range: The least and the greatest factor.
-        interpolation: "nearest", "bilinear" or "bicubic", or torchvision's `InterpolationMode`.
+        interpolation: An `InterpolationMode`, or its name, such as "nearest" or "bicubic".
         antialias: Whether to smooth what shrinking would skip, as pretrained models expect.
     """
 
@@ -80,26 +95,29 @@ class ScaleJitter(GeometricStep):
 
     def validate(self) -> None:
         super().validate()
-        as_size(self.target_size, "target_size")
+        vars(self)["target_size"] = as_size(self.target_size, "target_size")
         as_positive_range("scale_range", self.scale_range)
 
-    def make_params(self, height: int, width: int, rng: Rng) -> Params:
-        target_width, target_height = as_size(self.target_size)
+    def make_params(self, height: int, width: int, rng: Source) -> Params:
+        target_width, target_height = self.target_size
         factor = min(target_height / height, target_width / width) * between(rng, *self.scale_range)
         return {"height": int(height * factor + TINY), "width": int(width * factor + TINY)}
 
     def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
         return _resizing(height, width, (params["height"], params["width"]))
 
+    def _kernels_params(self, size: Size, params: Params) -> Params:
+        return {"size": [max(params["height"], 1), max(params["width"], 1)]}
 
-class RandomResizedCrop(GeometricStep):
+
+class RandomResizedCrop(BuiltinMove):
     """Cut out a random part, and scale it to a size.
 
     Args:
         size: The result's (height, width) in pixels, or a number for a square.
         scale: The least and the greatest share of the image's area.
         ratio: The least and the greatest width / height of the part.
-        interpolation: "nearest", "bilinear" or "bicubic", or torchvision's `InterpolationMode`.
+        interpolation: An `InterpolationMode`, or its name, such as "nearest" or "bicubic".
         antialias: Whether to smooth what shrinking would skip, as pretrained models expect.
     """
 
@@ -111,11 +129,11 @@ class RandomResizedCrop(GeometricStep):
 
     def validate(self) -> None:
         super().validate()
-        as_size(self.size)
+        vars(self)["size"] = as_crop_size(self.size)
         as_range("scale", self.scale, 0)
         as_positive_range("ratio", self.ratio)
 
-    def make_params(self, height: int, width: int, rng: Rng) -> Params:
+    def make_params(self, height: int, width: int, rng: Source) -> Params:
         narrowest, widest = self.ratio
         for _ in range(_CROP_TRIES):
             area = height * width * between(rng, *self.scale)
@@ -131,11 +149,12 @@ class RandomResizedCrop(GeometricStep):
         return crop_params(top, left, rows, columns)
 
     def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
-        matrix, size = _resizing(params["height"], params["width"], as_size(self.size))
-        return matrix @ scaling(left=-params["left"], top=-params["top"]), size
+        size: Any = self.size
+        x, y = size[1] / params["width"], size[0] / params["height"]
+        return scaling(x, y, -x * params["left"], -y * params["top"]), size
 
 
-class Letterbox(GeometricStep):
+class Letterbox(Builtin, GeometricStep):
     """Scale the image to fit a size, and centre it there, as YOLO does: bilinear, no antialiasing.
 
     Args:
@@ -157,13 +176,14 @@ class Letterbox(GeometricStep):
         matrix[:2, 2] = (size[1] - inner[1]) // 2, (size[0] - inner[0]) // 2
         return matrix, size
 
-    def _apply(self, sample: Sample, rng: Rng) -> None:
-        is_default = type(self.fill) is int and self.fill == _LETTERBOX_GREY
-        if is_default and sample.image.dtype.kind == "f":
-            warnings.warn(
-                "Letterbox fills an image of floats with 114: put it before ToTensor, or give "
-                "fill=114 / 255, or fill=114.0 if the values reach 255",
-                stacklevel=1,
-            )
-        sample.has_new_colors |= is_default  # 114 is a grey, not a palette's index.
-        super()._apply(sample, rng)
+    def _edit(self, sample: Sample, source: Source) -> None:
+        if type(self.fill) is int and self.fill == _LETTERBOX_GREY:
+            for picture in sample.scene.pictures:
+                picture.convert_to_colors()  # 114 is a grey, not a palette's index.
+                if picture.has_floats:
+                    warnings.warn(
+                        "Letterbox fills an image of floats with 114: put it before ToTensor, or "
+                        "give fill=114 / 255, or fill=114.0 if the values reach 255",
+                        stacklevel=1,
+                    )
+        super()._edit(sample, source)

@@ -1,22 +1,23 @@
 """The base of every step, and the two bases through which a user's step joins fusion."""
 
 from abc import ABC, abstractmethod
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .._transforms.checks import blame, check_choice
-from .._transforms.imaging.geometry.move import Move
+from .._transforms.imaging.geometry.move import INTERPOLATIONS, Move
 from .._transforms.imaging.pixels import Size, rounded_to
-from .._transforms.randomness import Rng, random_source
+from .._transforms.randomness import Rng
 from .._transforms.transform import Transform
 from .._transforms.values import Array, describe
-from .arguments import as_color, as_interpolation, as_size, check_fill
-from .kinds import has_axes
+from .arguments import as_interpolation, as_size, check_fill
+from .draws import Source, as_generator, source_for
+from .parts.part import Part
+from .parts.settings import DEFAULTS, Settings
 from .sample import Sample
-from .settings import Settings
 
 Params: TypeAlias = dict[str, Any]
 
@@ -24,32 +25,26 @@ Params: TypeAlias = dict[str, Any]
 class Step(Transform):
     """The base of every step. A step moves the boxes at once, but queues its work on pixels."""
 
-    def __call__(self, image: Any, target: Any = ..., *, rng: Rng | None = None) -> Any:
-        values = run(self, (image,) if target is ... else (image, target), rng)[0]
-        return values[0] if target is ... else values
+    def __call__(self, image: Any, target: Any = ..., *more: Any, rng: Rng | None = None) -> Any:
+        values = (image,) if target is ... else (image, target, *more)
+        try:
+            sample = Sample(values, self._settings)
+            self._edit(sample, source_for(rng))
+            return sample.result()[0] if target is ... else sample.result()
+        except Exception as error:
+            blame(error, type(self).__name__)
+            raise
 
     @property
     def _settings(self) -> Settings:
-        return Settings()
+        return DEFAULTS
 
-    def _apply(self, sample: Sample, rng: Rng) -> None:
+    def _edit(self, sample: Sample, source: Source) -> None:
         raise NotImplementedError
 
     def _record(self, sample: Sample, params: Params) -> Params:
         sample.history.draws.append((type(self).__name__, params))
         return params
-
-
-def run(
-    step: Step, values: tuple[object, ...], rng: Rng | None
-) -> tuple[tuple[object, ...], Sample]:
-    try:
-        sample = Sample(values, step._settings)
-        step._apply(sample, random_source(rng))
-        return sample.result(), sample
-    except Exception as error:
-        blame(error, type(step).__name__)
-        raise
 
 
 class GeometricStep(Step, ABC):
@@ -76,24 +71,51 @@ class GeometricStep(Step, ABC):
         The image reaches from (0, 0) to (width, height), so its first pixel's centre is at 0.5.
         """
 
-    def _apply(self, sample: Sample, rng: Rng) -> None:
-        self._move(sample, self.make_params(*sample.size, rng))
+    def _edit(self, sample: Sample, source: Source) -> None:
+        scene = sample.scene
+        scene.read_pictures()
+        self._move(sample, self.make_params(*scene.size, self._rng_from(source)))
+
+    def _rng_from(self, source: Source) -> Any:
+        draws = type(self).make_params is not GeometricStep.make_params
+        return as_generator(source) if draws else None
 
     def _move(self, sample: Sample, params: Params) -> None:
-        image, fill = sample.image, getattr(self, "fill", None)
-        sample.target.check_before_moving()
-        sample.has_new_colors |= has_axes(fill)  # A single number could be an index in a palette.
-        matrix, size = self.transform(*image.size, self._record(sample, params))
-        move = Move(
-            _as_matrix(matrix, image.size),
-            image.size,
-            as_size(size, "the size of the result"),
-            as_color(fill, image.channels, image.dtype),
-            as_interpolation(getattr(self, "interpolation", "bilinear")),
-            bool(getattr(self, "antialias", False)),
+        scene = sample.scene
+        scene.check_before_moving()
+        move = self._make_move(scene.size, self._record(sample, params))
+        if scene.annotations:
+            scene.instances.before_move(move)
+        for part in scene.parts.values():
+            self._move_part(part, move, params)
+        sample.history.add_move(move)
+
+    def _make_move(self, size: Size, params: Params) -> Move:
+        matrix, after = self.transform(*size, params)
+        after = as_size(after, "the size of the result")
+        return Move(_as_matrix(matrix, size), size, after, (0,), *self._filter)
+
+    @cached_property
+    def _filter(self) -> tuple[str, bool]:
+        return self._interpolation(), bool(getattr(self, "antialias", False))
+
+    def _interpolation(self) -> str:
+        """Our "nearest" is torchvision's "nearest-exact": it shifts no image by half a pixel."""
+        name = as_interpolation(getattr(self, "interpolation", "bilinear")).removesuffix("-exact")
+        check_choice("interpolation", name, INTERPOLATIONS)
+        return name
+
+    def _move_part(self, part: Part, move: Move, params: Params) -> None:
+        check_same_size(part, move)
+        part.move(move, getattr(self, "fill", None) if part.kind == "image" else None)
+
+
+def check_same_size(part: Part, move: Move) -> None:
+    if part.size not in (move.before, None):
+        raise ValueError(
+            f"expected the image's size, {move.before}, of every input, got {part.size} of a "
+            f"{type(part.given).__name__}"
         )
-        if not move.is_identity:
-            sample.move(move)
 
 
 class ColorStep(Step, ABC):
@@ -111,8 +133,11 @@ class ColorStep(Step, ABC):
         Return the same shape. The result is then rounded and clipped to the image's dtype.
         """
 
-    def _apply(self, sample: Sample, rng: Rng) -> None:
-        sample.recolor(partial(self._recolor, self._record(sample, self.make_params(rng))))
+    def _edit(self, sample: Sample, source: Source) -> None:
+        params = self._record(sample, self.make_params(as_generator(source)))
+        for picture in sample.scene.pictures:
+            picture.convert_to_colors()
+            picture.fused.recolor(partial(self._recolor, params))
 
     def _recolor(self, params: Params, pixels: Array) -> Array:
         result = self.transform(pixels.copy(), params)

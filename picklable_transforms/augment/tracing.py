@@ -1,5 +1,6 @@
 """What a pipeline did to one image, and the way back."""
 
+from collections.abc import Mapping
 from functools import reduce
 from typing import Any
 
@@ -9,20 +10,23 @@ from .._transforms.calling import keeps_call_of
 from .._transforms.checks import blame
 from .._transforms.imaging.geometry.move import Move
 from .._transforms.randomness import Rng
-from .._transforms.values import Array, describe
+from .._transforms.values import Array, describe, is_pil_image
+from .draws import source_for
 from .history import History
-from .keypoints import swapped_order
-from .kinds import as_array, like
-from .settings import Settings
-from .step import Step, run
-from .target import Target, is_label
+from .parts.boxes import Boxes
+from .parts.keypoints import swapped_order
+from .parts.kinds import as_array, is_image, like, size_of
+from .parts.scene import Scene
+from .parts.settings import Settings
+from .sample import Sample
+from .step import Step
 
 
 class Trace:
     """The record of one call, which `trace` returns. It prints each step's draws, and it pickles.
 
     A plain callable among the steps is assumed not to move the image. If it changes the image's
-    size, `matrix` and `restore` raise ValueError.
+    size, or a borrowed step may have moved it, `matrix` and `restore` raise ValueError.
 
     Attributes:
         steps: The name of each step that ran, and a dict of its draws, or None for a callable.
@@ -45,8 +49,8 @@ class Trace:
         if self._history.has_unknown_move or not self._history.sizes:
             untraced = ", ".join(name for name, drawn in self.steps if drawn is None)
             raise ValueError(
-                f"expected only steps with a matrix to change the image's size, got {untraced}; "
-                "subclass GeometricStep"
+                f"expected only steps with a matrix to move the image or change its size, got "
+                f"{untraced}; subclass GeometricStep"
             )
         return reduce(np.matmul, reversed(self._history.matrices), np.eye(3))
 
@@ -58,26 +62,33 @@ class Trace:
         mask gets `mask_fill` where the image was cut off.
         """
         try:
-            if is_label(prediction):
+            if isinstance(prediction, Mapping):
+                return self._restored(prediction)
+            if not (is_pil_image(prediction) or getattr(prediction, "ndim", 0) > 1):
                 raise TypeError(f"expected a mapping or a mask, got {describe(prediction)}")
-            inverse = np.linalg.inv(self.matrix)
-            original, result = self._history.sizes[0], self._history.sizes[-1]
-            target = Target(prediction, result, self._settings)
-            target.check_before_moving()
-            target.move(Move(inverse, result, original))
-            target.instances.clip(original)
-            return self._unswapped(target)
+            return self._restored({"semantic_mask": prediction})["semantic_mask"]
         except (TypeError, ValueError) as error:
             blame(error, "Trace.restore")
             raise
 
-    def _unswapped(self, target: Target) -> object:
-        """Write `target`, with the keypoints that flips swapped back in their original order."""
+    def _restored(self, prediction: Mapping[Any, Any]) -> Any:
+        inverse, sizes = np.linalg.inv(self.matrix), self._history.sizes
+        back = Move(inverse, sizes[-1], sizes[0])
+        canvas = np.broadcast_to(np.uint8(0), back.before)
+        scene = Scene((canvas, prediction), self._settings, detach=True)
+        scene.check_before_moving()
+        scene.instances.before_move(back)
+        for part in [*scene.parts.values()][1:]:
+            part.move(back, None)
+            if isinstance(part, Boxes):
+                part.clip()
+                part.has_turned = False  # A predicted box is not tightened to its mask.
         swaps = self._history.keypoint_swaps[::-1]
         for pairs in swaps:
-            target.instances.swap_keypoints(pairs)
-        restored = target.write(self._settings.output_format, as_tensor=False)
-        if swaps and isinstance(restored, dict) and len(restored.get("keypoints_scores", ())):
+            for keypoints in scene.keypoints_for(pairs):
+                keypoints.swap(pairs)
+        restored = scene.write()[1]
+        if swaps and len(restored.get("keypoints_scores", ())):
             given = restored["keypoints_scores"]  # Keypoint R-CNN predicts these, as N x K.
             scores = as_array(given)
             for pairs in swaps:
@@ -95,10 +106,22 @@ def trace(
             f"trace: expected a transform from augment, with no __call__ of its own, got "
             f"{describe(transform)}"
         )
-    values, sample = run(transform, (image,) if target is None else (image, target), rng)
-    sample.open_if_possible()  # A last plain callable may have changed the size.
+    try:
+        sample = Sample((image,) if target is None else (image, target), transform._settings)
+        _note_size(sample.history, image)
+        transform._edit(sample, source_for(rng))
+        values = sample.result()
+    except Exception as error:
+        blame(error, type(transform).__name__)
+        raise
+    _note_size(sample.history, values[0])  # A last plain callable may have changed it.
     result = Trace(sample.history, transform._settings)
     return values[0], None if target is None else values[1], result
+
+
+def _note_size(history: History, image: object) -> None:
+    if is_image(image) and (size := size_of(image)):
+        history.add_size(size)
 
 
 def _show(value: object) -> str:

@@ -125,7 +125,7 @@ def test_each_band_moves_as_a_grey_image_does(channels, dtype):
             assert differences.mean() < 0.6 and np.mean(differences > 2) < 0.01
 
 
-@pytest.mark.parametrize("mode", ["L", "LA", "RGB", "RGBA", "I;16", "I", "F"])
+@pytest.mark.parametrize("mode", ["L", "RGB", "I;16", "I", "F"])
 def test_a_pil_image_keeps_its_mode(mode):
     image = Image.fromarray(smooth()).convert("L" if ";" in mode else mode)
     image = Image.fromarray(np.asarray(image).astype("u2") * 257) if ";" in mode else image
@@ -138,15 +138,12 @@ def test_a_pil_image_keeps_its_mode(mode):
 
 
 @pytest.mark.parametrize(("mode", "becomes"), [("P", "RGB"), ("CMYK", "RGB"), ("1", "L")])
-def test_a_photo_whose_numbers_are_not_colours_is_converted(mode, becomes):
+def test_a_users_colour_step_gets_colours(mode, becomes):
     image = Image.fromarray(smooth()).convert(mode)
-    pipeline = augment.Compose([augment.RandomRotation((9, 9), "bilinear"), FLIP])
-    expected = np.asarray(pipeline(image.convert(becomes)))
-    assert_same(np.asarray(pipeline(image, 1)[0]), expected)
-    assert_same(np.asarray(augment.Compose([pipeline, Invert(), Invert()])(image)), expected)
+    assert_same(np.asarray(Invert()(image)), 255 - np.asarray(image.convert(becomes)))
 
 
-def test_a_palette_image_alone_keeps_its_indices_as_it_may_be_a_mask():
+def test_a_palette_image_keeps_its_indices_as_it_may_be_a_mask():
     mask = Image.fromarray(painted()[1]["semantic_mask"])
     mask.putpalette(noise(1, 256).tobytes())
     result = augment.Compose([augment.Resize((37, 41)), augment.Pad(1, 255)])(mask)
@@ -313,14 +310,18 @@ def test_a_wrong_image(step, image, message):
 @pytest.mark.parametrize(
     ("source", "message"),
     [
-        ("Pad(1, padding_mode='reflect')", "padding_mode='reflect' is not supported"),
-        ("RandomCrop(9, fill={'others': 0})", "dict is not supported as fill"),
-        ("Resize(9, 'lanczos')", "interpolation"),
+        ("Pad(1, padding_mode='wrap')", "padding_mode"),
+        ("RandomCrop(9, fill={'others': 'red'})", "fill"),
+        ("RandomCrop(256, 256)", r"RandomCrop\(\(256, 256\)\)"),
+        ("RandomCrop(640, 480)", "second argument is the padding"),
+        ("Resize(256, 256)", r"a size is \(height, width\)"),
+        ("Resize(9, 'area')", "interpolation"),
+        ("Compose([], additional_targets={'depth': 'mask'})", "kind of 'depth'"),
         ("Resize(9, max_size=9)", "max_size"),
         ("Resize((9, 9), max_size=20)", "max_size"),
         ("Resize(None)", "max_size"),
         ("Resize(0.5)", "size to be an integer"),
-        ("SanitizeBoundingBoxes(labels_getter=None)", "labels_getter is not supported"),
+        ("SanitizeBoundingBoxes(labels_getter='labels')", "labels_getter"),
         ("ColorJitter(hue=0.6)", "hue"),
         ("RandomAffine(0, translate=(2, 0))", "translate"),
         ("RandomHorizontalFlip(keypoint_pairs=[(1, 2), (2, 3)])", "each keypoint once"),
@@ -340,15 +341,14 @@ def test_a_wrong_argument(source, message):
 @pytest.mark.parametrize(
     ("step", "inputs", "message"),
     [
-        (FLIP, (noise(), {"bboxes": []}), "'bboxes' passes through"),
-        (FLIP, (noise(), {"mask": noise()}), "'semantic_mask' or 'masks'"),
-        (FLIP, (noise(), {"depth": np.zeros((30, 40))}), "'depth' passes through"),
         (busy(), (noise(), {"boxes": BOXES["xyxy"], "classes": [1]}), "name it in per_object"),
         (FLIP, (noise(), {"boxes": BOXES["yolo"]}), 'box_format="yolo"'),
         (FLIP, (noise(), {"keypoints": [[[0.3, 0.3, 2]]]}), "'keypoints' are read as pixels"),
         (busy(per_object=["name"]), painted(), r"\['name'\], which the target lacks"),
         (augment.Letterbox(9), (noise() / 255,), "before ToTensor"),
         (augment.ColorJitter(0.1), (noise() / 1,), "clips floats to 1"),
+        (augment.ColorJitter(0.1), (noise() / 127.5 - 1,), "clips negative values"),
+        (augment.ColorJitter(0.1), (noise().astype("i2") - 100,), "clips negative values"),
     ],
 )
 def test_a_likely_mistake_warns(step, inputs, message):

@@ -54,7 +54,10 @@ def test_to_tensor_gives_the_dtypes_that_models_take():
         "masks": torch.uint8,
     }
     assert target["names"] == given["names"] and target["image_id"] == 7
-    assert_same(augment.ToTensor()(np.uint16([[0, 60000]])), torch.tensor([[[0.0, 60000]]]))
+    assert_same(
+        augment.ToTensor()(np.uint16([[0, 60000]])),
+        torch.tensor([[[0, 60000]]], dtype=torch.uint16),
+    )
 
 
 @pytest.mark.skipif(not hasattr(tv_tensors, "KeyPoints"), reason="needs a newer torchvision")
@@ -68,8 +71,9 @@ def test_tv_tensors_stay_true(box_format):
         "keypoints": tv_tensors.KeyPoints(given["keypoints"][..., :2], canvas_size=(90, 120)),
     }
     # torchvision's own step comes between two of ours, and must find its classes as it left them.
-    mixed = augment.Compose([augment.Pad(3), v2.Pad(4), augment.Pad(5), augment.ToTensor()])
-    result = mixed(Image.fromarray(image), target)[1]
+    steps = [augment.Pad(3), v2.Pad(4), augment.Pad(5), augment.ToTensor()]
+    assert augment.Compose(steps)(image, target)[1]["boxes"].format.value == box_format
+    result = augment.Compose(steps, output_format="xyxy")(Image.fromarray(image), target)[1]
     expected = v2.Pad(12)(Image.fromarray(image), {**target, "boxes": boxes})[1]
     for key, value in expected.items():
         assert type(result[key]) is type(value)
@@ -96,19 +100,18 @@ def test_a_colour_step_of_torchvision_changes_the_image_and_no_plain_target(step
     for target in (given, tensors, Image.fromarray(given["semantic_mask"]), np.array([0, 1])):
         result, after = augment.Compose([step])(kind(image), target)
         assert_allclose(np.asarray(result), np.asarray(expected), atol=1)
+        if isinstance(target, Image.Image):  # ToImage makes it a tensor.
+            after, target = np.squeeze(np.asarray(after)), np.asarray(target)
         assert_same(after, augment.Compose([])(image, target)[1])
     assert_allclose(np.asarray(augment.Compose([step])(kind(image))), np.asarray(expected), atol=1)
 
 
-@pytest.mark.parametrize(
-    "step", [v2.RandomShortestSize(50), v2.RandomHorizontalFlip(0), v2.RandAugment()], ids=repr
-)
-def test_a_step_of_torchvision_may_not_leave_a_plain_target_behind(step):
-    with pytest.raises(TypeError, match=r"step 0 .*expected tv_tensors"):
-        augment.Compose([step])(*painted())
+def test_a_step_of_torchvision_that_cannot_move_a_target_says_so():
+    pipeline = augment.Compose([v2.RandAugment()])
+    with pytest.raises(TypeError, match=r"step 0 .*not supported by RandAugment"):
+        pipeline(*painted())
     for target in (3, {"boxes": []}):
-        image = augment.Compose([step])(noise(), target)[0]
-        assert image.shape[1::-1] == step(Image.fromarray(noise())).size
+        assert pipeline(noise(), target)[0].shape == noise().shape
 
 
 def test_a_step_of_torchvision_may_change_the_channels_and_may_hold_ours():
@@ -137,16 +140,8 @@ def test_a_colour_step_comes_before_an_antialiased_shrink_averages_the_pixels():
 @pytest.mark.parametrize(
     ("image", "target", "message"),
     [
-        (tv_tensors.Mask(torch.zeros(1, 30, 40)), None, "got a Mask"),
-        (noise(), tv_tensors.Image(torch.zeros(3, 30, 40)), "one mapping"),
         (torch.zeros(30, 40, 3), None, "channels-last"),
-        (torch.zeros(2, 3, 30, 40), None, "one non-empty C x H x W"),
-        (noise(), {"depth": tv_tensors.Mask(torch.zeros(30, 40))}, "under 'depth'"),
-        (
-            noise(),
-            tv_tensors.BoundingBoxes([0] * 4, format="XYXY", canvas_size=(30, 40)),
-            "mapping",
-        ),
+        (torch.zeros(3, 30, 40), torch.zeros(3, 30, 40), "could be an image or a mask"),
         (
             noise(),
             {"boxes": tv_tensors.BoundingBoxes([0] * 4, format="XYXY", canvas_size=(9, 9))},

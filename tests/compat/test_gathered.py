@@ -22,7 +22,7 @@ DOCUMENTED = {
     "_typeshed",  # Type checkers.
 }
 # Parts of the names that we make up: in the codemod's output, Lightning's hooks and old pickles.
-FRAGMENTS = {"_step", "_pt", "_dataloader", "_cached"}
+FRAGMENTS = {"_step", "_pt", "_dataloader", "_cached", "_factor"}
 
 
 def inside():

@@ -7,6 +7,7 @@ import pkgutil
 import cloudpickle
 import numpy as np
 import pytest
+from PIL import Image
 
 from picklable_transforms._compat import libraries
 
@@ -87,3 +88,20 @@ def test_the_entropy_of_each_kind_of_generator():
     assert [libraries.entropy_of(it) for it in (bits, np.random.Generator(bits))] == [7, 7]
     assert libraries.entropy_of(np.random.RandomState(7)) is None
     assert libraries.entropy_of(np.random.RandomState()) > 1 << 64
+
+
+def test_unused_seed():
+    bits = libraries.global_bit_generator(np.random)
+    for seed in (0, 7, 2**32 - 1):
+        np.random.seed(seed)
+        assert libraries.unused_seed(bits) == seed
+        np.random.random(312)  # This ends a block, so the position is that of a new seed.
+        assert libraries.unused_seed(bits) is None
+    np.random.seed([1, 2, 3, 4])  # As DataLoader seeds its workers.
+    assert libraries.unused_seed(bits) is None
+
+
+def test_copy_rgb_into():
+    pixels, copied = np.arange(180, dtype="u1").reshape(6, 10, 3), np.zeros((2, 5, 4), "u1")
+    libraries.copy_rgb_into(copied, Image.fromarray(pixels), 3, 1)
+    assert copied[..., :3].tolist() == pixels[1:3, 3:8].tolist()

@@ -98,3 +98,42 @@ def test_modes():
 
 def test_the_module_of_a_worker():
     assert torch.utils.data.get_worker_info.__module__ == pytorch.WORKER_MODULE
+
+
+def test_place_of_generator():
+    places = []
+    for seed, count in [(1, 0), (1, 1), (1, 2), (1, 624), (1, 625), (2, 0), (1, 2)]:
+        torch.manual_seed(seed)
+        for _ in range(count):
+            torch.rand(1)
+        place, is_unused = pytorch.place_of_generator(torch)
+        assert is_unused == (count == 0)
+        places.append(place)
+    assert len(set(places)) == 6 and places[2] == places[-1]
+
+
+def finds_init_fn(batch):
+    return getattr(pytorch.worker_init_fn(), "__name__", None)
+
+
+@pytest.mark.parametrize("init", [None, abs])
+def test_worker_init_fn(init):
+    loader = DataLoader([0], num_workers=1, collate_fn=finds_init_fn, worker_init_fn=init)
+    assert list(loader) == [init and "abs"]
+    assert pytorch.worker_init_fn() is None
+
+
+def test_the_state_of_a_module():
+    module, child = object.__new__(torch.nn.Module), torch.nn.Identity()
+    assert not pytorch.has_module_state(module)
+    module.__init__()
+    pytorch.set_children(module, {"child": child})
+    assert pytorch.has_module_state(module) and list(module.children()) == [child]
+
+
+def test_the_insides_of_a_v2_step():
+    assert pytorch.v2_kernel(v2.CenterCrop(2))(torch.ones(1, 4, 4), {}).shape == (1, 2, 2)
+    assert vars(v2.MixUp(labels_getter=abs))[pytorch.V2_LABELS_FUNCTION] is abs
+    # torchvision 0.21 made each of them public.
+    public = {"make_params", "transform", "check_inputs"}
+    assert {name.lstrip("_").replace("get", "make") for name in pytorch.V2_OLD_HOOKS} == public

@@ -9,9 +9,9 @@ import numpy as np
 from ..values import Array
 from .color.queue import to_float32
 from .geometry.move import Move, joined_with_later
-from .geometry.warp import interpolate, nearest, paint
+from .geometry.warp import interpolate, nearest, paint, with_spare_if_faster
 from .lazy_image import LazyImage
-from .pixels import Deferred, Recolor, Size, Window, whole
+from .pixels import Deferred, Recolor, Size, Window, whole, without_spare
 
 
 class FusedImage:
@@ -90,9 +90,9 @@ class FusedImage:
             # Joining would average the pixels before the queued colour steps, and change colours.
             self._source = None
         if self._source is None:
-            self._source, self._edits = self.lazy.flush(), []
+            self._source, self._edits = self.lazy.flush_with_any_spare(), []
         self._edits.append(move)
-        make = partial(_render, self._source, tuple(self._edits))
+        make = partial(_render, self._source, self.channels, tuple(self._edits))
         rows, columns = _window_with_image(move)
         self.lazy = LazyImage(Deferred(make, (rows, columns), self.channels, self.dtype))
         if (rows, columns) != whole(move.after):
@@ -108,15 +108,18 @@ def _window_with_image(move: Move) -> Window:
     return move.destination((range(-blur, height + blur), range(-blur, width + blur)))
 
 
-def _render(source: Array, edits: Sequence[Move | Recolor], window: Window) -> Array:
+def _render(source: Array, channels: int, edits: Sequence[Move | Recolor], window: Window) -> Array:
     """`window` of the result: one resampling, and then the fills and colour changes in order."""
     moves = [edit for edit in edits if isinstance(edit, Move)]
     total, *moves_to_end = joined_with_later(moves)
     if total.interpolation == "nearest":
-        pixels = nearest(source, total, window)
+        pixels = nearest(without_spare(source, channels), total, window)
         paint(pixels, total.outside_source(window), total.fill)
     else:
+        source = with_spare_if_faster(source, total, window)
         pixels = interpolate(source, total, window, None if moves[0].is_resize else total.fill)
+    if edits[1:]:
+        pixels = without_spare(pixels, channels)
     for edit in edits[1:]:
         if isinstance(edit, Move):
             paint(pixels, moves_to_end.pop(0).outside_source(window), edit.fill)

@@ -91,6 +91,13 @@ class LazyImage:
         self._is_borrowed = is_borrowed
         return pixels
 
+    def flush_with_any_spare(self) -> Array:
+        """As `flush`, but pixels that need no work may keep a spare fourth channel."""
+        canvas, colors = self.canvas, self.colors
+        if colors.functions or colors.map or canvas.has_margins() or canvas.mirrored:
+            return self.flush()
+        return canvas.with_any_spare()
+
     def render(self) -> Array:
         """The image, in an array that a later step may change in place."""
         pixels = self.flush()
@@ -110,7 +117,7 @@ class LazyImage:
             planes[:, : rows.start] = planes[:, rows.stop :] = fill
             planes[:, rows, : columns.start] = planes[:, rows, columns.stop :] = fill
         if canvas.pixels.size:
-            colors.write_planes(canvas.oriented(), planes[:, rows, columns])
+            colors.write_planes(canvas.with_any_spare(), planes[:, rows, columns], canvas.mirrored)
         return planes
 
     def mean_color(self) -> Array:

@@ -31,7 +31,10 @@ class Deferred:
         return Deferred(self._make, window, self.shape[2], self.dtype)
 
     def __array__(self, dtype: None = None, copy: bool | None = None) -> Array:
-        return self._make(self._window).reshape(self.shape)
+        return without_spare(self.with_any_spare(), self.shape[2])
+
+    def with_any_spare(self) -> Array:
+        return np.atleast_3d(self._make(self._window))
 
 
 def whole(size: Size) -> Window:
@@ -53,11 +56,25 @@ def apply_all(functions: Sequence[Recolor], pixels: Array) -> Array:
     return pixels
 
 
+def without_spare(pixels: Array, channels: int) -> Array:
+    """RGB bytes may have a spare fourth channel, as PIL stores them. They resample faster so."""
+    if pixels.shape[2] == channels:
+        return pixels
+    return cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB) if pixels.size else pixels[..., :3]
+
+
 def split_channels(pixels: Array) -> list[Array]:
     """Each channel as a contiguous H x W array."""
     # OpenCV splits twice as fast into planes of one array as into arrays that it allocates itself.
     planes = list(np.empty((pixels.shape[2], *pixels.shape[:2]), pixels.dtype))
     return list(cv2.split(pixels, planes))
+
+
+def mirror(pixels: Array) -> Array:
+    # These are the dtypes and channel counts that every supported OpenCV can flip.
+    if pixels.dtype in (np.uint8, np.float32) and pixels.shape[2] <= 4:
+        return cv2.flip(pixels, 1).reshape(pixels.shape)
+    return pixels[:, ::-1].copy()
 
 
 def checked_image(image: Array) -> Array:

@@ -41,9 +41,10 @@ def of_triple(image: Any, boxes: Any, labels: Any) -> Tensor:
 def of_pairs(results: Iterable[tuple[object, object]], box_format: Any) -> list[Tensor]:
     """A tile for each (image, target). All use one range of values, so that brightness shows."""
     shrink = augment.Compose(
-        [augment.Resize(None, max_size=_TILE_SIZE), augment.ToTensor()], box_format
+        [augment.Resize(None, max_size=_TILE_SIZE), augment.ToTensor()], box_format, "xyxy"
     )
-    small = [shrink(*result) for result in results]
+    pairs = (shrink(_in_colors(image), _drawn_part(target)) for image, target in results)
+    small = [(image.detach().float(), target) for image, target in pairs]
     low = min(0, *(image.min() for image, _ in small))
     high = max(1, *(image.max() for image, _ in small))
     tiles = []
@@ -54,6 +55,21 @@ def of_pairs(results: Iterable[tuple[object, object]], box_format: Any) -> list[
         tile = _annotated(rgb, target) if isinstance(target, Mapping) else rgb
         tiles.append(augment.Letterbox(_TILE_SIZE, fill=0)(tile))
     return tiles
+
+
+def _in_colors(image: object) -> object:
+    if isinstance(image, Image) and image.mode in ("P", "CMYK", "HSV", "YCbCr"):
+        return image.convert("RGB")
+    return image
+
+
+def _drawn_part(target: Any) -> object:
+    if not isinstance(target, Mapping):
+        return target
+    drawn: dict[str, Any] = {
+        key: target.get(key) for key in ("boxes", "labels", "masks", "keypoints", "semantic_mask")
+    }
+    return {key: value.detach() if is_tensor(value) else value for key, value in drawn.items()}
 
 
 def _annotated(tile: Tensor, target: Mapping[str, Any]) -> Tensor:

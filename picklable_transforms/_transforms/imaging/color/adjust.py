@@ -34,6 +34,8 @@ def contrast(factor: float, grey: float, pixels: Array) -> Array:
     if pixels.dtype != np.uint8:
         return _clipped(pixels * float(factor) + shift, pixels.dtype)
     rows = pixels.reshape(len(pixels), -1)
+    if shift >= 0:  # Then no value is negative, and this is faster.
+        return cv2.convertScaleAbs(rows, None, factor, shift + _ROUND_DOWN).reshape(pixels.shape)
     return cv2.addWeighted(rows, factor, rows, 0, shift + _ROUND_DOWN).reshape(pixels.shape)
 
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from operator import add, mul
 from typing import Any
 
+import cv2
 import numpy as np
 
 from ...values import Array
-from ..pixels import Color, Recolor, apply_all, split_channels
+from ..pixels import Color, Recolor, apply_all, mirror, split_channels, without_spare
 from .byte_tables import plane_writers
 from .linear_map import LinearMap
 
@@ -107,16 +108,21 @@ class ColorQueue:
     def run_functions(self, pixels: Array) -> Array:
         return apply_all(self.functions, pixels)
 
-    def write_planes(self, pixels: Array, planes: Array) -> None:
+    def write_planes(self, pixels: Array, planes: Array, mirrored: bool) -> None:
         """Run the functions, and put each channel of the result into one of `planes`."""
-        pixels = apply_all(self.functions[: self._first_per_channel], pixels)
-        per_channel = self.functions[self._first_per_channel :]
+        mixing, per_channel = (
+            self.functions[: self._first_per_channel],
+            self.functions[self._first_per_channel :],
+        )
+        if mixing:
+            pixels = apply_all(mixing, without_spare(pixels, self.channels))
         if pixels.dtype != np.uint8 or self.channels > 4:
-            planes[:] = apply_all(per_channel, pixels).transpose(2, 0, 1)
+            result = apply_all(per_channel, pixels)
+            planes[:] = (mirror(result) if mirrored else result).transpose(2, 0, 1)
             return
         writers = plane_writers(tuple(per_channel), self.channels)
-        for write, channel, plane in zip(writers, split_channels(pixels), planes, strict=True):
-            write(channel, plane)
+        for write, channel, plane in zip(writers, split_channels(pixels), planes, strict=False):
+            write(cv2.flip(channel, 1, channel) if mirrored else channel, plane)
 
 
 def to_float32(pixels: Array) -> Array:

@@ -1,10 +1,9 @@
 """Crops, margins and mirroring, which need no new pixels until the end."""
 
-import cv2
 import numpy as np
 
 from ...values import Array
-from ..pixels import Deferred
+from ..pixels import Deferred, mirror
 
 
 class Canvas:
@@ -34,12 +33,11 @@ class Canvas:
     def oriented(self) -> Array:
         """The pixels as they appear on the canvas."""
         pixels = np.asarray(self.pixels)
-        if not self.mirrored:
-            return pixels
-        # These are the dtypes and channel counts that every supported OpenCV can flip.
-        if pixels.dtype in (np.uint8, np.float32) and pixels.shape[2] <= 4:
-            return cv2.flip(pixels, 1).reshape(pixels.shape)
-        return pixels[:, ::-1].copy()
+        return mirror(pixels) if self.mirrored else pixels
+
+    def with_any_spare(self) -> Array:
+        """The pixels, not yet mirrored, and perhaps with a spare fourth channel."""
+        return self.pixels.with_any_spare() if isinstance(self.pixels, Deferred) else self.pixels
 
     def occupied(self) -> tuple[slice, slice]:
         """The rows and columns where the pixels appear."""

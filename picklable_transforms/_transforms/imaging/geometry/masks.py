@@ -1,8 +1,8 @@
 """Taking masks through a run of moves, at once and by the nearest pixel."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, reduce
-from typing import Any
+from typing import TypeAlias
 
 import numpy as np
 
@@ -12,6 +12,10 @@ from .move import Move, joined_with_later, scaling
 from .warp import nearest, paint
 
 _BAND_ROWS = 16  # `_bounds` scans this many rows at a time, which is twice as fast as single rows.
+
+
+# The pixels of a mask that may be other than 0, and where they are.
+Patch: TypeAlias = tuple[Array, Window]
 
 
 class MaskMover:
@@ -41,30 +45,33 @@ class MaskMover:
         found = [outside for outside in each if outside is not None]
         return reduce(np.logical_or, found) if found else None
 
-    def instances(self, masks: Sequence[Array], dtype: np.dtype[Any]) -> Array:
-        """Move N masks of H x W. As they are mostly 0, each is read only within its own bounds."""
-        moved = np.zeros((len(masks), *self.size), dtype)
-        for mask, result in zip(masks, moved, strict=True):
-            if bounds := _bounds(mask):
-                window = _overlap(self._moves_to_end[0].destination(bounds), self._window)
-                self._write(mask[..., None], result[..., None], window, 0)
-        return moved
+    def patch(self, mask: Array) -> Patch:
+        """Move an H x W mask. As it is mostly 0, it is read only within its own bounds."""
+        if bounds := _bounds(mask):
+            window = _overlap(self._moves_to_end[0].destination(bounds), self._window)
+            if all(window):
+                return self._moved(mask[..., None], window, 0)[..., 0], window
+        return mask[:0, :0], whole((0, 0))
+
+    def margins(self) -> Iterator[Array | None]:
+        """For each move, the pixels that it has filled. A later one may cover them."""
+        return (move.outside_source(whole(self.size)) for move in self._moves_to_end)
 
     def semantic(self, mask: Array, fill: float) -> Array:
         """Move one H x W x C mask. The result is `fill` outside the image."""
         moved = np.full((*self.size, mask.shape[2]), fill, mask.dtype)
-        self._write(mask, moved, self._window, fill)
+        if all(self._window):
+            moved[slices(self._window)] = self._moved(mask, self._window, fill)
         return moved
 
-    def _write(self, mask: Array, result: Array, window: Window, fill: float) -> None:
-        if not all(window):
-            return
-        part = result[slices(window)]
-        part[:] = nearest(mask, self._moves_to_end[0], window)
+    def _moved(self, mask: Array, window: Window, fill: float) -> Array:
+        part = nearest(mask, self._moves_to_end[0], window)
         if self._outside is not None:
             rows, columns = self._window
             outside = self._outside[slices(window, rows.start, columns.start)]
+            part = np.ascontiguousarray(part)
             paint(part, outside, [fill] * mask.shape[2])
+        return part
 
 
 def _bounds(mask: Array) -> Window | None:

@@ -62,6 +62,11 @@ class Move:
         self.is_resize = self.keeps_everything and a > 0 and d > 0
         self.is_identity = self.is_resize and self.is_exact
 
+    def with_fill(self, fill: Color) -> "Move":
+        other = object.__new__(Move)  # Several times as fast as `dataclasses.replace`.
+        vars(other).update(vars(self), fill=fill)
+        return other
+
     @property
     def shrinks(self) -> bool:
         return self.after[0] < self.before[0] or self.after[1] < self.before[1]

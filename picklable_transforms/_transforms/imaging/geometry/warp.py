@@ -118,9 +118,6 @@ def _prefiltered(pixels: Array, move: Move) -> tuple[Array, Move]:
 def _warp(
     pixels: Array, move: Move, window: Window, interpolation: str, fill: Color | None
 ) -> Array:
-    if interpolation == "bilinear" and _is_faster_as_rgba(pixels, window):
-        rgba = _warp(cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA), move, window, interpolation, fill)
-        return cv2.cvtColor(rgba, cv2.COLOR_RGBA2RGB)
     pixels, to_source = np.ascontiguousarray(pixels), _TO_CENTRES @ move.inverse @ _FROM_CENTRES
     warp = cv2.warpAffine if move.is_affine else cv2.warpPerspective
     flags = _CV2_INTERPOLATIONS[interpolation] | cv2.WARP_INVERSE_MAP
@@ -152,14 +149,17 @@ def _warps_exactly(pixels: Array) -> bool:
     return WARPS_ARE_EXACT and pixels.dtype in _FAST_DTYPES
 
 
-def _is_faster_as_rgba(pixels: Array, window: Window) -> bool:
-    """Whether to add a fourth channel for the warp, which makes OpenCV 5 a quarter faster.
+def with_spare_if_faster(pixels: Array, move: Move, window: Window) -> Array:
+    """A fourth channel makes the bilinear warp of OpenCV 5 a quarter faster.
 
     The conversion passes over the whole image, so it does not pay for a small window.
     """
     height, width, channels = pixels.shape
+    is_warped = move.interpolation == "bilinear" and not (move.antialias and move.shrinks)
     reads_many = height * width <= 4 * len(window[0]) * len(window[1])
-    return WARPS_ARE_EXACT and pixels.dtype == np.uint8 and channels == 3 and reads_many
+    if WARPS_ARE_EXACT and pixels.dtype == np.uint8 and channels == 3 and is_warped and reads_many:
+        return cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)
+    return pixels
 
 
 def _by_channels(pixels: Array, function: Callable[[Array, slice], Array]) -> Array:

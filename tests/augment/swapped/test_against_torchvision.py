@@ -1,6 +1,7 @@
 """Each class against torchvision v2: by value where it draws nothing, and else by distribution."""
 
 import inspect
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from torchvision.transforms import v2
 
 from picklable_transforms import augment
 
-from ..helpers import noise, seeded
+from ...helpers import noise, seeded
 
 BOXES = [[10, 12, 60.5, 70], [70, 5, 149, 90], [40.25, 50, 55, 99]]
 BILINEAR = {"interpolation": v2.InterpolationMode.BILINEAR}
@@ -50,7 +51,7 @@ def mean_difference(first, second):
 SHARED = [
     name
     for name in augment.__all__
-    if hasattr(v2, name) and name not in ("Compose", "ToTensor")  # These two are tested by use.
+    if name in vars(augment) and inspect.isclass(getattr(v2, name, None))
 ]
 
 
@@ -82,6 +83,9 @@ FIXED = [
     ("Pad", [5], {}),
     ("Pad", [(3, 9)], {"fill": 70}),
     ("Pad", [(3, -9, -20, 4)], {}),
+    ("Pad", [2], {"fill": {tv_tensors.Mask: 1, "others": 9}}),
+    ("Resize", [(33, 41)], {"interpolation": v2.InterpolationMode.NEAREST}),
+    ("CenterCrop", [224 / 7], {}),
     ("RandomCrop", [(103, 156)], {"padding": (1, 2, 5, 2)}),
     ("RandomHorizontalFlip", [1], {}),
     ("RandomVerticalFlip", [1], {}),
@@ -106,7 +110,10 @@ def test_values(name, arguments, options, as_float, photo):
     image = photo / 255 if as_float else photo
     ours, theirs = (t(image, target_for(image)) for t in both(name, *arguments, **options))
     assert mean_difference(ours[0], theirs[0]) <= (1 / 255 if as_float else 1)
-    assert_allclose(ours[1]["boxes"], theirs[1]["boxes"], atol=0.01)
+    # Beside masks, our boxes would be tighter.
+    boxes = {"boxes": target_for(image)["boxes"]}
+    moved = (t(image, boxes)[1]["boxes"] for t in both(name, *arguments, **options))
+    assert_allclose(*moved, atol=0.01)
     assert ours[1]["boxes"].canvas_size == tuple(theirs[1]["boxes"].canvas_size)
     # torchvision's own nearest pixel drifts by half a pixel when it resizes a mask.
     tolerance = 0.03 if "Resize" in name or "Scale" in name else 0.001
@@ -187,7 +194,7 @@ def test_sanitize():
 def observations(transform, count):
     """Numbers that show what was drawn: the size, the boxes, and the colours of a small patch."""
     image = torch.from_numpy(noise(99, 150)).permute(2, 0, 1).contiguous()
-    is_color = "Color" in type(transform).__name__
+    is_color = "Color" in repr(transform)
     target = {"boxes": target_for(image)["boxes"]}
     rows = []
     for _ in range(count):
@@ -200,9 +207,8 @@ def observations(transform, count):
 
 
 def assert_same_distribution(ours, theirs, count=600):
-    np.random.seed(0)
     torch.manual_seed(0)
-    first, second = observations(ours, count), observations(theirs, count)
+    first, second = observations(partial(ours, rng=seeded(0)), count), observations(theirs, count)
     assert second.std(axis=0).max() > 1
     for one, other in zip(np.sort(first.T), np.sort(second.T), strict=True):
         # Kolmogorov and Smirnov's distance, which passes this bound once in 10,000 tries.

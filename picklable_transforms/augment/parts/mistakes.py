@@ -1,0 +1,157 @@
+"""Errors and warnings for inputs that can be read, but would most likely give wrong results."""
+
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..._transforms.imaging.pixels import Size
+from ..._transforms.values import Array, describe, is_pil_image, is_tensor
+from .kinds import has_axes, is_image, is_tv_tensor
+from .places import Path, Places, name_of, value_at
+
+# The last word of a key that holds something spatial, and the kind to suggest for it.
+_WORDS = {
+    "boxes": "box boxes bbox bboxes bndbox rois proposals xyxy xywh cxcywh",
+    "keypoints": "keypoint keypoints kps kpts landmark landmarks joints polygon polygons",
+    "semantic_mask": """
+        mask segmentation seg segmap depth depthmap disparity flow heatmap heatmaps map trimap
+    """,
+    "masks": "masks",
+}
+_KIND_BY_WORD = {word: kind for kind, words in _WORDS.items() for word in words.split()}
+# torchvision's wrappers of COCO and VOC keep the raw annotations beside what they make of them.
+_RAW_BESIDE = {"bbox": "boxes", "segmentation": "masks", "annotation": "boxes"}
+_FOREIGN_LABEL_KEYS = (
+    "category_id",
+    "category_ids",
+    "class_labels",
+    "classes",
+    "gt_labels",
+    "label",
+)
+_EXIF_ORIENTATION, _QUARTER_TURNS = 274, (5, 6, 7, 8)
+
+
+def check_left_behind(places: Places, values: tuple[Any, ...], size: Size) -> None:
+    """Raise if a value that passes through is plainly spatial."""
+    found = [value for _, value in places.found.values()]
+    # v2 tells its users that plain tensors pass through beside tv_tensors.
+    trusts_types = not places.is_pair and any(map(is_tv_tensor, found))
+    is_batch = is_tensor(found[0]) and found[0].ndim > 3
+    for path, value in places.others.items():
+        if not (has_axes(value) or is_pil_image(value) or "bndbox" in path) or _is_raw(
+            path, values
+        ):
+            continue
+        keys = [key for key in path if isinstance(key, str)]
+        kind = _kind_by_name(keys[-1], value) if keys and "bndbox" not in keys else None
+        if "bndbox" in keys:
+            kind = "boxes"
+        elif not kind and not trusts_types:
+            if _has_size(value, size):
+                kind = "semantic_mask"
+            elif not keys and not is_batch and _is_table(value):
+                kind = "boxes"
+        if kind:
+            raise _left_behind(path, value, kind)
+
+
+def check_second_images(places: Places) -> None:
+    """v2 would transform a PIL image under any key, but it may as well be a mask."""
+    for path, value in places.others.items():
+        if is_pil_image(value):
+            raise _left_behind(path, value, "image")
+
+
+def _left_behind(path: Path, value: object, kind: str) -> TypeError:
+    keys = [key for key in path if isinstance(key, str)]
+    if not keys:
+        cure = "Give the target as one mapping, such as {'boxes': ...}, or use tv_tensors"
+    elif len(path) > 2 and isinstance(path[1], int) and keys[0] in _RAW_BESIDE:
+        cure = "wrap_dataset_for_transforms_v2 makes one mapping of COCO's objects"
+    else:
+        key = keys[0] if len(keys) > 1 and path[0] else keys[-1]
+        cure = (
+            f"Say what it is, as in Compose(..., additional_targets={{{key!r}: {kind!r}}}). The "
+            "kinds are 'image', 'semantic_mask', 'masks', 'boxes', 'keypoints', and None to pass "
+            "it through"
+        )
+    return TypeError(f"{name_of(path)} ({describe(value)}) would not follow the image. {cure}")
+
+
+def _is_raw(path: Path, values: tuple[Any, ...]) -> bool:
+    for depth, key in enumerate(path):
+        if key in _RAW_BESIDE and _RAW_BESIDE[key] in value_at(values, path[:depth]):
+            return True
+    return False
+
+
+@lru_cache(maxsize=256)
+def _kind_of_key(key: str) -> str | None:
+    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}", key)]
+    return _KIND_BY_WORD.get(words[-1]) if words and "attention" not in words else None
+
+
+def _kind_by_name(key: str, value: Any) -> str | None:
+    kind = _kind_of_key(key)
+    if kind in ("boxes", "keypoints") and not is_pil_image(value):
+        return kind if not len(value) or _holds_numbers(value) else None
+    is_grid = _is_table(value) and (not is_image(value) or sum(n > 1 for n in value.shape) > 1)
+    return kind if is_grid else None
+
+
+def _holds_numbers(value: Any) -> bool:
+    while isinstance(value, list | tuple) and value:
+        value = value[0]
+    return not isinstance(value, str) and getattr(value, "dtype", None) != np.dtype(bool)
+
+
+def _is_table(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return bool(value) and has_axes(value[0]) and _holds_numbers(value)
+    return getattr(value, "ndim", 0) > 1
+
+
+def _has_size(value: Any, size: Size) -> bool:
+    shape = getattr(value, "shape", ())
+    return is_image(value) and size in (shape[:2], shape[-2:])
+
+
+def check_upright(image: Any, size: Size, points: Array) -> None:
+    """Raise if the (x, y) `points` fit the photo only once it is turned as its EXIF data says."""
+    if not points.size:
+        return
+    reach = np.nanmax(points.reshape(-1, 2), axis=0, initial=0) - 1  # Labels overshoot by a pixel.
+    if (reach > size[::-1]).any() and (reach <= size).all() and is_stored_turned(image):
+        raise ValueError(f"the annotations do not fit an image of {size}{UPRIGHT_HINT}")
+
+
+UPRIGHT_HINT = (
+    ", but fit the upright photo that its EXIF orientation describes; "
+    "call PIL.ImageOps.exif_transpose(image) first"
+)
+
+
+def is_stored_turned(image: Any) -> bool:
+    return is_pil_image(image) and image.getexif().get(_EXIF_ORIENTATION) in _QUARTER_TURNS
+
+
+def check_labels(target: Mapping[Any, Any], removed_along: Sequence[str]) -> None:
+    for key in _FOREIGN_LABEL_KEYS:
+        if key in target and key not in removed_along and has_axes(target[key]):
+            _warn(f"{key!r} keeps the entry of an object that is removed; name it in per_object")
+
+
+def check_pixels(kind: str, coordinates: Array, size: Size) -> None:
+    if min(size) > 2 and coordinates.size and coordinates.max() <= 1 and (coordinates % 1).any():
+        is_boxes = kind == "boxes"
+        fix = 'use Compose(box_format="yolo")' if is_boxes else "multiply them by the image's size"
+        _warn(f"{kind!r} are read as pixels, but look like fractions; if they are, {fix}")
+
+
+def _warn(message: str) -> None:
+    warnings.warn(f"the target's {message}", stacklevel=1)

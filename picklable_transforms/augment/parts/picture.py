@@ -1,0 +1,231 @@
+"""An image on its way through the steps: in our engine where that serves it, or else as it came."""
+
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import cv2
+import numpy as np
+
+from ..._compat.libraries import copy_rgb_into
+from ..._transforms.imaging.color.channel_values import for_channels
+from ..._transforms.imaging.fused_image import FusedImage
+from ..._transforms.imaging.geometry.move import Move
+from ..._transforms.imaging.geometry.tensors import warp_tensor
+from ..._transforms.imaging.pixels import Color, Deferred, Size, Window, checked_image, fits, whole
+from ..._transforms.values import NUMERIC_KINDS, Array, describe, is_pil_image, is_tensor
+from .kinds import as_array, as_planes, has_axes, is_tv_tensor, like, needs_torch, size_of
+from .part import Part
+
+if TYPE_CHECKING:
+    from PIL.Image import Image as PilImage
+
+# The PIL modes whose numbers the engine reads as they are.
+_PIL_DTYPES: dict[str, np.dtype[Any]] = {
+    **dict.fromkeys(["L", "LA", "P", "RGB", "RGBA"], np.dtype(np.uint8)),
+    **dict.fromkeys(["I;16", "I;16L", "I;16B"], np.dtype(np.uint16)),
+    "I": np.dtype(np.int32),
+    "F": np.dtype(np.float32),
+}
+
+
+class Picture(Part):
+    """`given` is the image when it was last computed. Any work since then is queued in `fused`."""
+
+    kind = "image"
+
+    def __init__(self, given: Any) -> None:
+        self.start_from(given)
+
+    def start_from(self, given: Any) -> None:
+        self.given, self.as_tensor, self._has_own_pixels = given, False, True
+        self._fused: FusedImage | None = None
+        self.mode: str | None = given.mode if is_pil_image(given) else None
+
+    @property
+    def is_served(self) -> bool:
+        """Whether the engine takes the image as it is. If not, torchvision's kernels do."""
+        if self._fused:
+            return True
+        if self.mode:
+            return self.mode in _PIL_DTYPES
+        if not is_tensor(self.given):
+            return True
+        is_single = self.given.ndim == 3 and not is_tv_tensor(self.given, "Video")
+        return is_single and not needs_torch(self.given)
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether `given` is still the image as it is now."""
+        is_edited = self._fused is not None and not self._fused.is_untouched()
+        return self._has_own_pixels and not (is_edited or self.as_tensor)
+
+    @property
+    def is_queued(self) -> bool:
+        """If so, `write` gives new pixels, which are nobody else's."""
+        return self._fused is not None
+
+    @property
+    def has_floats(self) -> bool:
+        if is_tensor(self.given) and not self._fused:
+            return bool(self.given.is_floating_point())
+        return self.fused.dtype.kind == "f"
+
+    def flush(self) -> None:
+        if self._fused:
+            self._fused.flush()
+
+    @property
+    def size(self) -> Size:  # type: ignore[override]
+        if self._fused:
+            return self._fused.size
+        if size := size_of(self.given):
+            return size
+        raise not_an_image(self.given)
+
+    @property
+    def fused(self) -> FusedImage:
+        if self._fused is None:
+            if self.mode and self.mode not in _PIL_DTYPES:
+                self.convert_to_colors()
+            if is_tensor(self.given) and (self.given.ndim != 3 or self.given.requires_grad):
+                raise TypeError(
+                    f"expected one C x H x W image without a gradient, got a {describe(self.given)}"
+                )
+            self._fused = FusedImage(_read(self.given))
+        return self._fused
+
+    def convert_to_colors(self) -> None:
+        """Make the numbers of a PIL image grey levels or RGB, if they are not."""
+        if self.mode == "P" or (self.mode and self.mode not in _PIL_DTYPES):
+            image = self.write()
+            has_alpha = "transparency" in image.info or self.mode in ("PA", "RGBa", "La")
+            mode = "L" if self.mode == "1" else "RGBA" if has_alpha else "RGB"
+            self.start_from(image.convert(mode))
+
+    def move(self, move: Move, fill: Any) -> None:
+        if not self.is_served and is_tensor(self.given):
+            channels = self.given.shape[-3] if self.given.ndim > 2 else 1
+            color = for_channels("fill", 0 if fill is None else fill, channels)
+            moved = warp_tensor(self.given, move.with_fill(color))
+            self.given = moved.as_subclass(type(self.given))
+            return
+        if self.mode == "P" and has_axes(fill):  # A single number could be an index.
+            self.convert_to_colors()
+        elif self.mode == "P":  # It may be a mask of classes.
+            move = replace(move, interpolation="nearest", antialias=False)
+        image = self.fused
+        color = _as_color(fill, image.channels, image.dtype)
+        if not move.is_identity:
+            image.move(move.with_fill(color))
+
+    def takes(self, fill: Any) -> bool:
+        """Whether `fill` is a colour of this image, with no cutting or wrapping around."""
+        if fill is None or (type(fill) is int and not fill) or self.mode == "P":
+            return True
+        try:
+            _as_color(fill, self.fused.channels, self.fused.dtype)
+        except ValueError:
+            return False
+        return True
+
+    def make_tensor(self) -> None:
+        """From here on the result is a tensor, whose numbers no longer have a PIL mode."""
+        self.as_tensor, self.mode = True, None
+
+    def write(self, as_tensor: bool = False) -> Any:
+        if self._fused and self.mode and self.is_untouched:
+            self.start_from(self.given.copy())  # Far faster than converting to an array and back.
+        elif self._fused:
+            self.start_from(_write(self.given, self._fused, self.as_tensor))
+        return self.given
+
+    def export(self) -> Array:
+        return self.fused.lazy.render()
+
+    def adopt(self, exported: Array, size: Size) -> None:
+        if self.mode and exported.dtype != _PIL_DTYPES[self.mode]:  # PIL has no RGB of floats.
+            self.start_from(exported)
+        self._fused, self._has_own_pixels = FusedImage(np.atleast_3d(exported)), False
+
+    def to_v2(self) -> Any:
+        value = self.write()
+        return as_planes(_read(value)) if isinstance(value, np.ndarray) else value
+
+    def from_v2(self, value: Any) -> None:
+        if isinstance(self.given, np.ndarray) and is_tensor(value):
+            pixels = as_array(value).transpose(1, 2, 0)
+            is_flat = self.given.ndim == 2 and pixels.shape[2] == 1
+            value = np.ascontiguousarray(pixels[..., 0] if is_flat else pixels)
+        self.start_from(value)
+
+
+def _as_color(fill: Any, channels: int, dtype: np.dtype[Any]) -> Color:
+    """`fill` as one value of `dtype` for each channel."""
+    color = for_channels("fill", 0 if fill is None else fill, channels)
+    if not any(color):
+        return color
+    if not fits(color, dtype):
+        raise ValueError(f"expected a fill that fits in the image's {dtype}, got {fill!r}")
+    if dtype.kind != "f" and 0 < max(color) < 1:
+        raise ValueError(f"expected a fill in the units of the image's {dtype}, got {fill!r}")
+    return color if dtype.kind == "f" else [*map(int, color)]
+
+
+def not_an_image(value: object) -> TypeError:
+    hint = "; cv2.imread returns None when it cannot read the file" if value is None else ""
+    return TypeError(
+        f"expected a PIL image, an H x W x C array or a C x H x W tensor, got "
+        f"{describe(value)}{hint}"
+    )
+
+
+def _read(image: Any) -> Any:
+    """The pixels of `image`, as H x W x C."""
+    if is_pil_image(image):
+        if not image.width or not image.height:
+            raise ValueError(f"expected a non-empty image, got a PIL image of size {image.size}")
+        window, channels = whole((image.height, image.width)), len(image.getbands())
+        return Deferred(partial(_crop_pil, image), window, channels, _PIL_DTYPES[image.mode])
+    if is_tensor(image):
+        return _read_tensor(image)
+    if not isinstance(image, np.ndarray) or image.dtype.kind not in NUMERIC_KINDS:
+        raise not_an_image(image)
+    return np.atleast_3d(checked_image(np.asarray(image)))
+
+
+def _crop_pil(image: "PilImage", window: Window) -> Array:
+    rows, columns = window
+    if image.mode == "RGB":
+        pixels = np.empty((len(rows), len(columns), 4), np.uint8)
+        if pixels.size:
+            copy_rgb_into(pixels, image, columns.start, rows.start)
+        return pixels
+    if (len(columns), len(rows)) != image.size:
+        image = image.crop((columns.start, rows.start, columns.stop, rows.stop))
+    return as_array(image)
+
+
+def _read_tensor(image: Any) -> Array:
+    if not image.numel():
+        raise ValueError(f"expected a non-empty C x H x W tensor, got {describe(image)}")
+    planes = as_array(image)
+    if len(planes) > 4 and planes.shape[2] in (1, 3, 4):
+        raise ValueError(
+            f"expected a C x H x W tensor, got a channels-last {describe(image)}; "
+            "use image.permute(2, 0, 1)"
+        )
+    if planes.flags.c_contiguous and len(planes) in (3, 4) and planes.dtype in ("u1", "f4"):
+        return cv2.merge(list(planes))  # Many times as fast as NumPy at interleaving.
+    return planes.transpose(1, 2, 0)
+
+
+def _write(original: Any, image: FusedImage, as_tensor: bool) -> object:
+    if as_tensor or is_tensor(original):
+        planes = image.lazy.render_planes()
+        if is_pil_image(original) and planes.dtype == np.uint16:
+            planes = planes.astype(np.int32)  # torchvision's int16 would wrap around.
+        return like(original, planes, as_tensor)
+    pixels = image.lazy.render()
+    is_flat = image.channels == 1 and getattr(original, "ndim", 2) == 2
+    return like(original, np.ascontiguousarray(pixels[..., 0] if is_flat else pixels))

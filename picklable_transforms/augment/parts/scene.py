@@ -1,0 +1,169 @@
+"""The inputs of one call, taken apart."""
+
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from ..._transforms.imaging.pixels import Size
+from ..._transforms.values import describe, is_tensor
+from . import mistakes
+from .boxes import Boxes, are_regular
+from .instances import Instances
+from .keypoints import Keypoints, swapped_order
+from .kinds import is_image, is_tv_tensor, needs_torch, size_of
+from .masks import InstanceMasks, SemanticMask
+from .part import KernelPart, Part
+from .picture import Picture, not_an_image
+from .places import Path, Places, replaced
+from .settings import Settings
+
+
+class Scene:
+    def __init__(self, values: tuple[Any, ...], settings: Settings, detach: bool = False) -> None:
+        """With `detach`, every annotation is read as an array, and so loses any gradient."""
+        self.values, self._settings, self._detaches = values, settings, detach
+        self.as_tensors = False
+        self.pictures: list[Picture] = []
+        self.annotations: list[Part] = []
+        self.parts: dict[Path, Part] = {}
+        self._places: Places | None = None
+        if len(values) == 1 and is_image(values[0]) and not is_tv_tensor(values[0]):
+            self.pictures.append(Picture(values[0]))  # The usual case, which needs no search.
+            self.parts[0,] = self.pictures[0]
+        else:
+            self._read(Places(values, settings.declared))
+
+    def _read(self, places: Places) -> None:
+        if not places.found:
+            raise not_an_image(self.values[0])
+        self._places = places
+        for path, (kind, value) in places.found.items():
+            if kind == "image":
+                self.parts[path] = picture = Picture(value)
+                self.pictures.append(picture)
+        for path, (kind, value) in places.found.items():
+            if kind != "image":
+                self.parts[path] = self._annotation(kind, value)
+                self.annotations.append(self.parts[path])
+        if self.annotations:
+            _ = self.instances  # It checks their lengths.
+
+    def _annotation(self, kind: str, value: Any) -> Part:
+        if not self.pictures:
+            if not is_tv_tensor(value):
+                raise not_an_image(self.values[0])
+            return KernelPart(kind, value, value)
+        size, image = self.size, self.pictures[0].given
+        if size_of(value) == size[::-1] != size and mistakes.is_stored_turned(image):
+            raise ValueError(f"the {kind} do not fit an image of {size}{mistakes.UPRIGHT_HINT}")
+        if is_tv_tensor(value, "BoundingBoxes") and size_of(value) != size:
+            raise ValueError(
+                f"expected boxes for an image of {size}, got the canvas_size {size_of(value)}"
+            )
+        if _needs_kernels(kind, value, size) and not self._detaches:
+            return KernelPart(kind, value, _as_tv_tensor(kind, value, size, self._settings))
+        part = _read_annotation(kind, value, size, self._settings)
+        if isinstance(part, Boxes | Keypoints) and self.pictures[0].mode:
+            mistakes.check_upright(image, size, part.export())
+        return part
+
+    @cached_property
+    def instances(self) -> Instances:
+        return Instances(self.parts, self.values, self._settings.per_object)
+
+    @property
+    def size(self) -> Size:
+        for part in self.parts.values():
+            if part.kind != "other":
+                return part.size
+        if size := size_of(self.annotations[0].given):  # A tv_tensor of the user's own class.
+            return size
+        raise not_an_image(self.values[0])
+
+    def check_before_editing(self) -> None:
+        """The checks wait for a step that they concern, as a plain callable may come first."""
+        if self._places:
+            mistakes.check_second_images(self._places)
+
+    def check_before_moving(self) -> None:
+        if places := self._places:
+            self._places = None
+            mistakes.check_left_behind(places, self.values, self.size)
+            for part in self.annotations:
+                if isinstance(part, Boxes | Keypoints) and not is_tv_tensor(part.given):
+                    mistakes.check_pixels(part.kind, part.export(), part.size)
+
+    def read_pictures(self) -> None:
+        """Read what the engine serves now, so that a bad image fails whatever is drawn."""
+        for picture in self.pictures:
+            if picture.is_served:
+                _ = picture.fused
+
+    def keypoints_for(self, pairs: Sequence[Sequence[int]]) -> list[Keypoints]:
+        """The keypoints that `pairs` are about: the first, and those with as many for an object."""
+        found = [it for it in self.annotations if isinstance(it, Keypoints) and it.points.size]
+        if found:
+            swapped_order(pairs, found[0].points.shape[1])
+        return [part for part in found if part.points.shape[1] == found[0].points.shape[1]]
+
+    def write(self, box_format: str | None = None) -> tuple[Any, ...]:
+        if len(self.values) == 1 and (0,) in self.parts:
+            return (self.parts[0,].write(self.as_tensors),)
+        changes: dict[Path, object] = {}
+        if self.annotations:
+            self.instances.tighten()
+            changes = self.instances.write(self.as_tensors)
+        for path, part in self.parts.items():
+            if isinstance(part, Boxes):
+                changes[path] = part.write(self.as_tensors, box_format)
+            else:
+                changes[path] = part.write(self.as_tensors)
+        target = self.values[-1]
+        if self.as_tensors and isinstance(target, Mapping) and list(target) == ["image_id"]:
+            changes |= {(1, key): value for key, value in _no_objects(self.size).items()}
+        return replaced(self.values, changes)
+
+
+def _read_annotation(kind: str, value: Any, size: Size, settings: Settings) -> Part:
+    if kind == "boxes":
+        return Boxes(value, size, settings)
+    if kind == "keypoints":
+        return Keypoints(value, size)
+    return (InstanceMasks if kind == "masks" else SemanticMask)(value, size, settings.mask_fill)
+
+
+def _needs_kernels(kind: str, value: Any, size: Size) -> bool:
+    if not is_tensor(value):
+        return False
+    if not is_tv_tensor(value):
+        is_mask = kind in ("masks", "semantic_mask")
+        is_batch = kind == "semantic_mask" and value.ndim > 3
+        return value.requires_grad or is_batch or (is_mask and needs_torch(value))
+    if kind == "other" or needs_torch(value) or size_of(value) != size or value.ndim > 3:
+        return True
+    return kind == "boxes" and not are_regular(value)
+
+
+def _as_tv_tensor(kind: str, value: Any, size: Size, settings: Settings) -> Any:
+    from torchvision import tv_tensors
+
+    if is_tv_tensor(value):
+        return value
+    if kind in ("masks", "semantic_mask") and size_of(value) == size:
+        return tv_tensors.Mask(value)
+    if kind == "keypoints" and value.shape[-1] == 2:
+        return tv_tensors.KeyPoints(value, canvas_size=size)
+    if kind == "boxes" and settings.box_format == settings.output_format != "yolo":
+        return tv_tensors.BoundingBoxes(value, format=settings.box_format, canvas_size=size)
+    raise TypeError(
+        f"torchvision's kernels cannot move {kind} that are a {describe(value)} with an image of "
+        f"{size}; make them a tv_tensor, or detach them"
+    )
+
+
+def _no_objects(size: Size) -> dict[str, object]:
+    """Empty boxes, labels and masks, which torchvision's models need and its COCO wrapper omits."""
+    import torch
+
+    labels, masks = torch.zeros(0, dtype=torch.int64), torch.zeros(0, *size, dtype=torch.uint8)
+    return {"boxes": torch.zeros(0, 4), "labels": labels, "masks": masks}

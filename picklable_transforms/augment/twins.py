@@ -1,0 +1,83 @@
+"""The class of torchvision that each of ours stands in for, and subclasses written for that."""
+
+import inspect
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+from .._compat.pytorch import V2_OLD_HOOKS
+from .._transforms.values import is_numeric_array, is_tensor
+
+# Every public name of torchvision.transforms and of its v2, apart from modules.
+NAMES = """
+    AugMix AutoAugment AutoAugmentPolicy CenterCrop ClampBoundingBoxes ClampKeyPoints ColorJitter
+    Compose ConvertBoundingBoxFormat ConvertImageDtype CutMix ElasticTransform FiveCrop GaussianBlur
+    GaussianNoise Grayscale Identity InterpolationMode JPEG Lambda LinearTransformation MixUp
+    Normalize PILToTensor Pad RGB RandAugment RandomAdjustSharpness RandomAffine RandomApply
+    RandomAutocontrast RandomChannelPermutation RandomChoice RandomCrop RandomEqualize RandomErasing
+    RandomGrayscale RandomHorizontalFlip RandomInvert RandomIoUCrop RandomOrder RandomPerspective
+    RandomPhotometricDistort RandomPosterize RandomResize RandomResizedCrop RandomRotation
+    RandomShortestSize RandomSolarize RandomVerticalFlip RandomZoomOut Resize SanitizeBoundingBoxes
+    SanitizeKeyPoints ScaleJitter SetClampingMode TenCrop ToDtype ToImage ToPILImage ToPureTensor
+    ToTensor Transform TrivialAugmentWide UniformTemporalSubsample check_type get_bounding_boxes
+    get_keypoints has_all has_any query_chw query_size
+""".split()  # noqa: SIM905
+# How many parameters these have in v2, with `self`. Ours have more.
+_V2_COUNTS = {"make_params": 2, "transform": 3}
+
+
+def twin_class(name: str) -> Any:
+    from torchvision.transforms import v2
+
+    return getattr(v2, name)
+
+
+def build_twin(name: str, arguments: Mapping[str, Any]) -> Any:
+    """v2's step of that name, with those of `arguments` that it takes."""
+    cls = twin_class(name)
+    taken = {
+        key: _plain(arguments[key]) for key in inspect.signature(cls).parameters if key in arguments
+    }
+    if isinstance(taken.get("interpolation"), str):
+        taken["interpolation"] = twin_class("InterpolationMode")(taken["interpolation"])
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*ToTensor.*deprecated")
+        return cls(**taken)
+
+
+def _plain(value: Any) -> Any:
+    if is_numeric_array(value):
+        return value.tolist()
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, tuple):
+        return [item.item() if is_tensor(item) else _plain(item) for item in value]
+    return value
+
+
+def _is_in_v2s_form(name: str, method: Any) -> bool:
+    return inspect.isfunction(method) and method.__code__.co_argcount == _V2_COUNTS.get(name)
+
+
+def _has_v2s_hooks(members: Mapping[str, Any]) -> bool:
+    has_new = any(_is_in_v2s_form(name, members.get(name)) for name in _V2_COUNTS)
+    return has_new or not members.keys().isdisjoint(["check_inputs", *V2_OLD_HOOKS])
+
+
+def is_written_for_torchvision(members: Mapping[str, Any]) -> bool:
+    """Whether a subclass overrides something that only torchvision's class would call."""
+    return _has_v2s_hooks(members) or not members.keys().isdisjoint(
+        ["__init__", "forward", "get_params"]
+    )
+
+
+def torchvisions_base(name: str, members: Mapping[str, Any]) -> type:
+    """The class that such a subclass was written for. Only v1's calls `get_params`."""
+    from torchvision import transforms
+
+    forward = members.get("forward")
+    takes_any_inputs = inspect.isfunction(forward) and inspect.getfullargspec(forward).varargs
+    is_v1 = "get_params" in members or name == "ToTensor" or (forward and not takes_any_inputs)
+    if is_v1 and hasattr(transforms, name) and not _has_v2s_hooks(members):
+        return getattr(transforms, name)
+    return twin_class(name)

@@ -1,0 +1,1 @@
+"""`augment` in the place of torchvision. These tests need torch."""
