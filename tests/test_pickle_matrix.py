@@ -117,9 +117,13 @@ def test_pickle_names_nothing_private(transform):
 
 
 @every_transform
-def test_is_immutable_or_takes_only_its_arguments(transform):
-    is_editable = isinstance(transform, torch.nn.Module)  # As torchvision's classes are.
-    for name in ["new"] if is_editable else [*vars(transform), "new"]:
+def test_is_immutable_or_keeps_what_is_added(transform):
+    if isinstance(transform, torch.nn.Module):  # Then it is editable, as torchvision's classes are.
+        edited = copy.copy(transform)
+        edited.new = 1
+        assert pickle.loads(pickle.dumps(edited)).new == 1
+        return
+    for name in [*vars(transform), "new"]:
         with pytest.raises(AttributeError):
             setattr(transform, name, 1)
 

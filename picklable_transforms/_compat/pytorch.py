@@ -105,6 +105,11 @@ def has_module_state(module: object) -> bool:
     return "_modules" in vars(module)
 
 
+def has_hooks(module: object) -> bool:
+    state = vars(module)
+    return bool(state.get("_forward_hooks") or state.get("_forward_pre_hooks"))
+
+
 def set_children(module: Any, children: dict[str, Any]) -> None:
     """Register submodules, without taking over the attributes of the same names."""
     module._modules.update(children)

@@ -11,7 +11,7 @@ from .._transforms.imaging.geometry.move import scaling
 from .._transforms.imaging.pixels import Size
 from .._transforms.values import Array
 from .arguments import Fill, Interpolation, Range, as_angles, as_positive_range, as_sequence
-from .builtin import BuiltinMove
+from .builtin_move import BuiltinMove
 from .draws import Source, between
 from .step import Params
 

@@ -12,7 +12,11 @@ from .._transforms.imaging.pixels import Size
 # A dict has a fill for each type of input, as in v2.
 Fill: TypeAlias = float | Sequence[float] | dict[Any, Any] | None
 # A name such as "bilinear", torchvision's InterpolationMode, or one of PIL's filters.
-Interpolation: TypeAlias = str | int | Enum
+Interpolation: TypeAlias = (
+    Literal["nearest", "nearest-exact", "bilinear", "bicubic", "lanczos", "box", "hamming"]
+    | Literal[0, 1, 2, 3, 4, 5]
+    | Enum
+)
 PaddingMode: TypeAlias = Literal["constant", "edge", "reflect", "symmetric"]
 Range: TypeAlias = Sequence[float]
 

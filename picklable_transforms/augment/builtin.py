@@ -11,27 +11,21 @@ from collections.abc import Callable
 from functools import cached_property, wraps
 from typing import Any, ClassVar
 
-import numpy as np
-
-from .._compat.pytorch import has_module_state, set_children, v2_kernel
-from .._transforms.imaging.geometry.move import INTERPOLATIONS, Move
-from .._transforms.imaging.pixels import Size
+from .._compat.pytorch import has_hooks, has_module_state, set_children, v2_kernel
+from .._transforms.randomness import Rng
 from .._transforms.transform import Transform, arguments
-from .._transforms.values import is_pil_image, is_tensor
+from .._transforms.values import is_tensor
 from . import twins
-from .draws import Source, as_generator
-from .parts.kinds import is_tv_tensor
-from .parts.masks import Mask
-from .parts.part import KernelPart, Part
-from .parts.picture import Picture
-from .step import GeometricStep, Params, Step, check_same_size
+from .parts.part import Part
+from .step import Params, Step
 
 _PACKAGE = __name__.rpartition(".")[0]
-_HOOKS = ("make_params", "transform")
+_ADDED = "added attributes"  # The names of those that the user has set. No argument has this name.
+HOOKS = ("make_params", "transform")
 _OPTIONAL_ARGUMENTS = ("antialias", "fill", "interpolation")  # GeometricStep looks for these.
 
 
-def _is_ours(defined: Any) -> bool:
+def is_ours(defined: Any) -> bool:
     return bool(defined.__module__.startswith(_PACKAGE))
 
 
@@ -49,7 +43,7 @@ class _BuiltinType(ABCMeta):
         ours = [base for base in bases if isinstance(base, _BuiltinType)]
         if not twins.is_written_for_torchvision(defined) or not hasattr(ours[0], "_twin_name"):
             return super().__new__(cls, name, bases, members, **more)
-        if not _is_ours(ours[0]):
+        if not is_ours(ours[0]):
             raise TypeError(
                 f"{name} is written for torchvision, so derive it from its class directly"
             )
@@ -76,7 +70,7 @@ def _with_v2s_forms(members: dict[str, Any]) -> dict[str, Any]:
 
         return method
 
-    hooks = {name: either(members[name]) for name in _HOOKS if name in members}
+    hooks = {name: either(members[name]) for name in HOOKS if name in members}
     return members | hooks
 
 
@@ -106,7 +100,7 @@ class _Editable:
         elif name == "training" or name.startswith("_"):  # `nn.Module` sets these.
             state[name] = value
         else:
-            raise AttributeError(f"cannot set {name!r}: the arguments are {list(fields)}")
+            state[name], state[_ADDED] = value, {*state.get(_ADDED, ()), name}
 
 
 class Builtin(_Editable, Step, _Module, metaclass=_BuiltinType):
@@ -114,7 +108,7 @@ class Builtin(_Editable, Step, _Module, metaclass=_BuiltinType):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
-        if _is_ours(cls) and cls.__name__ in twins.NAMES:
+        if is_ours(cls) and cls.__name__ in twins.NAMES:
             cls._twin_name = cls.__name__
 
     def validate(self) -> None:
@@ -122,7 +116,21 @@ class Builtin(_Editable, Step, _Module, metaclass=_BuiltinType):
         _become_modules()
 
     def forward(self, *inputs: Any) -> Any:
-        return Step.__call__(self, *inputs)
+        return super()._call(inputs, None)
+
+    def _call(self, inputs: tuple[Any, ...], rng: Rng | None) -> Any:
+        if rng is None and has_hooks(self):
+            return sys.modules["torch.nn"].Module.__call__(self, *inputs)
+        return super()._call(inputs, rng)
+
+    def __getstate__(self) -> dict[str, Any]:
+        added = {name: vars(self)[name] for name in vars(self).get(_ADDED, ())}
+        return super().__getstate__() | ({_ADDED: added} if added else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({name: value for name, value in state.items() if name != _ADDED})
+        for name, value in state.get(_ADDED, {}).items():
+            setattr(self, name, value)
 
     @cached_property
     def _twin(self) -> Any:
@@ -163,85 +171,3 @@ class Builtin(_Editable, Step, _Module, metaclass=_BuiltinType):
         vars(self)["training"] = training
         fields = arguments(self).items()
         set_children(self, {name: value for name, value in fields if isinstance(value, module)})
-
-
-class BuiltinMove(Builtin, GeometricStep):
-    """A geometric step, which gives its draws to v2's kernels for any part that we do not serve."""
-
-    _fits_any_size = False  # If set, the parts may differ in size, since no draw depends on it.
-
-    def make_params(self, height: int, width: int, rng: Any) -> Params:
-        return {}
-
-    def _rng_from(self, source: Source) -> Any:
-        return as_generator(source) if "make_params" in self._overridden else source
-
-    def _interpolation(self) -> str:
-        name = vars(self).get("interpolation", "bilinear").removesuffix("-exact")
-        return name if name in INTERPOLATIONS else "bilinear"  # The kernels get the real one.
-
-    @cached_property
-    def _overridden(self) -> list[str]:
-        """The methods that a user's subclass has replaced."""
-        return [name for name in _HOOKS if not _is_ours(getattr(type(self), name))]
-
-    def _make_move(self, size: Size, params: Params) -> Move:
-        if self._overridden:
-            return super()._make_move(size, params)
-        matrix, after = self.transform(*size, params)  # Ours need no checking.
-        if min(after) < 1:
-            raise ValueError(f"expected the size of the result to be at least 1, got {after}")
-        return Move(np.asarray(matrix), size, after, (0,), *self._filter)
-
-    def _move_part(self, part: Part, move: Move, params: Params) -> None:
-        if "transform" in self._overridden:  # The twin would move otherwise.
-            return super()._move_part(part, move, params)
-        has_same_size = part.size == move.before
-        if not (has_same_size or self._fits_any_size):
-            check_same_size(part, move)
-        if has_same_size and self._serves(part, move):
-            self._move_served(part, move)
-        elif (converted := self._kernels_params(move.before, params)) is not None:
-            self._through_kernel(part, converted)
-
-    def _move_served(self, part: Part, move: Move) -> None:
-        part.move(move, self._fill_for(part))
-
-    def _serves(self, part: Part, move: Move) -> bool:
-        if not isinstance(part, Picture):
-            return not isinstance(part, KernelPart)
-        if not part.is_served:
-            return False
-        interpolation = vars(self).get("interpolation")
-        if interpolation in ("lanczos", "box", "hamming"):
-            return False
-        if part.mode in ("LA", "RGBA") and move.interpolation != "nearest":
-            return False  # PIL weighs each colour by its alpha.
-        is_tensor_now = part.as_tensor or is_tensor(part.given)
-        is_resized = hasattr(type(self), "antialias") and not move.is_exact
-        if is_tensor_now and is_resized and interpolation == "nearest":
-            return False  # For a tensor, this is not the nearest pixel, but the one before.
-        is_known_to_v2 = is_tensor_now or is_pil_image(part.given)
-        return not is_known_to_v2 or part.takes(self._fill_for(part))
-
-    def _kernels_params(self, size: Size, params: Params) -> Params | None:
-        """The draws as the twin takes them, or None if the step does nothing this time."""
-        return params
-
-    def _fill_for(self, part: Part) -> Any:
-        """As in v2, a mask that is a tv_tensor or a PIL image gets the fill too."""
-        fill: Any = vars(self).get("fill")
-        if fill is None or (type(fill) is int and not fill):
-            return 0
-        is_for_masks = is_tv_tensor(part.given) or is_pil_image(part.given)
-        if isinstance(fill, dict):
-            from torchvision.tv_tensors import Mask as TvMask
-
-            if part.kind == "semantic_mask" and TvMask in fill:
-                fill, is_for_masks = fill[TvMask], True
-            else:
-                fill = fill.get(type(part.given), fill.get("others"))
-        if not isinstance(part, Mask):
-            return fill
-        is_one_number = np.size(fill) == 1 and fill is not None
-        return np.ravel(fill)[0] if is_for_masks and is_one_number and not part.has_own_fill else 0

@@ -95,10 +95,10 @@ class _Container(Builtin):
             torchvision_steps.run(step, sample, source)
         else:
             is_given = isinstance(source, Rng) and type(source) is not GlobalSource
-            is_module = is_instance(step, "torch.nn", "Module")
+            may_draw = is_instance(step, "torch.nn", "Module") and type(step).__name__ != "Identity"
             if self._caller_of(step).takes_rng(is_given):
                 step = partial(step, rng=as_generator(source))
-            with torch_following(source) if is_module else nullcontext():
+            with torch_following(source) if may_draw else nullcontext():
                 sample.pass_to(step)
 
     @cached_property

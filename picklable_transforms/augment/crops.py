@@ -8,7 +8,7 @@ import numpy as np
 
 from .._transforms.checks import check_flag, check_number
 from .._transforms.imaging.geometry.move import Move, scaling
-from .._transforms.imaging.pixels import Size
+from .._transforms.imaging.pixels import Size, whole
 from .._transforms.values import Array
 from .arguments import (
     Fill,
@@ -20,7 +20,7 @@ from .arguments import (
     as_size,
     check_padding_mode,
 )
-from .builtin import BuiltinMove
+from .builtin_move import BuiltinMove
 from .draws import Source, below, between
 from .parts.part import Part
 from .step import Params
@@ -41,7 +41,7 @@ class Crop(BuiltinMove):
 
     def _move_served(self, part: Part, move: Move) -> None:
         mode = vars(self).get("padding_mode", "constant")
-        if mode == "constant":
+        if mode == "constant" or move.outside_source(whole(move.after)) is None:
             return super()._move_served(part, move)
         if part.kind in ("boxes", "keypoints"):
             if part.count() and mode != "edge":

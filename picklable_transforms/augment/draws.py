@@ -10,8 +10,9 @@ from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from itertools import accumulate
+from threading import get_ident
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -79,7 +80,7 @@ class BothGenerators:
         if self._earlier is None:
             place, is_unused = place_of_generator(self._torch)
             _SEEDS.notice(self._torch, is_unused, self._numpy)
-            self._earlier = _answers(place)
+            self._earlier = _answers((place, get_ident()))
         self._count += 1
         value, of_numpy = in_torch(self._torch), _answers(self._numpy.random())
         if _SEEDS.numpy_leads:
@@ -95,19 +96,19 @@ def _answers(place: object) -> dict[object, Any]:
 
 
 def _uniform_in_torch(torch: Any) -> float:
-    tensor, view = _cell(torch, "float32")
+    tensor, view = _cell(torch, "float32", get_ident())
     tensor.uniform_()
     return view[0]
 
 
 def _below_in_torch(count: int, torch: Any) -> int:
-    tensor, view = _cell(torch, "int64")
+    tensor, view = _cell(torch, "int64", get_ident())
     tensor.random_(count)
     return view[0]
 
 
-@cache
-def _cell(torch: Any, dtype: str) -> tuple[Any, Any]:
+@lru_cache
+def _cell(torch: Any, dtype: str, thread: int) -> tuple[Any, Any]:
     """A tensor of one number, and a view of it. Drawing into it is three times as fast."""
     array = np.empty(1, dtype)
     with torch.inference_mode(False):

@@ -7,9 +7,9 @@ from .._transforms.imaging.geometry.move import Move, scaling
 from .._transforms.imaging.pixels import Size
 from .._transforms.values import Array
 from .arguments import as_integers, as_sequence
-from .builtin import BuiltinMove
+from .builtin_move import BuiltinMove
 from .draws import Source
-from .parts.keypoints import Keypoints
+from .parts.keypoints import Keypoints, reorder
 from .parts.kinds import is_tv_tensor
 from .parts.part import Part
 from .sample import Sample
@@ -37,7 +37,7 @@ class _Flip(BuiltinMove):
 
     def _move(self, sample: Sample, params: Params) -> None:
         scene = sample.scene
-        keypoints = scene.keypoints_for(self.keypoint_pairs) if scene.annotations else []
+        orders = scene.keypoint_orders(self.keypoint_pairs) if len(self.keypoint_pairs) else []
         if not params["flipped"] and not self._overridden:
             scene.check_before_moving()
             self._record(sample, params)
@@ -45,8 +45,8 @@ class _Flip(BuiltinMove):
         super()._move(sample, params)
         if params["flipped"]:
             sample.history.keypoint_swaps.append(self.keypoint_pairs)
-            for part in keypoints:
-                part.swap(self.keypoint_pairs)
+            for part, order in orders:
+                reorder(part, order)
 
     def _move_served(self, part: Part, move: Move) -> None:
         super()._move_served(part, move)

@@ -149,6 +149,9 @@ class Normalize(Builtin):
 
     def validate(self) -> None:
         super().validate()
+        for name, values in [("mean", self.mean), ("std", self.std)]:
+            if np.shape(values)[-2:] == (1, 1):  # Shaped for broadcasting over C x H x W.
+                vars(self)[name] = tuple(np.ravel(values).tolist())
         check_channel_values("mean", self.mean)
         check_std(self.std)
         check_flag("inplace", self.inplace)

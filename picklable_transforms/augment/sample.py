@@ -26,6 +26,7 @@ class Sample:
         self.history = History()
         self._scene: Scene | None = None
         self._handed_instances: Instances | None = None  # The objects that the last callable got.
+        self._handed_format = "xyxy"
         self._holds_callers_values = True
         if self._has_plain_annotations():
             self._open()
@@ -67,12 +68,16 @@ class Sample:
 
     def pass_to(self, step: Callable[..., Any], may_write: bool = True) -> None:
         """Call `step` as the pipeline was called, with plain boxes as corners in pixels."""
-        is_converted = self._settings.box_format != "xyxy" and self._has_boxes()
+        is_converted = self._settings.box_format != self._handed_format and self._has_boxes()
         if is_converted and not self._scene and is_image(self.values[0]):
             self._open()
         scene = self._scene
         is_new = scene and (first := scene.parts.get((0,))) and getattr(first, "is_queued", False)
-        values = scene.write("xyxy") if scene else self.values
+        boxes = scene.instances.boxes if scene and scene.annotations else None
+        if boxes and boxes.output_format != self._settings.output_format:
+            self._handed_format = boxes.output_format  # ConvertBoundingBoxFormat has chosen it.
+            self._settings = self._settings._replace(output_format=boxes.output_format)
+        values = scene.write(self._handed_format) if scene else self.values
         if may_write and self._holds_callers_values:
             self._holds_callers_values = False
             values = (values[0], *private_copy(values[1:])) if is_new else private_copy(values)
@@ -80,9 +85,9 @@ class Sample:
         if len(values) > 1 and not isinstance(result, tuple | list):
             raise TypeError(f"expected it to return (image, target), got {describe(result)}")
         # A callable that got boxes returns corners. Boxes that it adds first are in `box_format`.
-        if scene and scene.annotations and scene.instances.boxes:
+        if scene and boxes:
             self._handed_instances = scene.instances
-            self._settings = self._settings._replace(box_format="xyxy")
+            self._settings = self._settings._replace(box_format=self._handed_format)
         self.values, self._scene = (result,) if len(values) == 1 else tuple(result), None
 
     def result(self) -> tuple[Any, ...]:

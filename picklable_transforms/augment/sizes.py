@@ -20,7 +20,8 @@ from .arguments import (
     as_range,
     as_size,
 )
-from .builtin import Builtin, BuiltinMove
+from .builtin import Builtin
+from .builtin_move import BuiltinMove
 from .crops import crop_params
 from .draws import Source, below, between
 from .sample import Sample

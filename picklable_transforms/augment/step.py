@@ -26,11 +26,13 @@ class Step(Transform):
     """The base of every step. A step moves the boxes at once, but queues its work on pixels."""
 
     def __call__(self, image: Any, target: Any = ..., *more: Any, rng: Rng | None = None) -> Any:
-        values = (image,) if target is ... else (image, target, *more)
+        return self._call((image,) if target is ... else (image, target, *more), rng)
+
+    def _call(self, inputs: tuple[Any, ...], rng: Rng | None) -> Any:
         try:
-            sample = Sample(values, self._settings)
+            sample = Sample(inputs, self._settings)
             self._edit(sample, source_for(rng))
-            return sample.result()[0] if target is ... else sample.result()
+            return sample.result() if len(inputs) > 1 else sample.result()[0]
         except Exception as error:
             blame(error, type(self).__name__)
             raise

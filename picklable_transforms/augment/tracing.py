@@ -14,7 +14,7 @@ from .._transforms.values import Array, describe, is_pil_image
 from .draws import source_for
 from .history import History
 from .parts.boxes import Boxes
-from .parts.keypoints import swapped_order
+from .parts.keypoints import reorder, swapped_order
 from .parts.kinds import as_array, is_image, like, size_of
 from .parts.scene import Scene
 from .parts.settings import Settings
@@ -85,8 +85,8 @@ class Trace:
                 part.has_turned = False  # A predicted box is not tightened to its mask.
         swaps = self._history.keypoint_swaps[::-1]
         for pairs in swaps:
-            for keypoints in scene.keypoints_for(pairs):
-                keypoints.swap(pairs)
+            for part, order in scene.keypoint_orders(pairs):
+                reorder(part, order)
         restored = scene.write()[1]
         if swaps and len(restored.get("keypoints_scores", ())):
             given = restored["keypoints_scores"]  # Keypoint R-CNN predicts these, as N x K.

@@ -56,6 +56,12 @@ def painted(height=90, width=120):
     return np.dstack([semantic] * 3), target
 
 
+def disc(centre):
+    mask = np.zeros((1, 256, 256), np.uint8)
+    cv2.circle(mask[0], (centre, centre), 40, 1, -1)
+    return {"boxes": [[centre - 40] * 2 + [centre + 41] * 2], "masks": mask, "labels": [1]}
+
+
 def smooth(height=90, width=120, channels=3):
     """Like a photo: neighbouring pixels differ by a few grey levels."""
     coarse = seeded(0).uniform(0, 255, (channels, 5, 6))

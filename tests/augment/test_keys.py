@@ -11,7 +11,7 @@ from PIL import Image, ImageOps
 from picklable_transforms import augment
 
 from ..helpers import assert_same, noise, seeded
-from .scenes import Invert, chain, painted
+from .scenes import Invert, chain, disc, painted
 
 FLIP = augment.RandomHorizontalFlip(1)
 SANITIZE = augment.SanitizeBoundingBoxes()
@@ -84,6 +84,7 @@ def test_other_keys_pass_through():
         "loss_mask": np.ones(9),
         "mask_path": "a.png",
         "num_boxes": 3,
+        "num_keypoints": [3],
         "box_scores": [0.5],
         "depth": 4,
         "embedding": np.ones((5, 8)),
@@ -121,12 +122,6 @@ def test_padding_modes(mode, margins):
 def test_a_mirrored_margin_refuses_boxes():
     with pytest.raises(ValueError, match="would repeat the objects, but not their boxes"):
         augment.Pad(2, padding_mode="reflect")(*painted())
-
-
-def disc(centre):
-    mask = np.zeros((1, 256, 256), np.uint8)
-    cv2.circle(mask[0], (centre, centre), 40, 1, -1)
-    return {"boxes": [[centre - 40] * 2 + [centre + 41] * 2], "masks": mask, "labels": [1]}
 
 
 def test_a_box_does_not_grow_with_each_turn():
@@ -187,3 +182,10 @@ def test_annotations_for_the_upright_photo(orientation, target):
         FLIP(photo, target)
     assert FLIP(ImageOps.exif_transpose(photo), target)[0].size == (30, 40)
     assert FLIP(photo, {"boxes": [[5, 5, 38, 20]]})[1]["boxes"].tolist() == [[2, 5, 35, 20]]
+
+
+def test_beside_declared_images_no_other_array_is_taken_for_one():
+    pipeline = augment.Compose([FLIP], additional_targets={"left": "image"})
+    assert_same(pipeline({"K": np.eye(3), "left": noise()})["K"], np.eye(3))
+    both = pipeline({"K": np.eye(3), "left": noise(), "image": noise()})
+    assert_same([both["left"], both["image"]], [noise()[:, ::-1].copy()] * 2)

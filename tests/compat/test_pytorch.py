@@ -129,6 +129,9 @@ def test_the_state_of_a_module():
     module.__init__()
     pytorch.set_children(module, {"child": child})
     assert pytorch.has_module_state(module) and list(module.children()) == [child]
+    assert not pytorch.has_hooks(module)
+    module.register_forward_hook(print)
+    assert pytorch.has_hooks(module)
 
 
 def test_the_insides_of_a_v2_step():

@@ -16,6 +16,7 @@ from ..parts.part import Part
 from ..sample import Sample
 
 _LIBRARY = "albumentations"
+_MOST_CHANNELS = 100
 _BOX_LIMITS = ("min_area", "min_visibility", "min_width", "min_height")
 
 
@@ -23,20 +24,24 @@ def is_step(step: object) -> bool:
     return any(is_instance(step, _LIBRARY, name) for name in ("BasicTransform", "BaseCompose"))
 
 
-def _moves(step: Any) -> bool:
+def _moving_steps(step: Any) -> list[str]:
     if is_instance(step, _LIBRARY, "BaseCompose"):
-        return any(map(_moves, step.transforms))
-    return is_instance(step, _LIBRARY, "DualTransform")
+        return [name for inner in step.transforms for name in _moving_steps(inner)]
+    return [type(step).__name__] if is_instance(step, _LIBRARY, "DualTransform") else []
 
 
 def run(step: Any, sample: Sample, source: Source) -> None:
     scene, annotations = sample.scene, []
-    if _moves(step):
+    if names := _moving_steps(step):
         scene.check_before_moving()
         sample.history.has_unknown_move = True
-        annotations = scene.annotations
+        # Some steps look at the first mask, to choose a crop.
+        annotations = sorted(scene.annotations, key=lambda part: part.kind != "semantic_mask")
+    for picture in scene.pictures:
+        if picture.mode == "P":  # Its indices must not be blended.
+            picture.convert_to_colors()
     call = _Call()
-    with scene.instances.moved_elsewhere():
+    with scene.instances.moved_elsewhere(names):
         images = [call.add("image", picture.export()) for picture in scene.pictures]
         receivers = [_LENDERS[part.kind](call, part) for part in annotations]
         results = call.make(step, new_seed(source))
@@ -86,8 +91,9 @@ class _Call:
             options["keypoint_params"] = library.KeypointParams(
                 "xy", ["keypoints_numbers"], remove_invisible=False
             )
+        cls = library.ReplayCompose if isinstance(step, library.ReplayCompose) else library.Compose
         steps, p = (step.transforms, step.p) if is_pipeline else ([step], 1)
-        pipeline = library.Compose(steps, p=p, **options)
+        pipeline = cls(steps, p=p, **options)
         pipeline.set_random_state(np.random.default_rng(seed), random.Random(seed))
         return pipeline(**self._data)
 
@@ -127,17 +133,18 @@ def _lend_keypoints(call: _Call, part: Part) -> Any:
 
 
 def _lend_mask(call: _Call, part: Part) -> Any:
-    """Each plane goes alone, since OpenCV takes only so many channels, and few dtypes."""
+    """OpenCV takes only so many channels at once, and few dtypes."""
     mask = part.export()
     dtype = {"b": np.uint8, "f": np.float32}.get(mask.dtype.kind, np.int32)
-    dtype = np.uint8 if mask.dtype == np.uint8 else dtype
-    keys = [
-        call.add("mask", np.ascontiguousarray(plane, dtype)) for plane in mask.transpose(2, 0, 1)
-    ]
+    lent = mask.astype(np.uint8 if mask.dtype == np.uint8 else dtype, copy=False)
+    starts = range(0, mask.shape[2], _MOST_CHANNELS)
+    keys = [call.add("mask", lent[..., start : start + _MOST_CHANNELS].copy()) for start in starts]
 
     def receive(results: dict[str, Any], size: Size) -> Array:
-        planes = np.array([as_array(results[key]) for key in keys], mask.dtype)
-        return planes.reshape(len(keys), *size).transpose(1, 2, 0)
+        groups = (np.atleast_3d(as_array(results[key])) for key in keys)
+        # ToTensorV2 may have put the channels first.
+        ordered = [it if it.shape[:2] == size else it.transpose(1, 2, 0) for it in groups]
+        return np.dstack([np.empty((*size, 0), lent.dtype), *ordered]).astype(mask.dtype)
 
     return receive
 

@@ -16,6 +16,7 @@ from ..._compat.pytorch import V2_PIXEL_MODULES
 from ..._transforms.values import is_tensor
 from ..draws import Source, torch_following
 from ..objects import SanitizeBoundingBoxes
+from ..parts.instances import may_turn
 from ..parts.kinds import is_image, is_tv_tensor
 from ..parts.masks import SemanticMask
 from ..parts.part import Part
@@ -31,7 +32,9 @@ _CONVERTERS = ("PILToTensor", "ToImage", "ToPILImage", "ToTensor")
 _OF_WHOLE_INPUTS = re.compile("CutMix|MixUp|Sanitize|ToPureTensor|Lambda")
 _OF_BOXES = re.compile("ClampBounding|ClampKey|ConvertBounding|SetClamping")
 # These use up no draw, so a mask's pipeline without them still pairs with the image's.
-_FIXED = re.compile("To|PILTo|Convert|Clamp|Set|Center|Resize|Pad|Normalize|Gray|RGB|Identity")
+_FIXED = re.compile(
+    "To|PILTo|Convert|Clamp|Set|Center|Resize|Pad|Normalize|Gray|RGB|Identity|Lambda"
+)
 
 
 def _is_torchvisions(defined: Any) -> bool:
@@ -45,6 +48,8 @@ def is_step(step: object) -> bool:
         return True
     if not is_instance(step, _V2[:-1], "Transform"):
         return False
+    if cls.__module__ == _AUGMENT:  # Our Lambda, say, which only adds pickling.
+        return True
     return _is_torchvisions(cls.forward) and cls.__call__.__module__.startswith("torch.")  # type: ignore[attr-defined]
 
 
@@ -90,22 +95,29 @@ def _run_v2(step: Any, name: str, sample: Sample) -> None:
         sample.pass_to(step, may_write=name == "Lambda")
         return
     scene = sample.scene
-    if name and type(step).__module__.removeprefix(_V2) in V2_PIXEL_MODULES:
+    if name and _is_of_pixels(type(step)):
         _lend([*scene.pictures], step)
         return
-    if name and not _OF_BOXES.match(name):
+    bases = [cls for cls in type(step).__mro__ if _is_torchvisions(cls)]
+    is_own_work = bases[0].__name__ == "Transform"  # Then we cannot know what it does.
+    if not (is_own_work or _is_of_pixels(bases[0]) or _OF_BOXES.match(bases[0].__name__)):
         scene.check_before_moving()
         sample.history.has_unknown_move = True
-    if not _has_plain_parts(scene):
+    needs_tightening = may_turn(name) and scene.annotations and scene.instances.masks
+    if not (_has_plain_parts(scene) or needs_tightening):
         sample.pass_to(step, may_write=not name)
         return
-    with scene.instances.moved_elsewhere():
+    with scene.instances.moved_elsewhere([name]):
         # Empty ones need no step, and RandAugment would refuse them.
         _lend([part for part in scene.parts.values() if not _has_no_points(part)], step)
     for part in filter(_has_no_points, scene.annotations):
         part.size = scene.size
     if not all(is_image(picture.given) for picture in scene.pictures):  # FiveCrop gives a tuple.
         sample.pass_to(lambda *values: values if len(values) > 1 else values[0], may_write=False)
+
+
+def _is_of_pixels(cls: type) -> bool:
+    return cls.__module__.removeprefix(_V2) in V2_PIXEL_MODULES
 
 
 def _has_no_points(part: Part) -> bool:

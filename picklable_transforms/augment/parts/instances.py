@@ -1,8 +1,9 @@
 """The objects of a sample: the parts and the fields that have one entry for each."""
 
+import re
 import warnings
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -36,7 +37,9 @@ class Instances:
         self.target: Mapping[Any, Any] = holder if isinstance(holder, Mapping) else {}
         self.first = parts[shapes[0]] if shapes else None
         self._count = count = (self.first and self.first.count()) or 0
-        self._parts = [parts[path] for path in shapes if parts[path].count() == count]
+        stacks = [path for path, part in parts.items() if part.kind == "semantic_mask"]
+        listed = [*shapes, *(path for path in stacks if shapes and path[-1] != "semantic_mask")]
+        self._parts = [parts[path] for path in listed if parts[path].count() == count]
         self.boxes = self.first if isinstance(self.first, Boxes) else None
         self.masks = self._first_of(InstanceMasks)
         moved = [path[-1] for path in parts if path[:-1] == self._home]
@@ -111,13 +114,14 @@ class Instances:
             self._growth *= move.growth(centres(self.boxes.corners) if self.boxes else middle)
 
     @contextmanager
-    def moved_elsewhere(self) -> Iterator[None]:
-        """Within the block, a borrowed step moves the parts. Only the boxes show how."""
+    def moved_elsewhere(self, names: Iterable[str]) -> Iterator[None]:
+        """Within the block, borrowed steps of these names move the parts."""
         self.tighten()
         before = areas(self.boxes.corners) if self.boxes else None
         yield
         if self.boxes and before is not None:
             self._growth *= ratio(areas(self.boxes.corners), before, 1)
+            self.boxes.has_turned = any(map(may_turn, names))
 
     def tighten(self) -> None:
         """Shrink each box that has turned to its mask."""
@@ -158,6 +162,10 @@ class Instances:
             growth = ratio(*self.masks.pixel_counts(), growth)
         given = as_numbers("area", self.fields["area"])[self._kept]
         return (given.T * growth).T  # The transposes allow for areas of shape N x 1.
+
+
+def may_turn(step_name: str) -> bool:
+    return bool(re.search("Rotat(?!e90)|Affine|Perspective|Elastic|Distortion|Spline", step_name))
 
 
 def _select(values: Any, kept: Array) -> object:

@@ -22,10 +22,6 @@ class Keypoints(Part):
     def move(self, move: Move, fill: Any = None) -> None:
         self.adopt(move_points(move.matrix, self.export()), move.after)
 
-    def swap(self, pairs: Sequence[Sequence[int]]) -> None:
-        if self.points.size:
-            self.points = self.points[:, swapped_order(pairs, self.points.shape[1])]
-
     def count(self) -> int:
         return len(self.points)
 
@@ -87,3 +83,20 @@ def swapped_order(pairs: Sequence[Sequence[int]], count: int) -> list[int]:
             )
         order[first], order[second] = second, first
     return order
+
+
+def points_per_object(part: Part) -> int:
+    """0 unless `part` has keypoints."""
+    if part.kind != "keypoints" or not part.count():
+        return 0
+    points = part.points if isinstance(part, Keypoints) else part.to_v2()
+    return int(points.shape[1]) if points.ndim == 3 else 1
+
+
+def reorder(part: Part, order: list[int]) -> None:
+    if isinstance(part, Keypoints):
+        part.points = part.points[:, order]
+    else:
+        from torchvision import tv_tensors
+
+        part.from_v2(tv_tensors.wrap(part.to_v2()[:, order], like=part.to_v2()))

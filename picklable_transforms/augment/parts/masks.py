@@ -195,6 +195,13 @@ class SemanticMask(Mask):
             mask = mask.astype(np.int64, copy=False)  # Cross entropy takes int64 classes.
         return like(self.given, mask, as_tensor)
 
+    def count(self) -> int | None:
+        """As in v2, a `Mask` with a plane for each box loses planes with the boxes."""
+        return self._pixels.shape[2] if self._is_planar and is_tv_tensor(self.given) else None
+
+    def keep(self, is_kept: Array) -> None:
+        self._pixels = self._pixels[..., is_kept]
+
     def export(self) -> Array:
         return self._moved(as_tensor=not is_pil_image(self.given))
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..._transforms.imaging.pixels import Size
 from ..._transforms.values import Array, describe, is_pil_image, is_tensor
 from .kinds import has_axes, is_image, is_tv_tensor
-from .places import Path, Places, name_of, value_at
+from .places import Path, Places, is_one_row, name_of, value_at
 
 # The last word of a key that holds something spatial, and the kind to suggest for it.
 _WORDS = {
@@ -23,6 +23,7 @@ _WORDS = {
     "masks": "masks",
 }
 _KIND_BY_WORD = {word: kind for kind, words in _WORDS.items() for word in words.split()}
+_NOT_SPATIAL = {"attention", "attn", "count", "has", "is", "num", "padding", "token"}
 # torchvision's wrappers of COCO and VOC keep the raw annotations beside what they make of them.
 _RAW_BESIDE = {"bbox": "boxes", "segmentation": "masks", "annotation": "boxes"}
 _FOREIGN_LABEL_KEYS = (
@@ -54,7 +55,7 @@ def check_left_behind(places: Places, values: tuple[Any, ...], size: Size) -> No
         elif not kind and not trusts_types:
             if _has_size(value, size):
                 kind = "semantic_mask"
-            elif not keys and not is_batch and _is_table(value):
+            elif not keys and not is_batch and _is_table(value) and not is_one_row(value):
                 kind = "boxes"
         if kind:
             raise _left_behind(path, value, kind)
@@ -92,8 +93,11 @@ def _is_raw(path: Path, values: tuple[Any, ...]) -> bool:
 
 @lru_cache(maxsize=256)
 def _kind_of_key(key: str) -> str | None:
-    words = [word.lower() for word in re.findall(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}", key)]
-    return _KIND_BY_WORD.get(words[-1]) if words and "attention" not in words else None
+    words = [
+        word.lower()
+        for word in re.findall(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}", re.sub("^n_", "num_", key))
+    ]
+    return _KIND_BY_WORD.get(words[-1]) if words and _NOT_SPATIAL.isdisjoint(words) else None
 
 
 def _kind_by_name(key: str, value: Any) -> str | None:

@@ -5,7 +5,7 @@ from typing import Any
 from ..._transforms.imaging.geometry.move import Move
 from ..._transforms.imaging.geometry.tensors import warp_tensor
 from ..._transforms.imaging.pixels import Size
-from ..._transforms.values import Array, describe, is_tensor
+from ..._transforms.values import Array, Unset, describe
 from .kinds import is_tv_tensor, size_of
 
 
@@ -38,6 +38,10 @@ class Part:
     def from_v2(self, value: Any) -> None:
         raise NotImplementedError
 
+    def type_now(self) -> type:
+        """The class that `write` would give, by which v2 chooses among fills."""
+        return type(self.given)
+
     def count(self) -> int | None:
         """How many objects it has an entry for, if it has one for each."""
         return None
@@ -49,21 +53,31 @@ class Part:
 class KernelPart(Part):
     """An annotation that only torchvision can move: rotated boxes, say, or a mask on a GPU."""
 
-    def __init__(self, kind: str, given: Any, value: Any) -> None:
+    def __init__(self, kind: str, given: Any, value: Any, mask_fill: float) -> None:
         """`value` is `given` as a tv_tensor."""
         self.kind, self.given, self._value = kind, given, value
+        has_own_fill = kind == "semantic_mask" and not isinstance(mask_fill, Unset)
+        self._fill = mask_fill if has_own_fill else 0
+        # v2's fill for masks and its convention for keypoints are only for its own classes.
+        self.keeps_our_rules = has_own_fill or (kind != "boxes" and not is_tv_tensor(given))
 
     @property
     def size(self) -> Any:  # type: ignore[override]
         return None if self.kind == "other" else size_of(self._value)
 
     def move(self, move: Move, fill: Any) -> None:
-        if not is_tv_tensor(self._value, "Mask"):
-            raise self._not_served()
         from torchvision import tv_tensors
 
-        nearest = Move(move.matrix, move.before, move.after, (fill or 0,))
-        self._value = tv_tensors.wrap(warp_tensor(self._value, nearest), like=self._value)
+        value = self._value
+        if self.kind in ("masks", "semantic_mask"):
+            moved = warp_tensor(value, Move(move.matrix, move.before, move.after, (self._fill,)))
+        elif self.kind == "keypoints" and value.is_floating_point():
+            matrix = value.new_tensor(move.matrix)
+            moved = value @ matrix[:, :2].T + matrix[:, 2]
+            moved = moved[..., :2] / moved[..., 2:]
+        else:
+            raise self._not_served()
+        self._value = tv_tensors.wrap(moved, like=value, canvas_size=move.after)
 
     def export(self) -> Array:
         raise self._not_served()
@@ -87,9 +101,9 @@ class KernelPart(Part):
         self._value = value
 
     def count(self) -> int | None:
-        is_flat_mask = self.kind == "semantic_mask" and self._value.ndim < 3
-        is_listed = is_tensor(self._value) and self.kind != "other" and not is_flat_mask
-        return len(self._value) if is_listed else None
+        if self.kind == "semantic_mask" and (self._value.ndim < 3 or not is_tv_tensor(self.given)):
+            return None
+        return None if self.kind == "other" else len(self._value)
 
     def keep(self, is_kept: Array) -> None:
         from torchvision import tv_tensors

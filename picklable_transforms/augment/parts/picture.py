@@ -1,32 +1,20 @@
 """An image on its way through the steps: in our engine where that serves it, or else as it came."""
 
+import sys
 from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import cv2
 import numpy as np
 
-from ..._compat.libraries import copy_rgb_into
 from ..._transforms.imaging.color.channel_values import for_channels
 from ..._transforms.imaging.fused_image import FusedImage
 from ..._transforms.imaging.geometry.move import Move
 from ..._transforms.imaging.geometry.tensors import warp_tensor
-from ..._transforms.imaging.pixels import Color, Deferred, Size, Window, checked_image, fits, whole
-from ..._transforms.values import NUMERIC_KINDS, Array, describe, is_pil_image, is_tensor
-from .kinds import as_array, as_planes, has_axes, is_tv_tensor, like, needs_torch, size_of
+from ..._transforms.imaging.pixels import Color, Size, fits
+from ..._transforms.values import Array, describe, is_pil_image, is_tensor
+from .images import PIL_DTYPES, not_an_image, read_pixels, write_pixels
+from .kinds import as_array, as_planes, has_axes, is_tv_tensor, needs_torch, size_of
 from .part import Part
-
-if TYPE_CHECKING:
-    from PIL.Image import Image as PilImage
-
-# The PIL modes whose numbers the engine reads as they are.
-_PIL_DTYPES: dict[str, np.dtype[Any]] = {
-    **dict.fromkeys(["L", "LA", "P", "RGB", "RGBA"], np.dtype(np.uint8)),
-    **dict.fromkeys(["I;16", "I;16L", "I;16B"], np.dtype(np.uint16)),
-    "I": np.dtype(np.int32),
-    "F": np.dtype(np.float32),
-}
 
 
 class Picture(Part):
@@ -48,7 +36,7 @@ class Picture(Part):
         if self._fused:
             return True
         if self.mode:
-            return self.mode in _PIL_DTYPES
+            return self.mode in PIL_DTYPES
         if not is_tensor(self.given):
             return True
         is_single = self.given.ndim == 3 and not is_tv_tensor(self.given, "Video")
@@ -86,18 +74,18 @@ class Picture(Part):
     @property
     def fused(self) -> FusedImage:
         if self._fused is None:
-            if self.mode and self.mode not in _PIL_DTYPES:
+            if self.mode and self.mode not in PIL_DTYPES:
                 self.convert_to_colors()
             if is_tensor(self.given) and (self.given.ndim != 3 or self.given.requires_grad):
                 raise TypeError(
                     f"expected one C x H x W image without a gradient, got a {describe(self.given)}"
                 )
-            self._fused = FusedImage(_read(self.given))
+            self._fused = FusedImage(read_pixels(self.given))
         return self._fused
 
     def convert_to_colors(self) -> None:
         """Make the numbers of a PIL image grey levels or RGB, if they are not."""
-        if self.mode == "P" or (self.mode and self.mode not in _PIL_DTYPES):
+        if self.mode == "P" or (self.mode and self.mode not in PIL_DTYPES):
             image = self.write()
             has_alpha = "transparency" in image.info or self.mode in ("PA", "RGBa", "La")
             mode = "L" if self.mode == "1" else "RGBA" if has_alpha else "RGB"
@@ -129,6 +117,12 @@ class Picture(Part):
             return False
         return True
 
+    def type_now(self) -> type:
+        if self.as_tensor and not is_tensor(self.given):
+            return sys.modules["torch"].Tensor
+        is_new_pil = self.mode and not self.is_untouched  # It is no longer an opened file.
+        return sys.modules["PIL.Image"].Image if is_new_pil else type(self.given)
+
     def make_tensor(self) -> None:
         """From here on the result is a tensor, whose numbers no longer have a PIL mode."""
         self.as_tensor, self.mode = True, None
@@ -137,20 +131,20 @@ class Picture(Part):
         if self._fused and self.mode and self.is_untouched:
             self.start_from(self.given.copy())  # Far faster than converting to an array and back.
         elif self._fused:
-            self.start_from(_write(self.given, self._fused, self.as_tensor))
+            self.start_from(write_pixels(self.given, self._fused, self.as_tensor))
         return self.given
 
     def export(self) -> Array:
         return self.fused.lazy.render()
 
     def adopt(self, exported: Array, size: Size) -> None:
-        if self.mode and exported.dtype != _PIL_DTYPES[self.mode]:  # PIL has no RGB of floats.
+        if self.mode and exported.dtype != PIL_DTYPES[self.mode]:  # PIL has no RGB of floats.
             self.start_from(exported)
         self._fused, self._has_own_pixels = FusedImage(np.atleast_3d(exported)), False
 
     def to_v2(self) -> Any:
         value = self.write()
-        return as_planes(_read(value)) if isinstance(value, np.ndarray) else value
+        return as_planes(read_pixels(value)) if isinstance(value, np.ndarray) else value
 
     def from_v2(self, value: Any) -> None:
         if isinstance(self.given, np.ndarray) and is_tensor(value):
@@ -170,62 +164,3 @@ def _as_color(fill: Any, channels: int, dtype: np.dtype[Any]) -> Color:
     if dtype.kind != "f" and 0 < max(color) < 1:
         raise ValueError(f"expected a fill in the units of the image's {dtype}, got {fill!r}")
     return color if dtype.kind == "f" else [*map(int, color)]
-
-
-def not_an_image(value: object) -> TypeError:
-    hint = "; cv2.imread returns None when it cannot read the file" if value is None else ""
-    return TypeError(
-        f"expected a PIL image, an H x W x C array or a C x H x W tensor, got "
-        f"{describe(value)}{hint}"
-    )
-
-
-def _read(image: Any) -> Any:
-    """The pixels of `image`, as H x W x C."""
-    if is_pil_image(image):
-        if not image.width or not image.height:
-            raise ValueError(f"expected a non-empty image, got a PIL image of size {image.size}")
-        window, channels = whole((image.height, image.width)), len(image.getbands())
-        return Deferred(partial(_crop_pil, image), window, channels, _PIL_DTYPES[image.mode])
-    if is_tensor(image):
-        return _read_tensor(image)
-    if not isinstance(image, np.ndarray) or image.dtype.kind not in NUMERIC_KINDS:
-        raise not_an_image(image)
-    return np.atleast_3d(checked_image(np.asarray(image)))
-
-
-def _crop_pil(image: "PilImage", window: Window) -> Array:
-    rows, columns = window
-    if image.mode == "RGB":
-        pixels = np.empty((len(rows), len(columns), 4), np.uint8)
-        if pixels.size:
-            copy_rgb_into(pixels, image, columns.start, rows.start)
-        return pixels
-    if (len(columns), len(rows)) != image.size:
-        image = image.crop((columns.start, rows.start, columns.stop, rows.stop))
-    return as_array(image)
-
-
-def _read_tensor(image: Any) -> Array:
-    if not image.numel():
-        raise ValueError(f"expected a non-empty C x H x W tensor, got {describe(image)}")
-    planes = as_array(image)
-    if len(planes) > 4 and planes.shape[2] in (1, 3, 4):
-        raise ValueError(
-            f"expected a C x H x W tensor, got a channels-last {describe(image)}; "
-            "use image.permute(2, 0, 1)"
-        )
-    if planes.flags.c_contiguous and len(planes) in (3, 4) and planes.dtype in ("u1", "f4"):
-        return cv2.merge(list(planes))  # Many times as fast as NumPy at interleaving.
-    return planes.transpose(1, 2, 0)
-
-
-def _write(original: Any, image: FusedImage, as_tensor: bool) -> object:
-    if as_tensor or is_tensor(original):
-        planes = image.lazy.render_planes()
-        if is_pil_image(original) and planes.dtype == np.uint16:
-            planes = planes.astype(np.int32)  # torchvision's int16 would wrap around.
-        return like(original, planes, as_tensor)
-    pixels = image.lazy.render()
-    is_flat = image.channels == 1 and getattr(original, "ndim", 2) == 2
-    return like(original, np.ascontiguousarray(pixels[..., 0] if is_flat else pixels))

@@ -32,10 +32,6 @@ class Places:
         for index, value in enumerate(values):
             self._visit(value, (index,))
         self._find_plain_images(values)
-        if any(kind == "boxes" for kind, _ in self.found.values()):
-            for path, (_, value) in self.found.items():  # As in v2, these go with the boxes.
-                if path[-1] not in self._kinds and is_tv_tensor(value):
-                    self.found[path] = _kind_under_key("masks", value), value
         if self.is_pair and (1,) in self.others and _is_mask_for(values[0], values[1]):
             self.found[1,] = "semantic_mask", self.others.pop((1,))
 
@@ -50,7 +46,8 @@ class Places:
             for index, item in enumerate(value):
                 self._visit(item, (*path, index))
         elif is_tv_tensor(value):
-            self.found[path] = tv_kind(value), value
+            is_plural = str(path[-1]).endswith("masks")
+            self.found[path] = _kind_under_key("masks" if is_plural else "", value), value
         else:
             self.others[path] = value
 
@@ -59,11 +56,11 @@ class Places:
             paths: list[Path] = [(0,)] if (0,) in self.others else []
         else:
             paths = [path for path, value in self.others.items() if is_pil_image(value)]
-            has_image = any(
-                kind == "image" and is_tv_tensor(it) for kind, it in self.found.values()
-            )
-            if not paths and not has_image:
-                paths = [path for path, value in self.others.items() if _has_two_axes(value)][:1]
+            plain = [path for path, value in self.others.items() if _has_two_axes(value)]
+            images = [value for kind, value in self.found.values() if kind == "image"]
+            if not paths and not any(map(is_tv_tensor, images)):
+                named = [path for path in plain if path[-1] in ("image", "img")]
+                paths = (named if named or images else plain)[:1]
         self.found = {path: ("image", self.others.pop(path)) for path in paths} | self.found
 
 
@@ -92,9 +89,15 @@ def _has_two_axes(value: Any) -> bool:
     return is_image(value) and (is_pil_image(value) or value.ndim > 1)
 
 
+def is_one_row(value: Any) -> bool:
+    """As a one-hot label is. A row of four could be a box."""
+    shape: Any = getattr(value, "shape", ())
+    return len(shape) == 2 and shape[0] == 1 and shape[1] != 4
+
+
 def _is_mask_for(image: Any, second: Any) -> bool:
     """Whether a bare second input is a mask. Beside a batch, a matrix may hold its labels."""
-    if not _has_two_axes(second):
+    if not _has_two_axes(second) or (is_one_row(second) and size_of(second) != size_of(image)):
         return False
     if is_tensor(image) and image.ndim > 3:
         return size_of(second) == size_of(image) and second.shape != image.shape

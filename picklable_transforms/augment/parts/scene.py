@@ -8,12 +8,13 @@ from ..._transforms.imaging.pixels import Size
 from ..._transforms.values import describe, is_tensor
 from . import mistakes
 from .boxes import Boxes, are_regular
+from .images import not_an_image
 from .instances import Instances
-from .keypoints import Keypoints, swapped_order
+from .keypoints import Keypoints, points_per_object, swapped_order
 from .kinds import is_image, is_tv_tensor, needs_torch, size_of
 from .masks import InstanceMasks, SemanticMask
 from .part import KernelPart, Part
-from .picture import Picture, not_an_image
+from .picture import Picture
 from .places import Path, Places, replaced
 from .settings import Settings
 
@@ -52,7 +53,7 @@ class Scene:
         if not self.pictures:
             if not is_tv_tensor(value):
                 raise not_an_image(self.values[0])
-            return KernelPart(kind, value, value)
+            return KernelPart(kind, value, value, self._settings.mask_fill)
         size, image = self.size, self.pictures[0].given
         if size_of(value) == size[::-1] != size and mistakes.is_stored_turned(image):
             raise ValueError(f"the {kind} do not fit an image of {size}{mistakes.UPRIGHT_HINT}")
@@ -61,7 +62,8 @@ class Scene:
                 f"expected boxes for an image of {size}, got the canvas_size {size_of(value)}"
             )
         if _needs_kernels(kind, value, size) and not self._detaches:
-            return KernelPart(kind, value, _as_tv_tensor(kind, value, size, self._settings))
+            for_v2 = _as_tv_tensor(kind, value, size, self._settings)
+            return KernelPart(kind, value, for_v2, self._settings.mask_fill)
         part = _read_annotation(kind, value, size, self._settings)
         if isinstance(part, Boxes | Keypoints) and self.pictures[0].mode:
             mistakes.check_upright(image, size, part.export())
@@ -99,12 +101,14 @@ class Scene:
             if picture.is_served:
                 _ = picture.fused
 
-    def keypoints_for(self, pairs: Sequence[Sequence[int]]) -> list[Keypoints]:
-        """The keypoints that `pairs` are about: the first, and those with as many for an object."""
-        found = [it for it in self.annotations if isinstance(it, Keypoints) and it.points.size]
-        if found:
-            swapped_order(pairs, found[0].points.shape[1])
-        return [part for part in found if part.points.shape[1] == found[0].points.shape[1]]
+    def keypoint_orders(self, pairs: Sequence[Sequence[int]]) -> list[tuple[Part, list[int]]]:
+        """The keypoints that `pairs` are about, each with its order after the swap.
+
+        They are the first, and any others with as many points for an object.
+        """
+        found = [part for part in self.annotations if len(pairs) and points_per_object(part)]
+        order = swapped_order(pairs, points_per_object(found[0])) if found else []
+        return [(part, order) for part in found if points_per_object(part) == len(order)]
 
     def write(self, box_format: str | None = None) -> tuple[Any, ...]:
         if len(self.values) == 1 and (0,) in self.parts:

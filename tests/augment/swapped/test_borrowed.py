@@ -13,8 +13,8 @@ from torchvision.transforms import v2
 
 from picklable_transforms import augment as T
 
-from ...helpers import assert_same, seeded
-from ..scenes import painted
+from ...helpers import assert_same, noise, seeded
+from ..scenes import disc, painted
 
 NEAREST = v2.InterpolationMode.NEAREST
 TORCHVISIONS = [
@@ -30,6 +30,7 @@ ALBUMENTATIONS = [
     "A.RandomCrop(60, 70)",
     "A.Rotate(30, interpolation=0, p=1)",
     "A.RandomRotate90(p=1)",
+    "A.ReplayCompose([A.CropNonEmptyMaskIfExists(50, 50)])",
     "A.OneOf([A.HorizontalFlip(), A.Resize(180, 240, interpolation=0)], p=1)",
     "A.Compose([A.NoOp(), A.RandomCrop(70, 70)], bbox_params=A.BboxParams('coco', ['ids']))",
 ]
@@ -101,7 +102,7 @@ def test_a_sample_without_objects(albumentations):
 
 
 def test_a_format_that_a_step_sets_is_kept():
-    pipeline = T.Compose([T.ConvertBoundingBoxFormat("XYWH"), T.Pad(1)])
+    pipeline = T.Compose([T.ConvertBoundingBoxFormat("XYWH"), T.ToPureTensor(), T.Pad(1)])
     assert pipeline(painted()[0], {"boxes": [[1, 2, 9, 9]]})[1]["boxes"].tolist() == [[2, 3, 8, 7]]
 
 
@@ -109,3 +110,9 @@ def test_a_trace_does_not_hide_a_borrowed_move():
     trace = T.trace(T.Compose([v2.RandomHorizontalFlip(1)]), painted()[0])[2]
     with pytest.raises(ValueError, match="RandomHorizontalFlip"):
         trace.restore({"boxes": [[0, 0, 5, 5]]})
+
+
+def test_a_borrowed_turn_tightens_the_boxes(albumentations):
+    for step in (v2.RandomRotation((45, 45)), albumentations.Rotate((45, 45), p=1)):
+        box = T.Compose([step])(noise(256, 256), disc(128))[1]["boxes"]
+        assert_allclose(box, disc(128)["boxes"], atol=1.5)

@@ -100,7 +100,7 @@ def test_steps_are_modules():
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
 def test_scripting_and_tracing():
-    steps = torch.nn.Sequential(T.CenterCrop(8), T.Normalize([0.5], [0.5]))
+    steps = torch.nn.Sequential(T.RandomHorizontalFlip(1), T.Normalize([0.5], [0.5]))
     expected = steps(1 - FLOATS)
     for compiled in (torch.jit.trace(steps, FLOATS), torch.jit.script(steps)):
         assert torch.equal(compiled(1 - FLOATS), expected)
@@ -153,3 +153,14 @@ def test_lambda_is_v1s_for_one_input_and_v2s_for_types():
     pipeline = pickle.loads(pickle.dumps(T.Compose([T.TenCrop(8), stack, T.Normalize(0, 1)])))
     assert pipeline(PHOTO).shape == (10, 3, 8, 8)
     assert T.Compose([T.Lambda(abs, int)])("name", -1) == ("name", 1)
+
+
+def test_a_forward_hook_runs():
+    step = T.CenterCrop(8)
+    step.register_forward_hook(lambda module, inputs, result: result.shape)
+    assert torch.nn.Sequential(step)(FLOATS) == (3, 8, 8)
+
+
+def test_a_subclass_that_moves_leaves_no_key_behind():
+    with pytest.raises(TypeError, match="gt_boxes"):
+        T.Compose([PadTo(50)])(PHOTO, {"gt_boxes": [[0, 0, 5, 5]]})

@@ -227,3 +227,41 @@ def test_mask_fill_comes_before_the_fill_of_a_step():
         assert T.Compose([T.Pad(1, 7)], **options)(BYTES, mask)[1][0, 0] == expected
     assert T.Pad(1, 7)(BYTES, mask.numpy())[1][0, 0] == 0
     assert T.Pad(1, {tv_tensors.Mask: 255, "others": 7})(BYTES, mask.numpy())[1][0, 0] == 255
+
+
+@pytest.mark.parametrize("mask", [torch.ones(2, 1, *SIZE), torch.ones(SIZE).half()], ids=len)
+def test_masks_for_the_kernels_get_mask_fill_too(mask):
+    pipeline = T.Compose([T.Pad(1, 7)], mask_fill=255)
+    assert pipeline(INPUTS["batch"][0], mask)[1].unique().tolist() == [1, 255]
+
+
+def test_a_mask_of_classes_is_not_that_of_the_only_box():
+    classes = torch.zeros(1, *SIZE, dtype=torch.uint8)
+    classes[0, :5, :5] = 1
+    target = {
+        "boxes": boxes([[50.0, 40, 70, 50]]),
+        "labels": torch.ones(1),
+        "seg": tv_tensors.Mask(classes),
+    }
+    steps = "T.RandomRotation((1, 1)), T.CenterCrop(40), T.SanitizeBoundingBoxes()"
+    assert_agree(*both(f"T.Compose([{steps}])", BYTES, target))
+
+
+def test_keypoints_with_a_gradient_move_as_those_without():
+    points = torch.tensor([[[5.0, 5], [20, 5]]])
+    steps = T.Compose([T.RandomHorizontalFlip(1, [(0, 1)]), T.RandomRotation((9, 9))])
+    plain, tracked = (
+        steps(BYTES, {"keypoints": it})[1] for it in (points, points.clone().requires_grad_())
+    )
+    assert_allclose(tracked["keypoints"].detach(), plain["keypoints"], atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore:The transform `ToTensor")
+def test_a_dict_of_fills_goes_by_the_type_that_the_step_gets():
+    source = "T.Compose([T.ToTensor(), T.Pad(9, {torch.Tensor: 1, 'others': 0})])"
+    assert_agree(*both(source, PHOTO))
+
+
+def test_shapes_that_look_like_mistakes_but_are_none():
+    assert_agree(*both("T.Resize((6, 6))", torch.rand(512, 3, 3), torch.eye(10)[:1]))
+    assert_agree(*both("T.Normalize(torch.ones(3, 1, 1), torch.ones(3, 1, 1))", FLOATS))

@@ -2,6 +2,7 @@
 
 import itertools
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -151,3 +152,16 @@ def test_a_seed_for_each_sample_gives_the_same_in_workers(seed_again):
     dataset = Crops(seed_again)
     expected = [dataset[index] for index in range(4)]
     assert list(DataLoader(dataset, None, num_workers=2, collate_fn=list)) == expected
+
+
+def test_steps_that_draw_nothing_do_not_shift_the_draws():
+    longer = T.Compose([T.Lambda(abs), torch.nn.Identity(), T.ToImage(), CROP])
+    assert pair(longer, np.random.seed, 11)[1] == pair(CROP, np.random.seed, 11)[0]
+
+
+def test_threads_get_their_own_draws():
+    def stays_inside(side):
+        return all(T.RandomCrop(8)(np.ones((side, side))).all() for _ in range(1000))
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(stays_inside, [9, 40, 10, 80]))

@@ -60,7 +60,7 @@ class MaskMover:
     def semantic(self, mask: Array, fill: float) -> Array:
         """Move one H x W x C mask. The result is `fill` outside the image."""
         moved = np.full((*self.size, mask.shape[2]), fill, mask.dtype)
-        if all(self._window):
+        if all(self._window) and moved.size:
             moved[slices(self._window)] = self._moved(mask, self._window, fill)
         return moved
 
