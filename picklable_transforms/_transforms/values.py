@@ -20,7 +20,7 @@ class Unset:
 
 
 def is_tensor(value: object) -> bool:
-    return is_instance(value, "torch", "Tensor")
+    return type(value) is not np.ndarray and is_instance(value, "torch", "Tensor")
 
 
 def is_storage(value: object) -> bool:
@@ -29,7 +29,7 @@ def is_storage(value: object) -> bool:
 
 
 def is_pil_image(value: object) -> bool:
-    return is_instance(value, "PIL.Image", "Image")
+    return type(value) is not np.ndarray and is_instance(value, "PIL.Image", "Image")
 
 
 def is_numeric_array(value: object) -> bool:

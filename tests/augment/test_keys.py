@@ -61,6 +61,7 @@ def test_one_mapping_may_hold_the_image_too():
         ("gtBoxes2", [[1, 1, 5, 5]]),
         ("landmarks", np.ones((1, 5, 2))),
         ("segmentation", [[[1, 1, 5, 1, 5, 5]]]),
+        ("segmentation", {"counts": "0a1", "size": [30, 40]}),
         ("depth", np.ones((15, 20))),
         ("mask", np.ones((30, 40))),
         ("thermal", np.ones((30, 40, 2))),

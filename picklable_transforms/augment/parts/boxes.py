@@ -27,7 +27,7 @@ class Boxes(Part):
         self.has_turned = False  # If so, a box is larger than its object.
         # The boxes before they first turned, and the matrix since then.
         self._upright: tuple[Array, Array] | None = None
-        self._shares = np.ones(len(self.corners))  # What was left of each before `_cuts`.
+        self._clipped: Array | None = None  # `corners`, while they are known to lie inside.
         self._cuts: list[tuple[Array, Array]] = []  # The boxes before and after each.
 
     def move(self, move: Move, fill: Any = None) -> None:
@@ -45,11 +45,15 @@ class Boxes(Part):
             self._upright = boxes, move.matrix
         self.has_turned |= not (move.keeps_axes or move.swaps_axes)
         is_clamped = getattr(self.given, "clamping_mode", "soft") is not None
-        if is_clamped and not move.keeps_everything:
+        if move.keeps_everything and move.is_exact and boxes is self._clipped:
+            self._clipped = self.corners
+        elif is_clamped and not move.keeps_everything:
             self.clip()
 
     def clip(self) -> None:
-        self.cut_to(np.minimum(np.maximum(self.corners, 0), _size_per_coordinate(self.size)))
+        if self.corners is not self._clipped:
+            self.cut_to(np.minimum(np.maximum(self.corners, 0), _size_per_coordinate(self.size)))
+            self._clipped = self.corners
 
     def cut_to(self, corners: Array) -> None:
         self._cuts.append((self.corners, corners))
@@ -57,10 +61,10 @@ class Boxes(Part):
 
     def shares_left(self) -> Array:
         """The share of each box that no step has cut off."""
+        shares = np.ones(len(self.corners))
         for before, after in self._cuts:
-            self._shares *= ratio(areas(after), areas(before), 1)
-        self._cuts = []
-        return self._shares
+            shares *= ratio(areas(after), areas(before), 1)
+        return shares
 
     def are_inside(self) -> Array:
         limits = np.add(_size_per_coordinate(self.size), TINY)
@@ -70,7 +74,7 @@ class Boxes(Part):
         return len(self.corners)
 
     def keep(self, is_kept: Array) -> None:
-        self.corners, self._shares = self.corners[is_kept], self._shares[is_kept]
+        self.corners = self.corners[is_kept]
         self._cuts = [(before[is_kept], after[is_kept]) for before, after in self._cuts]
         if self._upright:
             self._upright = self._upright[0][is_kept], self._upright[1]

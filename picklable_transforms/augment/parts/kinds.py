@@ -27,7 +27,7 @@ def has_axes(value: object) -> bool:
 
 
 def is_tv_tensor(value: object, name: str = "TVTensor") -> bool:
-    return is_instance(value, "torchvision.tv_tensors", name)
+    return type(value) is not np.ndarray and is_instance(value, "torchvision.tv_tensors", name)
 
 
 def tv_kind(value: object) -> str:
@@ -60,6 +60,8 @@ def needs_torch(value: Any) -> bool:
 
 
 def as_array(value: Any) -> Array:
+    if type(value) is np.ndarray:
+        return in_native_order(value)
     if is_tensor(value):  # NumPy has no bfloat16, in which models predict under autocast.
         is_bfloat = value.dtype is sys.modules["torch"].bfloat16
         return (value.float() if is_bfloat else value).numpy(force=True)

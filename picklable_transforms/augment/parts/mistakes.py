@@ -23,6 +23,7 @@ _WORDS = {
     "masks": "masks",
 }
 _KIND_BY_WORD = {word: kind for kind, words in _WORDS.items() for word in words.split()}
+_COORDINATES = ("boxes", "keypoints")
 _NOT_SPATIAL = {"attention", "attn", "count", "has", "is", "num", "padding", "token"}
 # torchvision's wrappers of COCO and VOC keep the raw annotations beside what they make of them.
 _RAW_BESIDE = {"bbox": "boxes", "segmentation": "masks", "annotation": "boxes"}
@@ -35,6 +36,10 @@ _FOREIGN_LABEL_KEYS = (
     "label",
 )
 _EXIF_ORIENTATION, _QUARTER_TURNS = 274, (5, 6, 7, 8)
+UPRIGHT_HINT = (
+    ", but fit the upright photo that its EXIF orientation describes; "
+    "call PIL.ImageOps.exif_transpose(image) first"
+)
 
 
 def check_left_behind(places: Places, values: tuple[Any, ...], size: Size) -> None:
@@ -44,20 +49,14 @@ def check_left_behind(places: Places, values: tuple[Any, ...], size: Size) -> No
     trusts_types = not places.is_pair and any(map(is_tv_tensor, found))
     is_batch = is_tensor(found[0]) and found[0].ndim > 3
     for path, value in places.others.items():
-        if not (has_axes(value) or is_pil_image(value) or "bndbox" in path) or _is_raw(
-            path, values
-        ):
-            continue
         keys = [key for key in path if isinstance(key, str)]
-        kind = _kind_by_name(keys[-1], value) if keys and "bndbox" not in keys else None
-        if "bndbox" in keys:
-            kind = "boxes"
-        elif not kind and not trusts_types:
+        kind = _kind_by_name(keys, value)
+        if not kind and not trusts_types and getattr(value, "ndim", 2) > 1:
             if _has_size(value, size):
                 kind = "semantic_mask"
             elif not keys and not is_batch and _is_table(value) and not is_one_row(value):
                 kind = "boxes"
-        if kind:
+        if kind and not _is_raw(path, values):
             raise _left_behind(path, value, kind)
 
 
@@ -93,17 +92,21 @@ def _is_raw(path: Path, values: tuple[Any, ...]) -> bool:
 
 @lru_cache(maxsize=256)
 def _kind_of_key(key: str) -> str | None:
-    words = [
-        word.lower()
-        for word in re.findall(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}", re.sub("^n_", "num_", key))
-    ]
+    found = re.findall(r"[A-Z]?[a-z]{2,}|[A-Z]{2,}", re.sub("^n_", "num_", key))
+    words = [word.lower() for word in found]
     return _KIND_BY_WORD.get(words[-1]) if words and _NOT_SPATIAL.isdisjoint(words) else None
 
 
-def _kind_by_name(key: str, value: Any) -> str | None:
-    kind = _kind_of_key(key)
-    if kind in ("boxes", "keypoints") and not is_pil_image(value):
-        return kind if not len(value) or _holds_numbers(value) else None
+def _kind_by_name(keys: list[str], value: Any) -> str | None:
+    """A shape may be spelt out as a mapping, as VOC's "bndbox" and COCO's run lengths are."""
+    for outer in keys[:-1]:
+        if outer == "segmentation" or _kind_of_key(outer) in _COORDINATES:
+            return _kind_of_key(outer)
+    kind = _kind_of_key(keys[-1]) if keys else None
+    if not kind or not has_axes(value):
+        return None
+    if kind in _COORDINATES:
+        return kind if _holds_numbers(value) else None
     is_grid = _is_table(value) and (not is_image(value) or sum(n > 1 for n in value.shape) > 1)
     return kind if is_grid else None
 
@@ -132,12 +135,6 @@ def check_upright(image: Any, size: Size, points: Array) -> None:
     reach = np.nanmax(points.reshape(-1, 2), axis=0, initial=0) - 1  # Labels overshoot by a pixel.
     if (reach > size[::-1]).any() and (reach <= size).all() and is_stored_turned(image):
         raise ValueError(f"the annotations do not fit an image of {size}{UPRIGHT_HINT}")
-
-
-UPRIGHT_HINT = (
-    ", but fit the upright photo that its EXIF orientation describes; "
-    "call PIL.ImageOps.exif_transpose(image) first"
-)
 
 
 def is_stored_turned(image: Any) -> bool:

@@ -55,7 +55,8 @@ class Scene:
                 raise not_an_image(self.values[0])
             return KernelPart(kind, value, value, self._settings.mask_fill)
         size, image = self.size, self.pictures[0].given
-        if size_of(value) == size[::-1] != size and mistakes.is_stored_turned(image):
+        is_pil = self.pictures[0].mode is not None
+        if is_pil and size_of(value) == size[::-1] != size and mistakes.is_stored_turned(image):
             raise ValueError(f"the {kind} do not fit an image of {size}{mistakes.UPRIGHT_HINT}")
         if is_tv_tensor(value, "BoundingBoxes") and size_of(value) != size:
             raise ValueError(
@@ -65,7 +66,7 @@ class Scene:
             for_v2 = _as_tv_tensor(kind, value, size, self._settings)
             return KernelPart(kind, value, for_v2, self._settings.mask_fill)
         part = _read_annotation(kind, value, size, self._settings)
-        if isinstance(part, Boxes | Keypoints) and self.pictures[0].mode:
+        if is_pil and isinstance(part, Boxes | Keypoints):
             mistakes.check_upright(image, size, part.export())
         return part
 
@@ -122,7 +123,7 @@ class Scene:
                 changes[path] = part.write(self.as_tensors, box_format)
             else:
                 changes[path] = part.write(self.as_tensors)
-        target = self.values[-1]
+        target = self.values[1] if len(self.values) == 2 else None
         if self.as_tensors and isinstance(target, Mapping) and list(target) == ["image_id"]:
             changes |= {(1, key): value for key, value in _no_objects(self.size).items()}
         return replaced(self.values, changes)

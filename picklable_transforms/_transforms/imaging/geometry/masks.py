@@ -87,8 +87,8 @@ def _bounds(mask: Array) -> Window | None:
 
 
 def _overlap(first: Window, second: Window) -> Window:
-    return _shared(first[0], second[0]), _shared(first[1], second[1])
-
-
-def _shared(first: range, second: range) -> range:
-    return range(max(first.start, second.start), min(first.stop, second.stop))
+    (rows, columns), (other_rows, other_columns) = first, second
+    return (
+        range(max(rows.start, other_rows.start), min(rows.stop, other_rows.stop)),
+        range(max(columns.start, other_columns.start), min(columns.stop, other_columns.stop)),
+    )
