@@ -20,6 +20,8 @@ _HOMES = {
     "transport.pickling.by_value": _LAMBDAS,
     "transport.pickling.from_lambda": _LAMBDAS,
     "transport.pickling.library_objects": _LAMBDAS,
+    "upstream": [],
+    "upstream.cpython": ["_compat.cpython"],
 }
 _RENAMED = {"_cached": "cached_function"}
 

@@ -195,6 +195,15 @@ def test_a_lambda_pickled_by_a_release_loads(form):
     assert_same(stored(np.eye(3)), np.eye(3) * 3)
 
 
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="it holds Python 3.11's bytecode")
+def test_a_lambda_pickled_by_0_2_0_with_local_subclasses_and_our_functions_loads():
+    """It doubles the image's size, crops 8 x 8 with a padding of 8, and resizes to 9."""
+    stored = pickle.loads((ROOT / "tests" / "fixtures" / "local-steps-2.pkl").read_bytes())
+    assert_same(stored.transforms[0](np.eye(3)).shape, (6, 6))
+    assert stored.transforms[2] == pt.augment.RandomCrop(8, padding=8)
+    assert stored(np.ones((9, 9, 3), np.uint8)).shape == (9, 9, 3)
+
+
 def test_constant_slices_at_any_depth():
     fn = lambda rows: [(lambda: row[1:])() for row in rows[:2]]
     assert pickle.loads(pickle.dumps(pt.from_lambda(fn)))(["ab", "cd", "ef"]) == ["b", "d"]
