@@ -24,7 +24,7 @@ class Caller:
     """
 
     def __init__(self, step: Callable[..., Any]) -> None:
-        self.step = step
+        self._step = step
         self._needs_source = self._takes_generator = False
         if parameter := _rng_parameter(step):
             default = parameter.default
@@ -36,8 +36,8 @@ class Caller:
 
     def __call__(self, *inputs: object, rng: Rng) -> Any:
         if self.takes_rng(is_given=type(rng) is not GlobalSource):
-            return self.step(*inputs, rng=rng)
-        return self.step(*inputs)
+            return self._step(*inputs, rng=rng)
+        return self._step(*inputs)
 
     def takes_rng(self, is_given: bool) -> bool:
         return self._takes_generator if is_given else self._needs_source
@@ -45,7 +45,7 @@ class Caller:
     def has_room_for(self, count: int) -> bool:
         """False if the step's signature refuses so many inputs."""
         try:
-            if signature := _signature_of(self.step):
+            if signature := _signature_of(self._step):
                 signature.bind_partial(*range(count))
         except TypeError:
             return False

@@ -13,15 +13,22 @@ class Pipeline(Transform):
     transforms: Sequence[Callable[..., Any]]
 
     def validate(self) -> None:
-        if not isinstance(self.transforms, tuple):
-            raise TypeError(f"expected a list of transforms, got {describe(self.transforms)}")
-        for index, step in enumerate(self.transforms):
-            check_step(f"step {index}", step)
+        check_steps(self.transforms)
 
     @cached_property
     def _callers(self) -> list[Caller]:
         return [*map(Caller, self.transforms)]
 
     def _step_name(self, index: int) -> str:
-        step = self.transforms[index]
-        return f"step {index} ({getattr(step, '__name__', type(step).__name__)})"
+        return step_name(index, self.transforms[index])
+
+
+def check_steps(steps: object) -> None:
+    if not isinstance(steps, tuple):
+        raise TypeError(f"expected a list of transforms, got {describe(steps)}")
+    for index, step in enumerate(steps):
+        check_step(f"step {index}", step)
+
+
+def step_name(index: int, step: object) -> str:
+    return f"step {index} ({getattr(step, '__name__', type(step).__name__)})"

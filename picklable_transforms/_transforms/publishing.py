@@ -12,7 +12,7 @@ from .._compat.cpython import set_source_lines
 
 def publish(module: str, namespace: Mapping[str, Any]) -> None:
     """Make what `namespace` exports belong to `module`, for pickle, `help` and `inspect`."""
-    exported = [namespace[name] for name in namespace["__all__"] if name in namespace]
+    exported = [namespace[name] for name in namespace["__all__"]]
     classes = [each for each in exported if isinstance(each, type)]
     first_lines = _show_source_under(module, classes)
     for each in exported:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -65,11 +65,15 @@ def random_source(rng: object = None) -> Rng:
 random_source.__module__ = "picklable_transforms"
 
 
+class Uniform(Protocol):
+    def random(self) -> float: ...
+
+
 def coin(rng: Rng) -> bool:
     return rng.random() < 0.5
 
 
-def between(rng: Rng, low: float, high: float) -> float:
+def between(rng: Uniform, low: float, high: float) -> float:
     """One draw of U(low, high), several times cheaper than `rng.uniform`."""
     return float(low + (high - low) * rng.random())
 

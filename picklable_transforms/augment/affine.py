@@ -9,10 +9,11 @@ import numpy as np
 from .._transforms.checks import check_flag, check_number
 from .._transforms.imaging.geometry.move import scaling
 from .._transforms.imaging.pixels import Size
+from .._transforms.randomness import between
 from .._transforms.values import Array
 from .arguments import Fill, Interpolation, Range, as_angles, as_positive_range, as_sequence
 from .builtin_move import BuiltinMove
-from .draws import Source, between
+from .draws import Source
 from .step import Params
 
 

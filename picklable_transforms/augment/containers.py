@@ -8,8 +8,8 @@ from typing import Any
 from .._compat import is_instance
 from .._transforms.calling import Caller, check_step, keeps_call_of
 from .._transforms.checks import blame, check_choice, check_flag, check_number
+from .._transforms.pipeline import check_steps, step_name
 from .._transforms.randomness import GlobalSource, Rng
-from .._transforms.values import describe
 from .._workers.lambdas.from_lambda import wrap_function
 from .arguments import as_sequence
 from .borrowed import albumentations_steps, torchvision_steps
@@ -35,10 +35,8 @@ class _Container(Builtin):
 
     def validate(self) -> None:
         super().validate()
-        if not isinstance(self.transforms, tuple) and not _is_list_of_modules(self.transforms):
-            raise TypeError(f"expected a list of transforms, got {describe(self.transforms)}")
-        for index, step in enumerate(self.transforms):
-            check_step(f"step {index}", step)
+        steps = self.transforms
+        check_steps(tuple(steps) if _is_list_of_modules(steps) else steps)
         _ = self._settings  # Nested containers that disagree fail now, and not at the first call.
 
     def __getstate__(self) -> dict[str, Any]:
@@ -81,11 +79,11 @@ class _Container(Builtin):
                     ours._edit(sample, source)
                 else:
                     self._run_foreign(step, sample, source)
-                    sample.history.draws.append((_name_of(index, step), None))
+                    sample.history.draws.append((step_name(index, step), None))
                 if not sample.fuses:
                     sample.flush()
             except Exception as error:
-                blame(error, _name_of(index, step))
+                blame(error, step_name(index, step))
                 raise
 
     def _run_foreign(self, step: Callable[..., Any], sample: Sample, source: Source) -> None:
@@ -121,10 +119,6 @@ def _is_list_of_modules(value: object) -> bool:
 
 def _has_steps(step: object) -> bool:
     return "transforms" in getattr(step, "__dict__", ()) or type(step).__name__ == "Sequential"
-
-
-def _name_of(index: int, step: object) -> str:
-    return f"step {index} ({getattr(step, '__name__', type(step).__name__)})"
 
 
 class Compose(_Container):

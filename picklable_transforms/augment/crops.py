@@ -9,6 +9,7 @@ import numpy as np
 from .._transforms.checks import check_flag, check_number
 from .._transforms.imaging.geometry.move import Move, scaling
 from .._transforms.imaging.pixels import Size, whole
+from .._transforms.randomness import between
 from .._transforms.values import Array
 from .arguments import (
     Fill,
@@ -17,11 +18,10 @@ from .arguments import (
     as_crop_size,
     as_padding,
     as_range,
-    as_size,
     check_padding_mode,
 )
 from .builtin_move import BuiltinMove
-from .draws import Source, below, between
+from .draws import Source, below
 from .parts.part import Part
 from .step import Params
 
@@ -34,10 +34,6 @@ class Crop(BuiltinMove):
     def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
         size = params["height"], params["width"]
         return scaling(left=-params["left"], top=-params["top"]), size
-
-    @cached_property
-    def _size(self) -> Size:
-        return as_size(vars(self)["size"])
 
     def _move_served(self, part: Part, move: Move) -> None:
         mode = vars(self).get("padding_mode", "constant")
@@ -93,7 +89,7 @@ class CenterCrop(Crop):
         vars(self)["size"] = as_crop_size(self.size)
 
     def make_params(self, height: int, width: int, rng: Source) -> Params:
-        rows, columns = self._size
+        rows, columns = vars(self)["size"]
         top, left = (
             round(spare / 2) if spare > 0 else int(spare / 2)
             for spare in (height - rows, width - columns)
@@ -159,7 +155,7 @@ class RandomCrop(Crop):
         return [0] * 4 if self.padding is None else as_padding(self.padding)
 
     def make_params(self, height: int, width: int, rng: Source) -> Params:
-        size, (left, top, right, bottom) = self._size, self._margins
+        size, (left, top, right, bottom) = vars(self)["size"], self._margins
         padded = top + height + bottom, left + width + right
         spares = padded[0] - size[0], padded[1] - size[1]
         if min(spares) < 0 and not self.pad_if_needed:
@@ -175,13 +171,15 @@ class RandomCrop(Crop):
         return params | corner | {"padding": margins, "needs_pad": any(margins), "needs_crop": True}
 
 
+def _is_more_like_a_side(padding: int, size: int) -> bool:
+    return padding >= min(size, max(size / 2, _WIDEST_USUAL_PADDING))
+
+
 def _refusing_two_sides(init: Callable[..., None]) -> Any:
     @wraps(init)
     def __init__(self: RandomCrop, *args: Any, **options: Any) -> None:
         match args:
-            case int(size), int(second), *_ if second >= min(
-                size, max(size / 2, _WIDEST_USUAL_PADDING)
-            ):
+            case int(size), int(second), *_ if _is_more_like_a_side(second, size):
                 raise TypeError(
                     f"RandomCrop: the second argument is the padding. Write RandomCrop(({size}, "
                     f"{second})) for a height and a width, or padding={second} if you mean that"

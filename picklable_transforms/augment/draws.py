@@ -19,6 +19,7 @@ import numpy as np
 
 from .._compat.libraries import entropy_of, unused_seed
 from .._compat.pytorch import place_of_generator, worker_init_fn
+from .._transforms import randomness
 from .._transforms.randomness import GlobalSource, Rng, random_source
 
 _REMEMBERED_PLACES = 4096  # One for each call, and one for each draw.
@@ -132,14 +133,10 @@ def source_for(rng: object) -> Source:
     return source
 
 
-def between(source: Source, low: float, high: float) -> float:
-    return float(low + (high - low) * source.random())
-
-
 def below(source: Source, count: int) -> int:
     """One of 0 to `count` - 1."""
     if isinstance(source, Rng):
-        return int(source.random() * count)
+        return randomness.below(source, count)
     return source.draw(count, partial(_below_in_torch, count), partial(below, count=count))
 
 

@@ -37,7 +37,7 @@ class _Flip(BuiltinMove):
 
     def _move(self, sample: Sample, params: Params) -> None:
         scene = sample.scene
-        orders = scene.keypoint_orders(self.keypoint_pairs) if len(self.keypoint_pairs) else []
+        orders = scene.keypoint_orders(self.keypoint_pairs)
         if not params["flipped"] and not self._overridden:
             scene.check_before_moving()
             self._record(sample, params)

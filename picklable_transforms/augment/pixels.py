@@ -12,10 +12,11 @@ from .._transforms.imaging.color import adjust
 from .._transforms.imaging.color.channel_values import check_channel_values, check_std, for_channels
 from .._transforms.imaging.fused_image import FusedImage
 from .._transforms.imaging.pixels import Color, Recolor
+from .._transforms.randomness import between
 from .._transforms.values import Array, is_tensor
 from .arguments import Range, as_range
 from .builtin import Builtin
-from .draws import Source, between, permutation
+from .draws import Source, permutation
 from .parts.picture import Picture
 from .sample import Sample
 
@@ -179,7 +180,8 @@ class Normalize(Builtin):
 
     def _queue(self, picture: Picture) -> None:
         image = picture.fused
-        values = self._per_channel(image.channels)  # Checked now, so the error names this step.
+        # The counts are checked now, so that the error names this step.
+        values = _per_channel(self.mean, self.std, image.channels)
         if image.dtype.kind != "f":
             if not picture.as_tensor:
                 raise TypeError(
@@ -191,19 +193,20 @@ class Normalize(Builtin):
                 image.recolor(lambda pixels: pixels / white, per_channel=True)
         image.recolor(self._normalize, per_channel=True)
 
-    def _per_channel(self, channels: int) -> list[Color]:
-        return [for_channels("mean", self.mean, channels), for_channels("std", self.std, channels)]
-
     @cached_property
     def _normalize(self) -> Recolor:
         """The engine caches a table for each function, so new arguments need a new one."""
         return partial(_normalized, self.mean, self.std)
 
 
+def _per_channel(mean: object, std: object, channels: int) -> list[Color]:
+    return [for_channels("mean", mean, channels), for_channels("std", std, channels)]
+
+
 def _normalized(mean: object, std: object, pixels: Array) -> Array:
     # NumPy is far faster along a whole row than along the channels of one pixel.
     _, width, channels = pixels.shape
-    values = [for_channels("mean", mean, channels), for_channels("std", std, channels)]
+    values = _per_channel(mean, std, channels)
     means, stds = np.array(values, pixels.dtype)[:, None].repeat(width, axis=1)
     result = pixels - means
     result /= stds

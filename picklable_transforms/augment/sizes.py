@@ -9,6 +9,7 @@ from typing import Any
 from .._transforms.checks import check_integer
 from .._transforms.imaging.geometry.move import TINY, scaling
 from .._transforms.imaging.pixels import Size
+from .._transforms.randomness import between
 from .._transforms.values import Array
 from .arguments import (
     Fill,
@@ -23,7 +24,7 @@ from .arguments import (
 from .builtin import Builtin
 from .builtin_move import BuiltinMove
 from .crops import crop_params
-from .draws import Source, below, between
+from .draws import Source, below
 from .sample import Sample
 from .step import GeometricStep, Params
 

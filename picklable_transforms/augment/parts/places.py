@@ -131,8 +131,6 @@ def name_of(path: Path) -> str:
 
 def replaced(container: Any, changes: Mapping[Path, object]) -> Any:
     """A copy of `container` with new values at these paths. All else is shared with it."""
-    if () in changes:
-        return changes[()]
     result: Any
     if isinstance(container, Mapping):
         result = copy.copy(container) if isinstance(container, dict) else dict(container)

@@ -110,10 +110,8 @@ class ColorQueue:
 
     def write_planes(self, pixels: Array, planes: Array, mirrored: bool) -> None:
         """Run the functions, and put each channel of the result into one of `planes`."""
-        mixing, per_channel = (
-            self.functions[: self._first_per_channel],
-            self.functions[self._first_per_channel :],
-        )
+        mixing = self.functions[: self._first_per_channel]
+        per_channel = self.functions[self._first_per_channel :]
         if mixing:
             pixels = apply_all(mixing, without_spare(pixels, self.channels))
         if pixels.dtype != np.uint8 or self.channels > 4:
@@ -121,7 +119,8 @@ class ColorQueue:
             planes[:] = (mirror(result) if mirrored else result).transpose(2, 0, 1)
             return
         writers = plane_writers(tuple(per_channel), self.channels)
-        for write, channel, plane in zip(writers, split_channels(pixels), planes, strict=False):
+        channels = split_channels(pixels)[: self.channels]  # Without any spare one.
+        for write, channel, plane in zip(writers, channels, planes, strict=True):
             write(cv2.flip(channel, 1, channel) if mirrored else channel, plane)
 
 
