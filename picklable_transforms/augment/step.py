@@ -79,8 +79,7 @@ class GeometricStep(Step, ABC):
         self._move(sample, self.make_params(*scene.size, self._rng_from(source)))
 
     def _rng_from(self, source: Source) -> Any:
-        draws = type(self).make_params is not GeometricStep.make_params
-        return as_generator(source) if draws else None
+        return _generator_for(self, GeometricStep, source)
 
     def _move(self, sample: Sample, params: Params) -> None:
         scene = sample.scene
@@ -136,7 +135,7 @@ class ColorStep(Step, ABC):
         """
 
     def _edit(self, sample: Sample, source: Source) -> None:
-        params = self._record(sample, self.make_params(as_generator(source)))
+        params = self._record(sample, self.make_params(_generator_for(self, ColorStep, source)))
         for picture in sample.scene.pictures:
             picture.convert_to_colors()
             picture.fused.recolor(partial(self._recolor, params))
@@ -149,6 +148,11 @@ class ColorStep(Step, ABC):
                 f"{pixels.shape}, got {describe(result)}"
             )
         return np.ascontiguousarray(rounded_to(pixels.dtype, result))
+
+
+def _generator_for(step: Any, base: Any, source: Source) -> Any:
+    """None if `step` draws nothing. A generator would use up a draw, and shift the rest."""
+    return None if type(step).make_params is base.make_params else as_generator(source)
 
 
 def _as_matrix(given: ArrayLike, size: Size) -> Array:

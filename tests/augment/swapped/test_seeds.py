@@ -14,7 +14,7 @@ from torchvision.transforms import v2
 from picklable_transforms import augment as T
 
 from ...helpers import noise, run_python, seeded
-from ..scenes import Tilt
+from ..scenes import Invert, Tilt
 
 IMAGE = torch.from_numpy(noise(90, 120)).permute(2, 0, 1).contiguous()
 CROP = T.Compose([T.RandomCrop(30), T.RandomHorizontalFlip()])
@@ -157,6 +157,12 @@ def test_a_seed_for_each_sample_gives_the_same_in_workers(seed_again):
 def test_steps_that_draw_nothing_do_not_shift_the_draws():
     longer = T.Compose([T.Lambda(abs), torch.nn.Identity(), T.ToImage(), CROP])
     assert pair(longer, np.random.seed, 11)[1] == pair(CROP, np.random.seed, 11)[0]
+
+
+@pytest.mark.parametrize("seed_again", [torch.manual_seed, np.random.seed])
+def test_a_users_colour_step_that_draws_nothing_does_not_either(seed_again):
+    longer = T.Compose([Invert(), Invert(), CROP])
+    assert pair(longer, seed_again, 12)[1] == pair(CROP, seed_again, 12)[0]
 
 
 def test_threads_get_their_own_draws():
