@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 
 from ..values import Array
-from .allocator import keep_freed_memory_for_reuse
 from .color.queue import FLOAT32, ColorQueue
 from .geometry.canvas import Canvas
 from .geometry.resample import MIN_SHRINK_TO_PICK, Axis, resample
 from .pixels import Color, Deferred
+from .process import prepare_process
 
 _RESIZABLE = ("uint8", "uint16", "int16", "float32", "float64")
 
@@ -21,7 +21,7 @@ class LazyImage:
     """
 
     def __init__(self, image: Array | Deferred) -> None:
-        keep_freed_memory_for_reuse()  # Every image of both catalogues passes through here.
+        prepare_process()  # Every image of both catalogues passes through here.
         self._is_flat = len(image.shape) == 2
         self._start_from(np.atleast_3d(image) if self._is_flat else image)
         self._is_borrowed = True  # The pixels are the caller's, so `render` must copy them.

@@ -1,5 +1,6 @@
-"""Both image catalogues tune the allocator at their first use, and not when they are imported."""
+"""Both image catalogues set the process up at their first use, and not when they are imported."""
 
+import os
 import platform
 
 import pytest
@@ -26,3 +27,23 @@ print(libc.malloc(25 << 20) < libc.sbrk(0))
 @pytest.mark.parametrize("step", ["detection.Resize(4)", "augment.CenterCrop(4)"])
 def test_large_blocks_come_from_the_heap_only_after_the_first_call(step):
     assert run_python("-c", PROGRAM.format(step=step)).stdout.split() == ["False", "True"]
+
+
+FORKING = """
+import os
+import cv2
+import numpy as np
+from picklable_transforms import augment
+
+cv2.setNumThreads(4)
+for step in (np.copy, augment.RandomRotation(30, "bilinear")):
+    step(np.zeros((600, 600, 3), np.uint8))
+    if not (child := os.fork()):
+        os._exit(cv2.getNumThreads())
+    print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), cv2.getNumThreads())
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_does_not_wait_for_threads_that_we_started():
+    assert run_python("-c", FORKING).stdout.splitlines() == ["4 4", "1 4"]

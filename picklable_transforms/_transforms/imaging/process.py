@@ -1,16 +1,33 @@
-"""A one-time tuning of glibc's memory allocator, for the arrays that each sample needs."""
+"""What the engine sets up in a process, when it gets its first image."""
 
 import ctypes
+import os
 import sys
 from functools import cache
+
+import cv2
 
 # glibc adapts its limits only to blocks of up to 32 MiB.
 _BLOCK_BYTES = 30 << 20
 
 
 @cache
-def keep_freed_memory_for_reuse() -> None:
-    """Make `malloc` keep the memory of freed arrays for the next sample. Runs once per process.
+def prepare_process() -> None:
+    _keep_freed_memory_for_reuse()
+    if sys.platform != "win32":
+        os.register_at_fork(after_in_child=_stop_using_opencvs_pool)
+
+
+def _stop_using_opencvs_pool() -> None:
+    """A fork leaves the pool without its threads, and now and then a call waits for them for ever.
+
+    0 means one thread. Unlike 1, it does not wait for the others to end.
+    """
+    cv2.setNumThreads(0)
+
+
+def _keep_freed_memory_for_reuse() -> None:
+    """Make `malloc` keep the memory of freed arrays for the next sample.
 
     glibc returns free memory to the system as soon as there is twice as much as the largest block
     that it has seen freed. In a new worker, that can happen after every sample, and the next one
