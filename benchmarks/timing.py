@@ -23,7 +23,7 @@ def report(title, times):
     first = next(iter(times.values()))
     print(f"\n| {title} | ms | ratio |\n|---|---|---|")
     for name, seconds in times.items():
-        print(f"| {name} | {seconds * 1e3:.2f} | {seconds / first:.2f} |")
+        print(f"| {name} | {seconds * 1e3:.3f} | {seconds / first:.2f} |")
 
 
 def peak_megabytes(function, calls=1):

@@ -1,6 +1,7 @@
 """Private names of NumPy, cloudpickle, and the optional libraries that a dataset may use."""
 
 import ctypes
+import sys
 from functools import lru_cache
 from types import ModuleType
 from typing import Any
@@ -68,8 +69,7 @@ def copy_rgb_into(array: Any, image: Any, left: int, top: int) -> None:
 
     Pillow's public ways copy three times. The fourth byte of a pixel means nothing.
     """
-    from PIL import Image
-
     image.load()
-    view = Image.frombuffer("RGBX", array.shape[1::-1], array, "raw", "RGBX", 0, 1)
-    view.im.paste(image.im, (-left, -top, image.width - left, image.height - top))
+    (width, height), core = image.size, sys.modules["PIL.Image"].core
+    view = core.map_buffer(array, array.shape[1::-1], "raw", 0, ("RGBX", 0, 1))
+    view.paste(image.im, (-left, -top, width - left, height - top))

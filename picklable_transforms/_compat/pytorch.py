@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ctypes
+import struct
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
@@ -28,6 +30,15 @@ V2_PIXEL_MODULES = ("_augment", "_color", "_deprecated", "_misc", "_type_convers
 V2_LABELS_FUNCTION = "_labels_getter"
 # What a subclass of a v2 step overrode before torchvision 0.21.
 V2_OLD_HOOKS = ("_get_params", "_transform", "_check_inputs")
+# What people replace to change the operations of RandAugment and its kin, in v1 or in v2.
+V1_POLICY_NAMES = ("_augmentation_space",)
+V2_POLICY_NAMES = (
+    "_AUGMENTATION_SPACE",
+    "_apply_image_or_video_transform",
+    "_get_policies",
+    "_get_random_item",
+    "_policies",
+)
 
 
 def negated_view(tensor: Tensor) -> Tensor:
@@ -120,10 +131,12 @@ def v2_kernel(step: Any) -> Any:
     return step.transform if hasattr(step, "transform") else step._transform
 
 
-def place_of_generator(torch: Any) -> tuple[bytes, bool]:
-    """What tells the global generator's states apart, and whether it has only just been seeded.
+def place_of_generator(torch: Any) -> tuple[bytes, int, bool]:
+    """What tells the global generator's states apart, its seed, and whether it has not drawn since.
 
     A state starts with the seed, a count, a flag, the position and the first words.
     """
-    start = torch.default_generator.get_state().numpy().tobytes()[:64]
-    return start, start[16:24] == bytes(8)
+    state = torch.default_generator.get_state()
+    start = ctypes.string_at(state.data_ptr(), 64)
+    seed, _, position = struct.unpack_from("3Q", start)
+    return start, seed, not position

@@ -20,7 +20,8 @@ class Unset:
 
 
 def is_tensor(value: object) -> bool:
-    return type(value) is not np.ndarray and is_instance(value, "torch", "Tensor")
+    # This is `is_instance` written out, as it runs many times for each sample.
+    return issubclass(type(value), getattr(sys.modules.get("torch"), "Tensor", ()))
 
 
 def is_storage(value: object) -> bool:
@@ -29,7 +30,7 @@ def is_storage(value: object) -> bool:
 
 
 def is_pil_image(value: object) -> bool:
-    return type(value) is not np.ndarray and is_instance(value, "PIL.Image", "Image")
+    return issubclass(type(value), getattr(sys.modules.get("PIL.Image"), "Image", ()))
 
 
 def is_numeric_array(value: object) -> bool:

@@ -1,20 +1,26 @@
 """The base of our geometric steps, which chooses for each part between the engine and v2."""
 
+from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from .._transforms.imaging.fused_image import FusedImage
 from .._transforms.imaging.geometry.move import INTERPOLATIONS, Move
 from .._transforms.imaging.pixels import Size
-from .._transforms.values import is_pil_image, is_tensor
+from .._transforms.values import is_pil_image
 from .builtin import HOOKS, Builtin, is_ours
 from .draws import Source, as_generator
 from .parts.kinds import is_tv_tensor
 from .parts.masks import Mask
 from .parts.part import KernelPart, Part
-from .parts.picture import Picture
+from .parts.picture import Picture, color_if_valid
+from .parts.scene import Scene
+from .sample import Sample
 from .step import GeometricStep, Params, check_same_size
+
+_ONLY_IN_KERNELS = ("lanczos", "box", "hamming")
 
 
 class BuiltinMove(Builtin, GeometricStep):
@@ -24,6 +30,39 @@ class BuiltinMove(Builtin, GeometricStep):
 
     def make_params(self, height: int, width: int, rng: Any) -> Params:
         return {}
+
+    def _edit(self, sample: Sample, source: Source) -> None:
+        if image := self._image_alone(sample.scene):
+            self._move_alone(image, self.make_params(*image.size, source))
+        else:
+            super()._edit(sample, source)
+
+    def _image_alone(self, scene: Scene) -> FusedImage | None:
+        """The image, if nothing has to follow it and the engine serves it, whatever is drawn."""
+        fill = self._fill_if_plain
+        image = scene.lone.plain() if scene.lone and fill else None
+        return image if image and color_if_valid(fill, image.channels, image.dtype) else None
+
+    @cached_property
+    def _fill_if_plain(self) -> tuple[float, ...]:
+        """The fill, or () if a subclass or an argument may call for more than the engine."""
+        fields = vars(self)
+        fill, interpolation = fields.get("fill"), fields.get("interpolation")
+        if self._overridden or isinstance(fill, Mapping) or interpolation in _ONLY_IN_KERNELS:
+            return ()
+        is_nearest_resize = interpolation == "nearest" and "antialias" in fields
+        if is_nearest_resize or fields.get("padding_mode", "constant") != "constant":
+            return ()
+        return (0,) if fill is None else tuple(np.ravel(fill).tolist())
+
+    def _color(self, image: FusedImage) -> Any:
+        return color_if_valid(self._fill_if_plain, image.channels, image.dtype)
+
+    def _move_alone(self, image: FusedImage, params: Params) -> None:
+        """What `_move` would do to such an image. A step may know a way that needs no matrix."""
+        move = self._make_move(image.size, params)
+        move.fill = self._color(image)
+        image.move(move)
 
     def _rng_from(self, source: Source) -> Any:
         return as_generator(source) if "make_params" in self._overridden else source
@@ -67,16 +106,14 @@ class BuiltinMove(Builtin, GeometricStep):
         if not part.is_served:
             return False
         interpolation = vars(self).get("interpolation")
-        if interpolation in ("lanczos", "box", "hamming"):
+        if interpolation in _ONLY_IN_KERNELS:
             return False
         if part.mode in ("LA", "RGBA") and move.interpolation != "nearest":
             return False  # PIL weighs each colour by its alpha.
-        is_tensor_now = part.as_tensor or is_tensor(part.given)
-        is_resized = hasattr(type(self), "antialias") and not move.is_exact
-        if is_tensor_now and is_resized and interpolation == "nearest":
+        is_nearest_resize = interpolation == "nearest" and "antialias" in vars(self)
+        if is_nearest_resize and part.is_tensor and not move.is_exact:
             return False  # For a tensor, this is not the nearest pixel, but the one before.
-        is_known_to_v2 = is_tensor_now or is_pil_image(part.given)
-        return not is_known_to_v2 or part.takes(self._fill_for(part))
+        return part.takes(self._fill_for(part)) or not (part.is_tensor or part.mode)
 
     def _kernels_params(self, size: Size, params: Params) -> Params | None:
         """The draws as the twin takes them, or None if the step does nothing this time."""

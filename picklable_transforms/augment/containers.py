@@ -73,9 +73,11 @@ class _Container(Builtin):
 
     def _run(self, indices: Iterable[int], sample: Sample, source: Source) -> None:
         for index in indices:
-            step = self.transforms[index]
+            step: Any = self.transforms[index]
             try:
-                if ours := self._as_ours(step):
+                if type(step).__call__ is Step.__call__:  # Most steps, so it comes first.
+                    step._edit(sample, source)
+                elif ours := self._as_ours(step):
                     ours._edit(sample, source)
                 else:
                     self._run_foreign(step, sample, source)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._transforms.checks import check_flag, check_number
+from .._transforms.imaging.fused_image import FusedImage
 from .._transforms.imaging.geometry.move import Move, scaling
 from .._transforms.imaging.pixels import Size, whole
 from .._transforms.randomness import between
@@ -34,6 +35,11 @@ class Crop(BuiltinMove):
     def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
         size = params["height"], params["width"]
         return scaling(left=-params["left"], top=-params["top"]), size
+
+    def _move_alone(self, image: FusedImage, params: Params) -> None:
+        if min(size := (params["height"], params["width"])) < 1:
+            return super()._move_alone(image, params)  # It raises.
+        image.crop(params["top"], params["left"], *size, self._color(image))
 
     def _move_served(self, part: Part, move: Move) -> None:
         mode = vars(self).get("padding_mode", "constant")
@@ -155,15 +161,16 @@ class RandomCrop(Crop):
         return [0] * 4 if self.padding is None else as_padding(self.padding)
 
     def make_params(self, height: int, width: int, rng: Source) -> Params:
-        size, (left, top, right, bottom) = vars(self)["size"], self._margins
-        padded = top + height + bottom, left + width + right
-        spares = padded[0] - size[0], padded[1] - size[1]
-        if min(spares) < 0 and not self.pad_if_needed:
+        (rows, columns), (left, top, right, bottom) = vars(self)["size"], self._margins
+        down, across = top + height + bottom - rows, left + width + right - columns
+        if (down < 0 or across < 0) and not self.pad_if_needed:
             raise ValueError(
-                f"expected an image of at least {size}, got {padded}; use pad_if_needed=True"
+                f"expected an image of at least {rows, columns}, got "
+                f"{rows + down, columns + across}; use pad_if_needed=True"
             )
-        row, column = (spare and min(spare, 0) + below(rng, abs(spare) + 1) for spare in spares)
-        return crop_params(row - top, column - left, *size)
+        row = down and min(down, 0) + below(rng, abs(down) + 1)
+        column = across and min(across, 0) + below(rng, abs(across) + 1)
+        return crop_params(row - top, column - left, rows, columns)
 
     def _kernels_params(self, size: Size, params: Params) -> Params:
         margins = _margins_around(size, params)

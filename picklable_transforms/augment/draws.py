@@ -10,7 +10,7 @@ from bisect import bisect
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import lru_cache, partial
+from functools import lru_cache
 from itertools import accumulate
 from threading import get_ident
 from typing import Any, TypeAlias
@@ -21,11 +21,15 @@ from .._compat.libraries import entropy_of, unused_seed
 from .._compat.pytorch import place_of_generator, worker_init_fn
 from .._transforms import randomness
 from .._transforms.randomness import GlobalSource, Rng, random_source
+from .._transforms.values import Array
 
-_REMEMBERED_PLACES = 4096  # One for each call, and one for each draw.
+_KEPT_ANSWERS = 4096  # Each draw has two.
+_FLOAT_STEPS = 2**24  # `torch.rand` gives one of so many values, from one word, as `randint` does.
 _LARGEST_CHOSEN_SEED = 2**32  # The seeds that torch and DataLoader choose have 63 or 64 bits.
 # Set while torch's generator is seeded for a borrowed step, which may call steps of ours.
 _is_lent = ContextVar("is_lent", default=False)
+# What was drawn when a generator was at a place, by a hash of both. The oldest comes first.
+_answers: dict[int, Any] = {}
 
 
 class _Seeds:
@@ -40,17 +44,19 @@ class _Seeds:
         self._numpy_seed: int | None = None
         self.numpy_leads = False
 
-    def notice(self, torch: Any, is_torch_unused: bool, numpy: Rng) -> None:
+    def notice(self, torch: Any, torch_seed: int, is_torch_unused: bool, numpy: Rng) -> None:
+        numpy_seed = unused_seed(numpy.bit_generator)
+        if torch_seed == self._torch_seed and not is_torch_unused and numpy_seed is None:
+            return
         worker = torch.utils.data.get_worker_info()
         if (worker and worker.seed) != self._worker_seed:
             self._start(worker and worker.seed)
-        torch_seed, numpy_seed = torch.initial_seed(), unused_seed(numpy.bit_generator)
         is_numpy_new = numpy_seed not in (None, self._numpy_seed)
         is_numpy_replayed = numpy_seed is not None and not is_numpy_new and numpy_seed != torch_seed
         if (is_torch_unused or torch_seed != self._torch_seed) and not is_numpy_replayed:
             is_automatic = self._torch_seed is None and torch_seed >= _LARGEST_CHOSEN_SEED
             self.numpy_leads = is_automatic and _has_seeded(numpy, worker)
-            _answers.cache_clear()  # NumPy's earlier draws must not override torch's new seed.
+            _answers.clear()  # NumPy's earlier draws must not override torch's new seed.
         elif is_numpy_new:
             self.numpy_leads = numpy_seed != torch_seed
         self._torch_seed = torch_seed
@@ -64,56 +70,57 @@ _SEEDS = _Seeds()
 class BothGenerators:
     """The source of one call."""
 
+    _is_started = False
+
     def __init__(self, torch: Any, numpy: Rng) -> None:
         self._torch, self._numpy = torch, numpy
-        self._count = 0
-        self._earlier: dict[object, Any] | None = None  # The draws from this state of torch's.
+
+    def _start(self) -> None:
+        self._is_started, self._is_lent, thread = True, _is_lent.get(), get_ident()
+        self._fill_cell, self._cell = _cell(self._torch, thread)
+        if not self._is_lent:
+            place, seed, is_unused = place_of_generator(self._torch)
+            _SEEDS.notice(self._torch, seed, is_unused, self._numpy)
+            self._place = hash((place, thread))
 
     def random(self) -> float:
-        return self.draw("random", _uniform_in_torch, Rng.random)
+        return self.below(_FLOAT_STEPS) / _FLOAT_STEPS
+
+    def below(self, count: int) -> int:
+        if not self._is_started:
+            self._start()
+        self._fill_cell(count)
+        return self._agreed(count, self._cell[0], randomness.below)
 
     def draw(
-        self, what: object, in_torch: Callable[[Any], Any], in_numpy: Callable[[Any], Any]
+        self, what: object, in_torch: Callable[[Any], Any], in_numpy: Callable[[Rng], Any]
     ) -> Any:
         """`in_torch(torch)` or `in_numpy(generator)`, or what an earlier draw of `what` gave."""
-        if _is_lent.get():
-            return in_torch(self._torch)
-        if self._earlier is None:
-            place, is_unused = place_of_generator(self._torch)
-            _SEEDS.notice(self._torch, is_unused, self._numpy)
-            self._earlier = _answers((place, get_ident()))
-        self._count += 1
-        value, of_numpy = in_torch(self._torch), _answers(self._numpy.random())
+        if not self._is_started:
+            self._start()
+        return self._agreed(what, in_torch(self._torch), lambda rng, _: in_numpy(rng))
+
+    def _agreed(self, what: object, value: Any, in_numpy: Callable[[Rng, Any], Any]) -> Any:
+        if self._is_lent:
+            return value
+        self._place = by_torch = hash((self._place, what))
+        by_numpy = hash((self._numpy.random(), what))
         if _SEEDS.numpy_leads:
-            value = in_numpy(self._numpy)
-        of_numpy[what] = self._earlier.setdefault((self._count, what), of_numpy.get(what, value))
-        return of_numpy[what]
-
-
-@lru_cache(maxsize=_REMEMBERED_PLACES)
-def _answers(place: object) -> dict[object, Any]:
-    """What was drawn when a generator was at this place."""
-    return {}
-
-
-def _uniform_in_torch(torch: Any) -> float:
-    tensor, view = _cell(torch, "float32", get_ident())
-    tensor.uniform_()
-    return view[0]
-
-
-def _below_in_torch(count: int, torch: Any) -> int:
-    tensor, view = _cell(torch, "int64", get_ident())
-    tensor.random_(count)
-    return view[0]
+            value = in_numpy(self._numpy, what)
+        value = _answers.pop(by_torch, _answers.pop(by_numpy, value))
+        _answers[by_torch] = _answers[by_numpy] = value
+        if len(_answers) > 2 * _KEPT_ANSWERS:
+            for key in [*_answers][:_KEPT_ANSWERS]:
+                _answers.pop(key, None)
+        return value
 
 
 @lru_cache
-def _cell(torch: Any, dtype: str, thread: int) -> tuple[Any, Any]:
-    """A tensor of one number, and a view of it. Drawing into it is three times as fast."""
-    array = np.empty(1, dtype)
+def _cell(torch: Any, thread: int) -> tuple[Callable[[int], object], Any]:
+    """A function that draws an integer into a cell, and that cell. A new tensor is far slower."""
+    array = np.empty(1, np.int64)
     with torch.inference_mode(False):
-        return torch.from_numpy(array), array.data
+        return torch.from_numpy(array).random_, array.data
 
 
 def _has_seeded(numpy: Rng, worker: object) -> bool:
@@ -135,9 +142,9 @@ def source_for(rng: object) -> Source:
 
 def below(source: Source, count: int) -> int:
     """One of 0 to `count` - 1."""
-    if isinstance(source, Rng):
-        return randomness.below(source, count)
-    return source.draw(count, partial(_below_in_torch, count), partial(below, count=count))
+    if isinstance(source, BothGenerators):
+        return source.below(count)
+    return randomness.below(source, count)
 
 
 def permutation(source: Source, count: int) -> list[int]:
@@ -157,6 +164,16 @@ def weighted_index(source: Source, weights: Sequence[float]) -> int:
         lambda torch: torch.multinomial(torch.tensor(weights), 1).item(),
         lambda rng: weighted_index(rng, weights),
     )
+
+
+def normal(source: Source, shape: tuple[int, ...]) -> Array:
+    """Standard normal numbers, as float32."""
+    if isinstance(source, Rng):
+        return Rng.standard_normal(source, shape, np.float32)
+    with torch_following(source):
+        noise = np.empty(shape, np.float32)
+        sys.modules["torch"].from_numpy(noise).normal_()
+    return noise
 
 
 def new_seed(source: Source) -> int:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from .._transforms.checks import check_number
+from .._transforms.imaging.fused_image import FusedImage
 from .._transforms.imaging.geometry.move import Move, scaling
 from .._transforms.imaging.pixels import Size
 from .._transforms.values import Array
@@ -40,7 +41,6 @@ class _Flip(BuiltinMove):
         orders = scene.keypoint_orders(self.keypoint_pairs)
         if not params["flipped"] and not self._overridden:
             scene.check_before_moving()
-            self._record(sample, params)
             return
         super()._move(sample, params)
         if params["flipped"]:
@@ -69,6 +69,10 @@ class RandomHorizontalFlip(_Flip):
 
     def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
         return scaling(x=-1, left=width) if params["flipped"] else scaling(), (height, width)
+
+    def _move_alone(self, image: FusedImage, params: Params) -> None:
+        if params["flipped"]:
+            image.mirror()
 
 
 class RandomVerticalFlip(_Flip):

@@ -1,5 +1,6 @@
 """The record of what the steps did to one sample, from which a Trace is made."""
 
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,3 +26,14 @@ class History:
     def add_move(self, move: Move) -> None:
         self.matrices.append(move.matrix)
         self.sizes.append(move.after)
+
+
+class _Forgetful(History):
+    """For a call that nobody traces."""
+
+    def __init__(self) -> None:
+        nowhere: Any = deque(maxlen=0)
+        self.draws = self.keypoint_swaps = self.matrices = self.sizes = nowhere
+
+
+NO_HISTORY = _Forgetful()

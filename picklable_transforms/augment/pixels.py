@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,12 +11,13 @@ from .._transforms.checks import check_flag, check_number
 from .._transforms.imaging.color import adjust
 from .._transforms.imaging.color.channel_values import check_channel_values, check_std, for_channels
 from .._transforms.imaging.fused_image import FusedImage
-from .._transforms.imaging.pixels import Color, Recolor
+from .._transforms.imaging.pixels import BYTE, FLOAT32, Color, Recolor
 from .._transforms.randomness import between
 from .._transforms.values import Array, is_tensor
 from .arguments import Range, as_range
 from .builtin import Builtin
 from .draws import Source, permutation
+from .parts.kinds import as_array, like
 from .parts.picture import Picture
 from .sample import Sample
 
@@ -118,10 +119,9 @@ class ToTensor(Builtin):
         scene.as_tensors = True
         is_usual = torch.get_default_dtype() is torch.float32
         for picture in scene.pictures:
-            if picture.is_served and (is_usual or is_tensor(picture.given)):
-                if picture.fused.dtype == np.uint8:
-                    picture.fused.to_float()
-                    picture.fused.recolor(_from_bytes, per_channel=True)
+            if (picture.queued or picture.is_served) and (is_usual or is_tensor(picture.given)):
+                if (image := picture.queued or picture.fused).dtype == BYTE:
+                    image.recolor_channels(_dividing_by(255), FLOAT32)
                 picture.make_tensor()
             elif not is_tensor(picture.given):
                 picture.start_from(self._twin(picture.write()))
@@ -129,8 +129,9 @@ class ToTensor(Builtin):
                 picture.start_from((picture.given / 255).as_subclass(type(picture.given)))
 
 
-def _from_bytes(pixels: Array) -> Array:
-    return pixels / np.float32(255)
+@cache
+def _dividing_by(white: int) -> Recolor:
+    return lambda pixels: pixels.astype(FLOAT32) / np.float32(white)
 
 
 class Normalize(Builtin):
@@ -163,12 +164,29 @@ class Normalize(Builtin):
 
     def _edit(self, sample: Sample, source: Source) -> None:
         for picture in sample.scene.pictures:
+            image = picture.queued
             if self.inplace and is_tensor(picture.given) and picture.is_untouched:
-                picture.start_from(picture.given)
-            elif picture.is_served and not self._spreads_grey(picture):
+                picture.start_from(self._twin(picture.given))
+            elif image and image.dtype == FLOAT32 and self._counts <= {1, image.channels}:
+                image.recolor_channels(self._normalize, FLOAT32)
+            elif not picture.is_served or self._spreads_grey(picture):
+                picture.from_v2(self._twin(picture.to_v2()))
+            elif not image and is_tensor(picture.given) and picture.has_floats:
+                picture.start_from(like(picture.given, self._on_planes(picture)))
+            else:
                 self._queue(picture)
-                continue
-            picture.from_v2(self._twin(picture.to_v2()))
+
+    @cached_property
+    def _counts(self) -> set[int]:
+        return {np.size(self.mean), np.size(self.std)}
+
+    def _on_planes(self, picture: Picture) -> Array:
+        """With nothing queued, interleaving the channels would cost more than all the rest."""
+        values, planes = _per_channel(self.mean, self.std, picture.fused.channels), picture.given
+        means, stds = np.array(values, picture.fused.dtype)[..., None, None]
+        result = as_array(planes) - means
+        result /= stds
+        return result
 
     def _spreads_grey(self, picture: Picture) -> bool:
         """Whether to give one channel as many as `mean` has, which v2 does for a tensor."""
@@ -176,7 +194,7 @@ class Normalize(Builtin):
             return False
         if getattr(picture.given, "mode", None) == "P":
             raise ValueError('got the indices of a palette image; call image.convert("RGB") first')
-        return picture.as_tensor or is_tensor(picture.given)
+        return picture.is_tensor
 
     def _queue(self, picture: Picture) -> None:
         image = picture.fused
@@ -187,11 +205,9 @@ class Normalize(Builtin):
                 raise TypeError(
                     f"expected an image of floats, got {image.dtype}; put ToTensor first"
                 )
-            white = np.float32(adjust.white(image.dtype))
-            image.to_float()
-            if np.abs(values).max() <= 1:
-                image.recolor(lambda pixels: pixels / white, per_channel=True)
-        image.recolor(self._normalize, per_channel=True)
+            white = adjust.white(image.dtype) if np.abs(values).max() <= 1 else 1
+            image.recolor_channels(_dividing_by(white), FLOAT32)
+        image.recolor_channels(self._normalize, image.dtype)
 
     @cached_property
     def _normalize(self) -> Recolor:

@@ -1,15 +1,19 @@
 """The inputs of one call on their way through the steps."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 from .._transforms.calling import private_copy
 from .._transforms.values import Unset, describe
-from .history import History
+from .history import NO_HISTORY, History
 from .parts.instances import Instances
 from .parts.kinds import is_image, is_tv_tensor
 from .parts.scene import Scene
 from .parts.settings import STANDARD_KEYS, Settings
+
+if TYPE_CHECKING:
+    from .step import Step
 
 
 class Sample:
@@ -20,21 +24,30 @@ class Sample:
     anything: a path, say, or a target that only a callable can read.
     """
 
-    def __init__(self, values: tuple[Any, ...], settings: Settings) -> None:
-        self.values, self._settings = values, settings
-        self.fuses = True
-        self.history = History()
-        self._scene: Scene | None = None
-        self._handed_instances: Instances | None = None  # The objects that the last callable got.
-        self._handed_format = "xyxy"
-        self._holds_callers_values = True
-        if self._has_plain_annotations():
+    fuses = True
+    _scene: Scene | None = None
+    _is_checked = False
+    _handed_instances: Instances | None = None  # The objects that the last callable got.
+    _handed_format = "xyxy"
+    _holds_callers_values = True
+
+    def __init__(
+        self, values: tuple[Any, ...], step: "Step", history: History = NO_HISTORY
+    ) -> None:
+        self.values, self._step, self.history = values, step, history
+        if len(values) > 1 and self._has_plain_annotations():
             self._open()
+
+    @cached_property
+    def _settings(self) -> Settings:
+        return self._step._settings
 
     @property
     def scene(self) -> Scene:
         scene = self._scene or self._open()
-        scene.check_before_editing()
+        if not self._is_checked:
+            scene.check_before_editing()
+            self._is_checked = True
         return scene
 
     @property
@@ -44,10 +57,16 @@ class Sample:
         return bool(more) or is_image(first) or isinstance(first, Mapping | list | tuple)
 
     def _open(self) -> Scene:
-        self._scene = scene = Scene(self.values, self._settings)
+        scene, is_traced = Scene(self.values), self.history is not NO_HISTORY
+        # A lone image takes shortcuts, which leave no record.
+        is_lone = self._is_checked = not is_traced and scene.read_if_lone()
+        if not is_lone:
+            scene.read(self._settings)
         if self._handed_instances is not None:
             scene.instances.inherit(self._handed_instances)
-        self.history.add_size(scene.size)
+        if is_traced:
+            self.history.add_size(scene.size)
+        self._scene = scene
         return scene
 
     def _has_plain_annotations(self) -> bool:
@@ -72,7 +91,7 @@ class Sample:
         if is_converted and not self._scene and is_image(self.values[0]):
             self._open()
         scene = self._scene
-        is_new = scene and (first := scene.parts.get((0,))) and getattr(first, "is_queued", False)
+        is_new = scene and (first := scene.parts.get((0,))) and getattr(first, "queued", None)
         boxes = scene.instances.boxes if scene and scene.annotations else None
         if boxes and boxes.output_format != self._settings.output_format:
             self._handed_format = boxes.output_format  # ConvertBoundingBoxFormat has chosen it.

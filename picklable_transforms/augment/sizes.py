@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import Any
 
 from .._transforms.checks import check_integer
-from .._transforms.imaging.geometry.move import TINY, scaling
+from .._transforms.imaging.fused_image import FusedImage
+from .._transforms.imaging.geometry.move import TINY, Move, scaling
 from .._transforms.imaging.pixels import Size
 from .._transforms.randomness import between
 from .._transforms.values import Array
@@ -154,6 +155,12 @@ class RandomResizedCrop(BuiltinMove):
         size: Any = self.size
         x, y = size[1] / params["width"], size[0] / params["height"]
         return scaling(x, y, -x * params["left"], -y * params["top"]), size
+
+    def _move_alone(self, image: FusedImage, params: Params) -> None:
+        fill, part = self._color(image), (params["height"], params["width"])
+        image.crop(params["top"], params["left"], *part, fill)
+        matrix, size = _resizing(*part, vars(self)["size"])
+        image.move(Move(matrix, part, size, fill, *self._filter))
 
 
 class Letterbox(Builtin, GeometricStep):

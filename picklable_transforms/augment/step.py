@@ -30,7 +30,7 @@ class Step(Transform):
 
     def _call(self, inputs: tuple[Any, ...], rng: Rng | None) -> Any:
         try:
-            sample = Sample(inputs, self._settings)
+            sample = Sample(inputs, self)
             self._edit(sample, source_for(rng))
             return sample.result() if len(inputs) > 1 else sample.result()[0]
         except Exception as error:
@@ -76,7 +76,8 @@ class GeometricStep(Step, ABC):
     def _edit(self, sample: Sample, source: Source) -> None:
         scene = sample.scene
         scene.read_pictures()
-        self._move(sample, self.make_params(*scene.size, self._rng_from(source)))
+        params = self.make_params(*scene.size, self._rng_from(source))
+        self._move(sample, self._record(sample, params))
 
     def _rng_from(self, source: Source) -> Any:
         return _generator_for(self, GeometricStep, source)
@@ -84,7 +85,7 @@ class GeometricStep(Step, ABC):
     def _move(self, sample: Sample, params: Params) -> None:
         scene = sample.scene
         scene.check_before_moving()
-        move = self._make_move(scene.size, self._record(sample, params))
+        move = self._make_move(scene.size, params)
         if scene.annotations:
             scene.instances.before_move(move)
         for part in scene.parts.values():

@@ -75,7 +75,8 @@ class Trace:
         inverse, sizes = np.linalg.inv(self.matrix), self._history.sizes
         back = Move(inverse, sizes[-1], sizes[0])
         canvas = np.broadcast_to(np.uint8(0), back.before)
-        scene = Scene((canvas, prediction), self._settings, detach=True)
+        scene = Scene((canvas, prediction))
+        scene.read(self._settings, detach=True)
         scene.check_before_moving()
         scene.instances.before_move(back)
         for part in [*scene.parts.values()][1:]:
@@ -107,7 +108,7 @@ def trace(
             f"{describe(transform)}"
         )
     try:
-        sample = Sample((image,) if target is None else (image, target), transform._settings)
+        sample = Sample((image,) if target is None else (image, target), transform, History())
         _note_size(sample.history, image)
         transform._edit(sample, source_for(rng))
         values = sample.result()

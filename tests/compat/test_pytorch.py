@@ -106,8 +106,8 @@ def test_place_of_generator():
         torch.manual_seed(seed)
         for _ in range(count):
             torch.rand(1)
-        place, is_unused = pytorch.place_of_generator(torch)
-        assert is_unused == (count == 0)
+        place, found_seed, is_unused = pytorch.place_of_generator(torch)
+        assert (found_seed, is_unused) == (seed, count == 0)
         places.append(place)
     assert len(set(places)) == 6 and places[2] == places[-1]
 

@@ -1,17 +1,18 @@
 """An image that takes any number of moves and colour changes, and is resampled once."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from ..values import Array
-from .color.queue import to_float32
-from .geometry.move import Move, joined_with_later
+from .color.byte_tables import Table
+from .geometry.move import Move, joined_with_later, scaling
+from .geometry.shrink import read_for
 from .geometry.warp import interpolate, nearest, paint, with_spare_if_faster
 from .lazy_image import LazyImage
-from .pixels import Deferred, Recolor, Size, Window, whole, without_spare
+from .pixels import Color, Deferred, Recolor, Size, Unread, Window, whole, without_spare
 
 
 class FusedImage:
@@ -22,35 +23,38 @@ class FusedImage:
     second such move goes back to `_source`, and joins all the moves since then into one warp.
     """
 
+    is_untouched = True
+    _source: Array | Unread | None = None  # The pixels that the pending resampling reads.
+    _edits: list[Move | Recolor]  # The edits since then.
+
     def __init__(self, pixels: Array | Deferred) -> None:
         self.lazy = LazyImage(pixels)
-        self._source: Array | None = None  # The pixels that the pending resampling reads.
-        self._edits: list[Move | Recolor] = []  # The edits since `_source` was last set.
+        height, width, self.channels = pixels.shape
+        self.size, self.dtype = (height, width), pixels.dtype
 
-    @property
-    def size(self) -> Size:
-        return self.lazy.canvas.height, self.lazy.canvas.width
-
-    @property
-    def channels(self) -> int:
-        return self.lazy.channels
-
-    @property
-    def dtype(self) -> np.dtype[Any]:
-        return self.lazy.colors.dtype
-
-    def is_untouched(self) -> bool:
-        return not self._edits
-
-    def to_float(self) -> None:
-        self.lazy.colors.to_float()
-        self._edits.append(to_float32)
-
-    def recolor(self, function: Recolor, per_channel: bool = False) -> None:
+    def recolor(self, function: Recolor) -> None:
         """Queue a function that treats each pixel alone, and returns a new array like its input."""
-        colors = self.lazy.colors
-        (colors.recolor_channels if per_channel else colors.recolor)(function)
-        self._edits.append(function)
+        self.lazy.colors.recolor(function)
+        self.is_untouched = False
+        if self._source is not None:
+            self._edits.append(function)
+
+    def recolor_channels(self, function: Recolor, dtype: np.dtype[Any]) -> None:
+        """The same for a function that treats each channel alone, is reused, and gives `dtype`."""
+        self.lazy.colors.recolor_channels(function, dtype)
+        self.dtype, self.is_untouched = dtype, False
+        if self._source is not None:
+            self._edits.append(function)
+
+    def look_up(self, rows: Sequence[Array]) -> None:
+        """Queue a table for each channel of bytes. It may jump, so no resampling can pass it."""
+        self.lazy.colors.look_up(Table(rows))
+        self._source, self.is_untouched = None, False
+
+    def filter(self, function: Callable[[Array], Array]) -> None:
+        """Run a function that needs the whole image, now. It may change the channels."""
+        FusedImage.__init__(self, np.atleast_3d(function(self.lazy.flush())))
+        self._source, self.is_untouched = None, False
 
     def move(self, move: Move) -> None:
         for part in move.parts():
@@ -58,45 +62,74 @@ class FusedImage:
                 self._resample(part)
             elif not part.is_identity:
                 self._rearrange(part)
-                self._edits.append(part)
+
+    def crop(self, top: int, left: int, height: int, width: int, fill: Color) -> None:
+        """As `move`, but mostly without the cost of a matrix. It pads what is beyond the image."""
+        if (top, left, (height, width)) == (0, 0, self.size):
+            return
+        if self._source is not None:
+            self._edits.append(
+                Move(scaling(left=-left, top=-top), self.size, (height, width), fill)
+            )
+        self._cut(top, left, height, width, fill)
+
+    def mirror(self) -> None:
+        """The same for swapping left and right."""
+        if self._source is not None:
+            self._edits.append(_mirroring(self.size, self.channels))
+        self.lazy.canvas.mirror()
+        self.is_untouched = False
+
+    def end_run(self) -> None:
+        """Make a later move start from the result of the edits so far."""
+        self._source = None
 
     def flush(self) -> None:
-        """Carry out the queued edits, so that a later move starts from their result."""
         self.lazy.flush()
-        self._source = None
+        self.end_run()
 
     def _rearrange(self, move: Move) -> None:
         """Apply a move of whole pixels: a crop, a pad, a flip or a quarter turn."""
-        (a, b, left), (c, d, top) = move.matrix[:2].astype(int).tolist()
+        if self._source is not None:
+            self._edits.append(move)
+        (a, b, left), (c, d, top), _ = move.rows
         if move.swaps_axes:
             self.lazy = LazyImage(self.lazy.flush().swapaxes(0, 1))
         if c + d < 0:
             self.lazy = LazyImage(self.lazy.flush()[::-1])
-            top -= self.size[0]
-        canvas = self.lazy.canvas
+            top -= self.lazy.canvas.height
         if a + b < 0:
-            canvas.mirror()
-            left -= canvas.width
-        height, width = move.after
-        pads = max(top, left) > 0 or top + canvas.height < height or left + canvas.width < width
-        if pads and self.lazy.colors.fill != move.fill:
-            self.lazy.place(top, left, height, width, move.fill)
+            self.lazy.canvas.mirror()
+            left -= self.lazy.canvas.width
+        self._cut(-int(top), -int(left), *move.after, move.fill)
+
+    def _cut(self, top: int, left: int, height: int, width: int, fill: Color) -> None:
+        self.size, self.is_untouched, canvas = (height, width), False, self.lazy.canvas
+        pads = top < 0 or left < 0 or top + height > canvas.height or left + width > canvas.width
+        if pads and self.lazy.colors.fill != fill:
+            self.lazy.place(-top, -left, height, width, fill)
         else:
-            canvas.crop(-left, -top, width - left, height - top)
+            canvas.crop(left, top, left + width, top + height)
 
     def _resample(self, move: Move) -> None:
         """Defer a move that interpolates, joined with the edits since `_source`."""
-        if move.antialias and move.shrinks and not all(isinstance(it, Move) for it in self._edits):
-            # Joining would average the pixels before the queued colour steps, and change colours.
-            self._source = None
+        averages = self._source is not None and move.antialias and move.shrinks
+        if averages and not all(isinstance(edit, Move) for edit in self._edits):
+            self.end_run()  # Averaging the pixels before the queued colour steps changes colours.
         if self._source is None:
-            self._source, self._edits = self.lazy.flush_with_any_spare(), []
+            self._source, self._edits = self.lazy.flush_for_resampling(), []
         self._edits.append(move)
+        self.size, self.is_untouched = move.after, False
         make = partial(_render, self._source, self.channels, tuple(self._edits))
         rows, columns = _window_with_image(move)
         self.lazy = LazyImage(Deferred(make, (rows, columns), self.channels, self.dtype))
-        if (rows, columns) != whole(move.after):
+        if (len(rows), len(columns)) != move.after:
             self.lazy.place(rows.start, columns.start, *move.after, move.fill)
+
+
+@lru_cache(maxsize=16)
+def _mirroring(size: Size, channels: int) -> Move:
+    return Move(scaling(x=-1, left=size[1]), size, size, [0] * channels)
 
 
 def _window_with_image(move: Move) -> Window:
@@ -108,10 +141,14 @@ def _window_with_image(move: Move) -> Window:
     return move.destination((range(-blur, height + blur), range(-blur, width + blur)))
 
 
-def _render(source: Array, channels: int, edits: Sequence[Move | Recolor], window: Window) -> Array:
+def _render(
+    source: Array | Unread, channels: int, edits: Sequence[Move | Recolor], window: Window
+) -> Array:
     """`window` of the result: one resampling, and then the fills and colour changes in order."""
     moves = [edit for edit in edits if isinstance(edit, Move)]
     total, *moves_to_end = joined_with_later(moves)
+    if isinstance(source, Unread):
+        source, total = read_for(source, total, is_filled=not moves[0].is_resize)
     if total.interpolation == "nearest":
         pixels = nearest(without_spare(source, channels), total, window)
         paint(pixels, total.outside_source(window), total.fill)

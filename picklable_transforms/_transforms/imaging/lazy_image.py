@@ -4,13 +4,14 @@ import cv2
 import numpy as np
 
 from ..values import Array
-from .color.queue import FLOAT32, ColorQueue
+from .color.queue import ColorQueue
 from .geometry.canvas import Canvas
 from .geometry.resample import MIN_SHRINK_TO_PICK, Axis, resample
-from .pixels import Color, Deferred
+from .pixels import BYTE, FLOAT32, Color, Deferred, Unread
 from .process import prepare_process
 
 _RESIZABLE = ("uint8", "uint16", "int16", "float32", "float64")
+_SMALL = 50_000  # Below so many values, one call that fills them all beats four for the margins.
 
 
 class LazyImage:
@@ -91,12 +92,12 @@ class LazyImage:
         self._is_borrowed = is_borrowed
         return pixels
 
-    def flush_with_any_spare(self) -> Array:
-        """As `flush`, but pixels that need no work may keep a spare fourth channel."""
+    def flush_for_resampling(self) -> Array | Unread:
+        """As `flush`, but pixels that need no work may stay unread, or keep a spare channel."""
         canvas, colors = self.canvas, self.colors
         if colors.functions or colors.map or canvas.has_margins() or canvas.mirrored:
             return self.flush()
-        return canvas.with_any_spare()
+        return canvas.pixels if isinstance(canvas.pixels, Unread) else canvas.with_any_spare()
 
     def render(self) -> Array:
         """The image, in an array that a later step may change in place."""
@@ -110,14 +111,18 @@ class LazyImage:
         """The image as a new C x H x W array."""
         canvas, colors = self.canvas, self.colors
         colors.close_map()
-        planes = np.empty((self.channels, canvas.height, canvas.width), colors.dtype)
-        rows, columns = canvas.occupied()
+        planes = occupied = np.empty((self.channels, canvas.height, canvas.width), colors.dtype)
         if canvas.has_margins():
+            rows, columns = canvas.occupied()
+            occupied = planes[:, rows, columns]
             fill = np.array(colors.fill, colors.dtype)[:, None, None]
-            planes[:, : rows.start] = planes[:, rows.stop :] = fill
-            planes[:, rows, : columns.start] = planes[:, rows, columns.stop :] = fill
+            if planes.size < _SMALL:
+                planes[:] = fill
+            else:
+                planes[:, : rows.start] = planes[:, rows.stop :] = fill
+                planes[:, rows, : columns.start] = planes[:, rows, columns.stop :] = fill
         if canvas.pixels.size:
-            colors.write_planes(canvas.with_any_spare(), planes[:, rows, columns], canvas.mirrored)
+            colors.write_planes(canvas.with_any_spare(), occupied, canvas.mirrored)
         return planes
 
     def mean_color(self) -> Array:
@@ -129,7 +134,7 @@ class LazyImage:
         canvas.pixels = pixels = colors.run_functions(np.asarray(canvas.pixels))
         self.colors = ColorQueue(colors.dtype, self.channels)  # The functions must not run twice.
         self.colors.fill = colors.fill
-        if pixels.dtype in (np.uint8, FLOAT32) and self.channels <= 4:
+        if pixels.dtype in (BYTE, FLOAT32) and self.channels <= 4:
             mean = np.array(cv2.mean(pixels)[: self.channels])
         else:
             mean = pixels.mean(axis=(0, 1), dtype=np.float64)

@@ -1,6 +1,5 @@
 """The arrays that the engine works on: H x W x C, in any numeric dtype."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypeAlias
@@ -15,6 +14,8 @@ Recolor: TypeAlias = Callable[[Array], Array]
 Size: TypeAlias = tuple[int, int]  # Height and width.
 Window: TypeAlias = tuple[range, range]  # Rows and columns.
 
+BYTE, FLOAT32 = np.dtype(np.uint8), np.dtype(np.float32)
+
 
 class Deferred:
     """Pixels that are computed only by `np.asarray`. Slicing first narrows what is computed."""
@@ -24,17 +25,21 @@ class Deferred:
     ) -> None:
         self._make, self._window = make, window
         self.shape, self.dtype = (len(window[0]), len(window[1]), channels), dtype
-        self.size = math.prod(self.shape)
+        self.size = self.shape[0] * self.shape[1] * channels
 
     def __getitem__(self, slices: tuple[slice, slice]) -> "Deferred":
         window = self._window[0][slices[0]], self._window[1][slices[1]]
-        return Deferred(self._make, window, self.shape[2], self.dtype)
+        return type(self)(self._make, window, self.shape[2], self.dtype)
 
     def __array__(self, dtype: None = None, copy: bool | None = None) -> Array:
         return without_spare(self.with_any_spare(), self.shape[2])
 
     def with_any_spare(self) -> Array:
-        return np.atleast_3d(self._make(self._window))
+        return self._make(self._window)
+
+
+class Unread(Deferred):
+    """Pixels that exist in another layout. So reading them in parts costs no more than at once."""
 
 
 def whole(size: Size) -> Window:
@@ -72,7 +77,7 @@ def split_channels(pixels: Array) -> list[Array]:
 
 def mirror(pixels: Array) -> Array:
     # These are the dtypes and channel counts that every supported OpenCV can flip.
-    if pixels.dtype in (np.uint8, np.float32) and pixels.shape[2] <= 4:
+    if pixels.dtype in (BYTE, FLOAT32) and pixels.shape[2] <= 4:
         return cv2.flip(pixels, 1).reshape(pixels.shape)
     return pixels[:, ::-1].copy()
 

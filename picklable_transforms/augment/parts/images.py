@@ -8,7 +8,15 @@ import numpy as np
 
 from ..._compat.libraries import copy_rgb_into
 from ..._transforms.imaging.fused_image import FusedImage
-from ..._transforms.imaging.pixels import Deferred, Window, checked_image, whole
+from ..._transforms.imaging.pixels import (
+    BYTE,
+    FLOAT32,
+    Unread,
+    Window,
+    checked_image,
+    slices,
+    whole,
+)
 from ..._transforms.values import NUMERIC_KINDS, Array, describe, is_pil_image, is_tensor
 from .kinds import as_array, like
 
@@ -35,10 +43,7 @@ def not_an_image(value: object) -> TypeError:
 def read_pixels(image: Any) -> Any:
     """The pixels of `image`, as H x W x C."""
     if is_pil_image(image):
-        if not image.width or not image.height:
-            raise ValueError(f"expected a non-empty image, got a PIL image of size {image.size}")
-        window, channels = whole((image.height, image.width)), len(image.getbands())
-        return Deferred(partial(_crop_pil, image), window, channels, PIL_DTYPES[image.mode])
+        return _read_pil(image)
     if is_tensor(image):
         return _read_tensor(image)
     if not isinstance(image, np.ndarray) or image.dtype.kind not in NUMERIC_KINDS:
@@ -46,36 +51,57 @@ def read_pixels(image: Any) -> Any:
     return np.atleast_3d(checked_image(np.asarray(image)))
 
 
+def _read_pil(image: "PilImage") -> Array | Unread:
+    (width, height), mode = image.size, image.mode
+    if not width or not height:
+        raise ValueError(f"expected a non-empty image, got a PIL image of size {image.size}")
+    if mode == "RGB":
+        return Unread(partial(_crop_rgb, image), (range(height), range(width)), 3, BYTE)
+    channels = len(image.getbands())
+    return Unread(partial(_crop_pil, image), whole((height, width)), channels, PIL_DTYPES[mode])
+
+
+def _crop_rgb(image: "PilImage", window: Window) -> Array:
+    rows, columns = window
+    pixels = np.empty((len(rows), len(columns), 4), BYTE)
+    if pixels.size:
+        copy_rgb_into(pixels, image, columns.start, rows.start)
+    return pixels
+
+
 def _crop_pil(image: "PilImage", window: Window) -> Array:
     rows, columns = window
-    if image.mode == "RGB":
-        pixels = np.empty((len(rows), len(columns), 4), np.uint8)
-        if pixels.size:
-            copy_rgb_into(pixels, image, columns.start, rows.start)
-        return pixels
     if (len(columns), len(rows)) != image.size:
         image = image.crop((columns.start, rows.start, columns.stop, rows.stop))
-    return as_array(image)
+    return np.atleast_3d(as_array(image))
 
 
-def _read_tensor(image: Any) -> Array:
-    if not image.numel():
-        raise ValueError(f"expected a non-empty C x H x W tensor, got {describe(image)}")
+def _read_tensor(image: Any) -> Array | Unread:
     planes = as_array(image)
-    if min(planes.shape[:2]) > 4 and planes.shape[2] in (1, 3, 4):
+    if not planes.size:
+        raise ValueError(f"expected a non-empty C x H x W tensor, got {describe(image)}")
+    channels, height, width = planes.shape
+    if min(channels, height) > 4 and width in (1, 3, 4):
         raise ValueError(
             f"expected a C x H x W tensor, got a channels-last {describe(image)}; "
             "use image.permute(2, 0, 1)"
         )
-    if planes.flags.c_contiguous and len(planes) in (3, 4) and planes.dtype in ("u1", "f4"):
-        return cv2.merge(list(planes))  # Many times as fast as NumPy at interleaving.
+    if planes.flags.c_contiguous and channels in (3, 4) and planes.dtype in (BYTE, FLOAT32):
+        return Unread(partial(_crop_planes, planes), whole((height, width)), channels, planes.dtype)
     return planes.transpose(1, 2, 0)
 
 
-def write_pixels(original: Any, image: FusedImage, as_tensor: bool) -> object:
+def _crop_planes(planes: Array, window: Window) -> Array:
+    rows, columns = slices(window)
+    part = planes[:, rows, columns]
+    # OpenCV is many times as fast as NumPy at interleaving.
+    return cv2.merge(list(part)) if part.size else part.transpose(1, 2, 0)
+
+
+def write_pixels(original: Any, image: FusedImage, as_tensor: bool) -> Any:
     if as_tensor or is_tensor(original):
         planes = image.lazy.render_planes()
-        if is_pil_image(original) and planes.dtype == np.uint16:
+        if planes.itemsize == 2 and is_pil_image(original):
             planes = planes.astype(np.int32)  # torchvision's int16 would wrap around.
         return like(original, planes, as_tensor)
     pixels = image.lazy.render()

@@ -19,7 +19,14 @@ _TV_KINDS = {
 
 
 def is_image(value: object) -> bool:
-    return isinstance(value, np.ndarray) or is_tensor(value) or is_pil_image(value)
+    return isinstance(value, np.ndarray) or is_pil_image(value) or is_tensor(value)
+
+
+def is_plain_image(value: object) -> bool:
+    """False for a tv_tensor that is not an image or a clip."""
+    if is_pil_image(value) or isinstance(value, np.ndarray):
+        return True
+    return tv_kind(value) == "image" if is_tv_tensor(value) else is_tensor(value)
 
 
 def has_axes(value: object) -> bool:
@@ -38,7 +45,7 @@ def tv_kind(value: object) -> str:
 def size_of(value: Any) -> Size | None:
     """The height and width of an image, a mask or a tv_tensor's canvas. Arrays are H x W x C."""
     if is_pil_image(value):
-        return value.height, value.width
+        return value.size[::-1]
     shape = getattr(value, "shape", ())
     size: Any = getattr(value, "canvas_size", shape[-2:] if is_tensor(value) else shape[:2])
     return (int(size[0]), int(size[1])) if len(size) == 2 else None

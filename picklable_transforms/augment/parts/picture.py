@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from .part import Part
 
 
 class Picture(Part):
-    """`given` is the image when it was last computed. Any work since then is queued in `fused`."""
+    """`given` is the image when it was last computed. Any work since then is in `queued`."""
 
     kind = "image"
 
@@ -26,14 +27,28 @@ class Picture(Part):
         self.start_from(given)
 
     def start_from(self, given: Any) -> None:
-        self.given, self.as_tensor, self._has_own_pixels = given, False, True
-        self._fused: FusedImage | None = None
+        self.given, self._has_own_pixels = given, True
+        self.as_tensor = self.as_tv_image = False
+        # While there is one, `write` gives new pixels, which are nobody else's.
+        self.queued: FusedImage | None = None
         self.mode: str | None = given.mode if is_pil_image(given) else None
+
+    def plain(self) -> FusedImage | None:
+        """The image in the engine, if that serves it, and it has no palette and no PIL alpha."""
+        if self.mode in ("P", "LA", "RGBA"):
+            return None
+        if self.queued is None and self.is_served:
+            self.queued = FusedImage(read_pixels(self.given))
+        return self.queued
+
+    @property
+    def is_tensor(self) -> bool:
+        return self.as_tensor or is_tensor(self.given)
 
     @property
     def is_served(self) -> bool:
         """Whether the engine takes the image as it is. If not, torchvision's kernels do."""
-        if self._fused:
+        if self.queued:
             return True
         if self.mode:
             return self.mode in PIL_DTYPES
@@ -45,43 +60,38 @@ class Picture(Part):
     @property
     def is_untouched(self) -> bool:
         """Whether `given` is still the image as it is now."""
-        is_edited = self._fused is not None and not self._fused.is_untouched()
+        is_edited = self.queued is not None and not self.queued.is_untouched
         return self._has_own_pixels and not (is_edited or self.as_tensor)
 
     @property
-    def is_queued(self) -> bool:
-        """If so, `write` gives new pixels, which are nobody else's."""
-        return self._fused is not None
-
-    @property
     def has_floats(self) -> bool:
-        if is_tensor(self.given) and not self._fused:
+        if is_tensor(self.given) and not self.queued:
             return bool(self.given.is_floating_point())
         return self.fused.dtype.kind == "f"
 
     def flush(self) -> None:
-        if self._fused:
-            self._fused.flush()
+        if self.queued:
+            self.queued.flush()
 
     @property
     def size(self) -> Size:  # type: ignore[override]
-        if self._fused:
-            return self._fused.size
+        if self.queued:
+            return self.queued.size
         if size := size_of(self.given):
             return size
         raise not_an_image(self.given)
 
     @property
     def fused(self) -> FusedImage:
-        if self._fused is None:
+        if self.queued is None:
             if self.mode and self.mode not in PIL_DTYPES:
                 self.convert_to_colors()
             if is_tensor(self.given) and (self.given.ndim != 3 or self.given.requires_grad):
                 raise TypeError(
                     f"expected one C x H x W image without a gradient, got a {describe(self.given)}"
                 )
-            self._fused = FusedImage(read_pixels(self.given))
-        return self._fused
+            self.queued = FusedImage(read_pixels(self.given))
+        return self.queued
 
     def convert_to_colors(self) -> None:
         """Make the numbers of a PIL image grey levels or RGB, if they are not."""
@@ -118,6 +128,10 @@ class Picture(Part):
         return True
 
     def type_now(self) -> type:
+        if self.as_tv_image:
+            from torchvision import tv_tensors
+
+            return tv_tensors.Image
         if self.as_tensor and not is_tensor(self.given):
             return sys.modules["torch"].Tensor
         is_new_pil = self.mode and not self.is_untouched  # It is no longer an opened file.
@@ -128,10 +142,11 @@ class Picture(Part):
         self.as_tensor, self.mode = True, None
 
     def write(self, as_tensor: bool = False) -> Any:
-        if self._fused and self.mode and self.is_untouched:
+        if self.queued and self.mode and self.is_untouched:
             self.start_from(self.given.copy())  # Far faster than converting to an array and back.
-        elif self._fused:
-            self.start_from(write_pixels(self.given, self._fused, self.as_tensor))
+        elif self.queued:
+            written = write_pixels(self.given, self.queued, self.as_tensor)
+            self.start_from(written.as_subclass(self.type_now()) if self.as_tv_image else written)
         return self.given
 
     def export(self) -> Array:
@@ -140,7 +155,7 @@ class Picture(Part):
     def adopt(self, exported: Array, size: Size) -> None:
         if self.mode and exported.dtype != PIL_DTYPES[self.mode]:  # PIL has no RGB of floats.
             self.start_from(exported)
-        self._fused, self._has_own_pixels = FusedImage(np.atleast_3d(exported)), False
+        self.queued, self._has_own_pixels = FusedImage(np.atleast_3d(exported)), False
 
     def to_v2(self) -> Any:
         value = self.write()
@@ -152,6 +167,14 @@ class Picture(Part):
             is_flat = self.given.ndim == 2 and pixels.shape[2] == 1
             value = np.ascontiguousarray(pixels[..., 0] if is_flat else pixels)
         self.start_from(value)
+
+
+@lru_cache(maxsize=64)
+def color_if_valid(fill: tuple[float, ...], channels: int, dtype: np.dtype[Any]) -> Color | None:
+    try:
+        return _as_color(fill, channels, dtype)
+    except ValueError:
+        return None
 
 
 def _as_color(fill: Any, channels: int, dtype: np.dtype[Any]) -> Color:

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..._transforms.values import describe, is_pil_image, is_tensor
-from .kinds import is_image, is_tv_tensor, size_of, tv_kind
+from .kinds import is_image, is_plain_image, is_tv_tensor, size_of, tv_kind
 from .settings import STANDARD_KEYS
 
 # The indices and keys that lead from the tuple of inputs to one value.
@@ -28,7 +28,7 @@ class Places:
         self.others: dict[Path, Any] = {}
         self._kinds = {**STANDARD_KEYS, **declared}
         # Our own form is (image, target). Any other is read as v2 reads it.
-        self.is_pair = len(values) == 2 and is_image(values[0]) and _is_plain_or_image(values[0])
+        self.is_pair = len(values) == 2 and is_plain_image(values[0])
         for index, value in enumerate(values):
             self._visit(value, (index,))
         self._find_plain_images(values)
@@ -62,10 +62,6 @@ class Places:
                 named = [path for path in plain if path[-1] in ("image", "img")]
                 paths = (named if named or images else plain)[:1]
         self.found = {path: ("image", self.others.pop(path)) for path in paths} | self.found
-
-
-def _is_plain_or_image(value: object) -> bool:
-    return not is_tv_tensor(value) or tv_kind(value) == "image"
 
 
 def _kind_under_key(declared: str, value: Any) -> str:

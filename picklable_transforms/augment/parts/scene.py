@@ -11,30 +11,39 @@ from .boxes import Boxes, are_regular
 from .images import not_an_image
 from .instances import Instances
 from .keypoints import Keypoints, points_per_object, swapped_order
-from .kinds import is_image, is_tv_tensor, needs_torch, size_of
+from .kinds import is_plain_image, is_tv_tensor, needs_torch, size_of
 from .masks import InstanceMasks, SemanticMask
 from .part import KernelPart, Part
 from .picture import Picture
 from .places import Path, Places, replaced
-from .settings import Settings
+from .settings import DEFAULTS, Settings
 
 
 class Scene:
-    def __init__(self, values: tuple[Any, ...], settings: Settings, detach: bool = False) -> None:
-        """With `detach`, every annotation is read as an array, and so loses any gradient."""
-        self.values, self._settings, self._detaches = values, settings, detach
-        self.as_tensors = False
+    _settings = DEFAULTS
+    as_tensors = False
+    lone: Picture | None = None  # The only part, if no other input needs a look.
+    _places: Places | None = None
+
+    def __init__(self, values: tuple[Any, ...]) -> None:
+        self.values = values
         self.pictures: list[Picture] = []
         self.annotations: list[Part] = []
         self.parts: dict[Path, Part] = {}
-        self._places: Places | None = None
-        if len(values) == 1 and is_image(values[0]) and not is_tv_tensor(values[0]):
-            self.pictures.append(Picture(values[0]))  # The usual case, which needs no search.
-            self.parts[0,] = self.pictures[0]
-        else:
-            self._read(Places(values, settings.declared))
 
-    def _read(self, places: Places) -> None:
+    def read_if_lone(self) -> bool:
+        """Take the usual inputs, which need no search: an image, perhaps with a class's number."""
+        image, *more = self.values
+        if (more and [*map(type, more)] != [int]) or not is_plain_image(image):
+            return False
+        self.lone = self.parts[0,] = Picture(image)
+        self.pictures.append(self.lone)
+        return True
+
+    def read(self, settings: Settings, detach: bool = False) -> None:
+        """With `detach`, every annotation is read as an array, and so loses any gradient."""
+        self._settings, self._detaches = settings, detach
+        places = Places(self.values, settings.declared)
         if not places.found:
             raise not_an_image(self.values[0])
         self._places = places
@@ -99,7 +108,7 @@ class Scene:
     def read_pictures(self) -> None:
         """Read what the engine serves now, so that a bad image fails whatever is drawn."""
         for picture in self.pictures:
-            if picture.is_served:
+            if not picture.queued and picture.is_served:
                 _ = picture.fused
 
     def keypoint_orders(self, pairs: Sequence[Sequence[int]]) -> list[tuple[Part, list[int]]]:
@@ -107,13 +116,15 @@ class Scene:
 
         They are the first, and any others with as many points for an object.
         """
-        found = [part for part in self.annotations if len(pairs) and points_per_object(part)]
+        if not len(pairs):
+            return []
+        found = [*filter(points_per_object, self.annotations)]
         order = swapped_order(pairs, points_per_object(found[0])) if found else []
         return [(part, order) for part in found if points_per_object(part) == len(order)]
 
     def write(self, box_format: str | None = None) -> tuple[Any, ...]:
-        if len(self.values) == 1 and (0,) in self.parts:
-            return (self.parts[0,].write(self.as_tensors),)
+        if self.lone:
+            return self.lone.write(), *self.values[1:]
         changes: dict[Path, object] = {}
         if self.annotations:
             self.instances.tighten()

@@ -1,18 +1,16 @@
 """Colour work that waits until it is known which pixels are needed."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from operator import add, mul
 from typing import Any
 
-import cv2
 import numpy as np
 
 from ...values import Array
-from ..pixels import Color, Recolor, apply_all, mirror, split_channels, without_spare
-from .byte_tables import plane_writers
+from ..pixels import BYTE, FLOAT32, Color, Recolor, apply_all, mirror, without_spare
+from .byte_tables import Table, write_planes
 from .linear_map import LinearMap
-
-FLOAT32 = np.dtype(np.float32)
 
 
 class ColorQueue:
@@ -25,12 +23,13 @@ class ColorQueue:
     once, so it is always the final colour.
     """
 
+    map: LinearMap | None = None
+    fill: Color | None = None
+    _first_per_channel = 0  # The functions from this index on treat each channel alone.
+
     def __init__(self, dtype: np.dtype[Any], channels: int) -> None:
         self.dtype, self.channels = dtype, channels
         self.functions: list[Recolor] = []
-        self.map: LinearMap | None = None
-        self.fill: Color | None = None
-        self._first_per_channel = 0  # The functions from this index on treat each channel alone.
 
     def to_float(self) -> None:
         if self.dtype != FLOAT32:
@@ -47,18 +46,28 @@ class ColorQueue:
         self.close_map()
         if casts and self.functions[-1:] == [to_float32]:
             self.functions.pop()
-        self._append(function)
-        self._first_per_channel = len(self.functions)
-
-    def recolor_channels(self, function: Recolor) -> None:
-        """Like `recolor`, for a function that treats each channel alone and so can be a table."""
-        self.close_map()
-        self._append(function)
-
-    def _append(self, function: Recolor) -> None:
         self.functions.append(function)
-        if self.fill is not None:
-            self.fill = function(np.array([[self.fill]], self.dtype))[0, 0].tolist()
+        self._first_per_channel = len(self.functions)
+        self.fill = self.fill and _recolored(function, self.fill, self.dtype)
+
+    def recolor_channels(self, function: Recolor, dtype: np.dtype[Any]) -> None:
+        """Like `recolor`, for a function that treats each channel alone, and returns `dtype`.
+
+        What it gives is cached, so it must be one that is used again for other images.
+        """
+        if self.map:
+            self.close_map()
+        self.functions.append(function)
+        self.fill = self.fill and _cached_recolored(function, tuple(self.fill), self.dtype)
+        self.dtype = dtype
+
+    def look_up(self, table: Table) -> None:
+        """Like `recolor`. Tables in a row become one."""
+        earlier = self.functions[-1] if self.functions else None
+        self.recolor(table)
+        if isinstance(earlier, Table):
+            self.functions[-2:] = [earlier.then(table)]
+            self._first_per_channel -= 1
 
     def scale(self, factors: Color) -> None:
         self._open_map().scale(factors)
@@ -111,17 +120,25 @@ class ColorQueue:
     def write_planes(self, pixels: Array, planes: Array, mirrored: bool) -> None:
         """Run the functions, and put each channel of the result into one of `planes`."""
         mixing = self.functions[: self._first_per_channel]
-        per_channel = self.functions[self._first_per_channel :]
+        per_channel = tuple(self.functions[self._first_per_channel :])
+        table = None
+        if mixing and isinstance(mixing[-1], Table):
+            table, mixing = mixing[-1], mixing[:-1]
         if mixing:
             pixels = apply_all(mixing, without_spare(pixels, self.channels))
-        if pixels.dtype != np.uint8 or self.channels > 4:
-            result = apply_all(per_channel, pixels)
-            planes[:] = (mirror(result) if mirrored else result).transpose(2, 0, 1)
-            return
-        writers = plane_writers(tuple(per_channel), self.channels)
-        channels = split_channels(pixels)[: self.channels]  # Without any spare one.
-        for write, channel, plane in zip(writers, channels, planes, strict=True):
-            write(cv2.flip(channel, 1, channel) if mirrored else channel, plane)
+        if mirrored:
+            pixels = mirror(pixels)
+        if pixels.dtype == BYTE and self.channels <= 4:
+            write_planes(pixels, table, per_channel, planes)
+        else:
+            planes[:] = apply_all(per_channel, pixels).transpose(2, 0, 1)
+
+
+def _recolored(function: Recolor, color: Color, dtype: np.dtype[Any]) -> Color:
+    return function(np.array([[color]], dtype))[0, 0].tolist()
+
+
+_cached_recolored = lru_cache(maxsize=64)(_recolored)
 
 
 def to_float32(pixels: Array) -> Array:

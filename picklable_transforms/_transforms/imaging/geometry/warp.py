@@ -13,20 +13,18 @@ import cv2
 import numpy as np
 
 from ...values import Array
-from ..pixels import Color, Size, Window, rounded_to, slices, whole
+from ..pixels import BYTE, FLOAT32, Color, Window, rounded_to, slices, whole
 from .move import Move, move_points, scaling
 from .resample import WARPS_ARE_EXACT, pick_columns
+from .shrink import resize_in_torch
 
 _CV2_INTERPOLATIONS = {
     "nearest": cv2.INTER_NEAREST,
     "bilinear": cv2.INTER_LINEAR,
     "bicubic": cv2.INTER_CUBIC,
 }
-_FAST_DTYPES = (np.uint8, np.uint16, np.float32)
+_FAST_DTYPES = (BYTE, FLOAT32, np.dtype(np.uint16))
 _TILE_SIDE = 128
-
-# OpenCV puts (0, 0) at the centre of the first pixel, where a Move has its corner.
-_FROM_CENTRES, _TO_CENTRES = scaling(left=0.5, top=0.5), scaling(left=-0.5, top=-0.5)
 
 
 def nearest(pixels: Array, move: Move, window: Window) -> Array:
@@ -74,22 +72,11 @@ def paint(pixels: Array, where: Array | None, fill: Color) -> None:
 
 def _resize(pixels: Array, move: Move, window: Window) -> Array:
     if move.interpolation == "bicubic" or (move.antialias and move.shrinks):
-        resized = _resize_in_torch(pixels, move.after, move.interpolation, move.antialias)
+        resized = resize_in_torch(pixels, move.after, move.interpolation, move.antialias)
         return resized[slices(window)]
     if _warps_exactly(pixels):
         return _by_channels(pixels, lambda part, _: _warp(part, move, window, "bilinear", None))
     return _by_channels(pixels, lambda part, _: cv2.resize(part, move.after[::-1]))[slices(window)]
-
-
-def _resize_in_torch(pixels: Array, size: Size, interpolation: str, antialias: bool) -> Array:
-    """Resize with torch, which has the filters that pretrained models expect and OpenCV lacks."""
-    import torch
-
-    dtype = np.float32 if pixels.dtype == np.uint16 else pixels.dtype
-    working = np.require(pixels, dtype, ["C", "W"])
-    batch = torch.from_numpy(working.reshape(1, *working.shape)).permute(0, 3, 1, 2)
-    resized = torch.nn.functional.interpolate(batch, size, mode=interpolation, antialias=antialias)
-    return rounded_to(pixels.dtype, resized[0].permute(1, 2, 0).contiguous().numpy())
 
 
 def _prefiltered(pixels: Array, move: Move) -> tuple[Array, Move]:
@@ -111,20 +98,20 @@ def _prefiltered(pixels: Array, move: Move) -> tuple[Array, Move]:
     )
     size = math.ceil(len(rows) / y_step), math.ceil(len(columns) / x_step)
     back = scaling(len(columns) / size[1], len(rows) / size[0], columns.start, rows.start)
-    shrunk = _resize_in_torch(pixels[slices((rows, columns))], size, move.interpolation, True)
+    shrunk = resize_in_torch(pixels[slices((rows, columns))], size, move.interpolation, True)
     return shrunk, replace(move, matrix=move.matrix @ back, before=size)
 
 
 def _warp(
     pixels: Array, move: Move, window: Window, interpolation: str, fill: Color | None
 ) -> Array:
-    pixels, to_source = np.ascontiguousarray(pixels), _TO_CENTRES @ move.inverse @ _FROM_CENTRES
+    pixels = np.ascontiguousarray(pixels)
     warp = cv2.warpAffine if move.is_affine else cv2.warpPerspective
     flags = _CV2_INTERPOLATIONS[interpolation] | cv2.WARP_INVERSE_MAP
     border = cv2.BORDER_REPLICATE if fill is None else cv2.BORDER_CONSTANT
 
     def write(part: Array, top: int, left: int) -> Array:
-        matrix = (to_source @ scaling(left=left, top=top))[: 2 if move.is_affine else 3]
+        matrix = _between_centres(move, top, left)
         warp(pixels, matrix, part.shape[1::-1], part, flags, border, fill or (0,))
         return part
 
@@ -143,6 +130,18 @@ def _warp(
     for top, left in product(tops, lefts):
         write(result[top - tops.start :, left - lefts.start :][:_TILE_SIDE, :_TILE_SIDE], top, left)
     return result[slices(window, tops.start, lefts.start)]
+
+
+def _between_centres(move: Move, top: int, left: int) -> Array:
+    """The inverse as OpenCV takes it, for a part of the result that starts at `top` and `left`.
+
+    OpenCV puts (0, 0) at the centre of the first pixel, where a Move has its corner.
+    """
+    x, y = left + 0.5, top + 0.5
+    if not move.is_affine:
+        return scaling(left=-0.5, top=-0.5) @ move.inverse @ scaling(left=x, top=y)
+    (a, b, c), (d, e, f), _ = move.inverse.tolist()
+    return np.array([[a, b, a * x + b * y + c - 0.5], [d, e, d * x + e * y + f - 0.5]])
 
 
 def _warps_exactly(pixels: Array) -> bool:
@@ -168,7 +167,11 @@ def _by_channels(pixels: Array, function: Callable[[Array, slice], Array]) -> Ar
     A group has one, three or four channels: OpenCV takes no more, and is less exact with two.
     """
     count = pixels.shape[2]
-    starts = [*range(0, count, 4), *[count - 1] * (count % 4 == 2), count]
-    groups = [slice(*ends) for ends in pairwise(starts)]
+    if count in (3, 4):
+        return function(pixels, slice(None))
+    starts = [*range(0, count, 4)]
+    if count % 4 == 2:
+        starts.append(count - 1)
+    groups = [slice(*ends) for ends in pairwise([*starts, count])]
     results = [np.atleast_3d(function(pixels[..., which], which)) for which in groups]
     return results[0] if len(results) == 1 else np.concatenate(results, axis=2)
