@@ -101,7 +101,8 @@ def test_a_checkpoint_with_code_is_refused():
 @every_transform
 def test_repr_evaluates_back(transform):
     own_last = sorted(catalogue(), key=lambda cls: cls.__module__ == type(transform).__module__)
-    assert eval(repr(transform), {cls.__name__: cls for cls in own_last}) == transform
+    names = {"torch": torch} | {cls.__name__: cls for cls in own_last}
+    assert eval(repr(transform), names) == transform
 
 
 @every_transform

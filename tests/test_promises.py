@@ -21,8 +21,8 @@ from .samples import ARGUMENTS, build
 
 FIXTURES = ROOT / "tests" / "fixtures"
 # The same transforms as a pickle and as configs. 0.1.0 stored the first, 0.2.0 the second,
-# and 0.3.0 the third.
-STORED = ["catalogue-1", "additions-1", "additions-2"]
+# and 0.3.0 the others.
+STORED = ["catalogue-1", "additions-1", "additions-2", "additions-3"]
 RELEASED_FLAGS = {
     "from-lambda": "--fix --diff --unsafe-fixes --standalone --format --exclude --sink",
     "check": "--format --timeout",

@@ -32,13 +32,8 @@ V2_LABELS_FUNCTION = "_labels_getter"
 V2_OLD_HOOKS = ("_get_params", "_transform", "_check_inputs")
 # What people replace to change the operations of RandAugment and its kin, in v1 or in v2.
 V1_POLICY_NAMES = ("_augmentation_space",)
-V2_POLICY_NAMES = (
-    "_AUGMENTATION_SPACE",
-    "_apply_image_or_video_transform",
-    "_get_policies",
-    "_get_random_item",
-    "_policies",
-)
+V2_POLICY_DATA = ("_AUGMENTATION_SPACE", "_policies")
+V2_POLICY_HOOKS = ("_apply_image_or_video_transform", "_get_policies", "_get_random_item")
 
 
 def negated_view(tensor: Tensor) -> Tensor:

@@ -8,9 +8,18 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._compat import is_instance
 from .checks import blame
 from .transform import Transform, given_arguments
-from .values import NUMERIC_KINDS, Array, describe, is_list, is_numeric_array, is_tensor
+from .values import (
+    NUMERIC_KINDS,
+    Array,
+    as_torch_dtype,
+    describe,
+    is_list,
+    is_numeric_array,
+    is_tensor,
+)
 
 CONFIG_VERSION = 1
 
@@ -69,6 +78,8 @@ def _encode(value: Any, path: str) -> Any:
         return {"transform": _config_name(type(value)), "arguments": encoded}
     if is_tensor(value):
         return {"tensor": _encode(value.numpy(), path)}
+    if is_instance(value, "torch", "dtype"):
+        return {"torch_dtype": str(value).removeprefix("torch.")}
     if is_numeric_array(value):
         kind = "array" if isinstance(value, np.ndarray) else "scalar"
         return {kind: value.tolist(), "dtype": value.dtype.name}
@@ -121,6 +132,8 @@ def _decode(data: Any, known: _Classes) -> Any:
             import torch
 
             return torch.as_tensor(_as_numbers(_decode(array, known)))
+        case {"torch_dtype": str(name)}:
+            return as_torch_dtype(name)
         case {"array": values, "dtype": str(dtype)}:
             return _as_numbers(_decode(values, known), dtype)
         case {"scalar": value, "dtype": str(dtype)} if np.isscalar(value):

@@ -33,6 +33,15 @@ def is_pil_image(value: object) -> bool:
     return issubclass(type(value), getattr(sys.modules.get("PIL.Image"), "Image", ()))
 
 
+def as_torch_dtype(given: object) -> Any:
+    import torch
+
+    dtype = vars(torch).get(given.removeprefix("torch.")) if isinstance(given, str) else given
+    if not isinstance(dtype, torch.dtype):
+        raise ValueError(f"expected a dtype of torch, or its name, got {given!r}")
+    return dtype
+
+
 def is_numeric_array(value: object) -> bool:
     return isinstance(value, np.ndarray | np.generic) and value.dtype.kind in NUMERIC_KINDS
 

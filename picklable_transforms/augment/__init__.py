@@ -17,40 +17,70 @@ from typing import Any
 from .._transforms.publishing import publish
 from . import twins
 from .affine import RandomAffine, RandomRotation
+from .colors import ColorJitter, Grayscale, RandomGrayscale
 from .containers import Compose, RandomApply, RandomChoice, RandomOrder
+from .conversions import PILToTensor, ToDtype, ToImage
 from .crops import CenterCrop, Pad, RandomCrop, RandomZoomOut
+from .erasing import RandomErasing
+from .filters import GaussianBlur, RandomAdjustSharpness
 from .flips import RandomHorizontalFlip, RandomVerticalFlip
+from .levels import (
+    RandomAutocontrast,
+    RandomEqualize,
+    RandomInvert,
+    RandomPosterize,
+    RandomSolarize,
+)
 from .objects import RandomIoUCrop, SanitizeBoundingBoxes
-from .pixels import ColorJitter, Normalize, ToTensor
+from .perspective import RandomPerspective
+from .policies import AutoAugment, RandAugment, TrivialAugmentWide
 from .sizes import Letterbox, RandomResizedCrop, Resize, ScaleJitter
 from .step import ColorStep, GeometricStep
+from .tensors import Normalize, ToTensor
 from .tracing import Trace, trace
 
 __all__ = [
+    "AutoAugment",
     "CenterCrop",
     "ColorJitter",
     "ColorStep",
     "Compose",
+    "GaussianBlur",
     "GeometricStep",
+    "Grayscale",
     "Letterbox",
     "Normalize",
+    "PILToTensor",
     "Pad",
+    "RandAugment",
+    "RandomAdjustSharpness",
     "RandomAffine",
     "RandomApply",
+    "RandomAutocontrast",
     "RandomChoice",
     "RandomCrop",
+    "RandomEqualize",
+    "RandomErasing",
+    "RandomGrayscale",
     "RandomHorizontalFlip",
+    "RandomInvert",
     "RandomIoUCrop",
     "RandomOrder",
+    "RandomPerspective",
+    "RandomPosterize",
     "RandomResizedCrop",
     "RandomRotation",
+    "RandomSolarize",
     "RandomVerticalFlip",
     "RandomZoomOut",
     "Resize",
     "SanitizeBoundingBoxes",
     "ScaleJitter",
+    "ToDtype",
+    "ToImage",
     "ToTensor",
     "Trace",
+    "TrivialAugmentWide",
     "trace",
 ]
 

@@ -57,9 +57,9 @@ def as_size(size: int | Sequence[int], name: str = "size") -> Size:
     return sides[0], sides[-1]
 
 
-def as_crop_size(size: Any) -> Size:
+def as_crop_size(size: Any, name: str = "size") -> Size:
     """As in torchvision, a single number may be a float, such as 224 / 0.875."""
-    return as_size(int(size) if isinstance(size, float) and math.isfinite(size) else size)
+    return as_size(int(size) if isinstance(size, float) and math.isfinite(size) else size, name)
 
 
 def as_padding(padding: int | Sequence[int]) -> list[int]:

@@ -9,20 +9,31 @@ import sys
 from abc import ABCMeta
 from collections.abc import Callable
 from functools import cached_property, wraps
+from types import SimpleNamespace
 from typing import Any, ClassVar
 
-from .._compat.pytorch import has_hooks, has_module_state, set_children, v2_kernel
+from .._compat.pytorch import (
+    V1_POLICY_NAMES,
+    V2_POLICY_DATA,
+    has_hooks,
+    has_module_state,
+    set_children,
+    v2_kernel,
+)
 from .._transforms.randomness import Rng
 from .._transforms.transform import Transform, arguments
 from .._transforms.values import is_tensor
 from . import twins
 from .parts.part import Part
+from .plans import Form, Planned
 from .step import Params, Step
 
 _PACKAGE = __name__.rpartition(".")[0]
 _ADDED = "added attributes"  # The names of those that the user has set. No argument has this name.
 HOOKS = ("make_params", "transform")
 _OPTIONAL_ARGUMENTS = ("antialias", "fill", "interpolation")  # GeometricStep looks for these.
+# How often any step has been changed. A plan that is older than a change is made again.
+EDITS = SimpleNamespace(count=0)
 
 
 def is_ours(defined: Any) -> bool:
@@ -87,16 +98,26 @@ def _become_modules() -> None:
         _Module.__bases__ = (sys.modules["torch.nn"].Module,)
 
 
+def _refuse_internals(step: object, name: str) -> None:
+    if name in (*V1_POLICY_NAMES, *V2_POLICY_DATA):
+        raise AttributeError(
+            f"{name} is private to torchvision, and changing it would do nothing here. Use "
+            f"torchvision's {type(step).__name__}, which can go in our Compose"
+        )
+
+
 class _Editable:
     def __setattr__(self, name: str, value: object) -> None:
         step: Any = self
         fields, state = arguments(step), vars(self)
+        _refuse_internals(self, name)
         if name in fields:
             edited = vars(dataclasses.replace(step, **{name: value}))  # This checks the value.
-            for key in [*state]:
+            for key in state.keys() - state.get(_ADDED, ()):
                 if isinstance(getattr(type(self), key, None), cached_property):
                     del state[key]
             state.update({key: edited[key] for key in edited if key == name or key not in fields})
+            EDITS.count += 1
         elif name == "training" or name.startswith("_"):  # `nn.Module` sets these.
             state[name] = value
         else:
@@ -122,6 +143,10 @@ class Builtin(_Editable, Step, _Module, metaclass=_BuiltinType):
         if rng is None and has_hooks(self):
             return sys.modules["torch.nn"].Module.__call__(self, *inputs)
         return super()._call(inputs, rng)
+
+    def _plan(self, form: Form) -> Planned | None:
+        """What the step does to a lone image of this form, if it needs no engine for that."""
+        return None
 
     def __getstate__(self) -> dict[str, Any]:
         added = {name: vars(self)[name] for name in vars(self).get(_ADDED, ())}
@@ -154,6 +179,7 @@ class Builtin(_Editable, Step, _Module, metaclass=_BuiltinType):
         """What `nn.Module` stores is made on first use. Anything else is looked up on the twin."""
         if name == "get_params":
             return type(self).get_params
+        _refuse_internals(self, name)
         if not name.startswith(("__", "_twin")) and name not in _OPTIONAL_ARGUMENTS:
             if _Module.__base__ is not _NoModuleYet and not has_module_state(self):
                 self._start_as_module()

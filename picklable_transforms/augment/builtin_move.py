@@ -6,18 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from .._transforms.imaging.fused_image import FusedImage
+from .._transforms.imaging.fused_image import moved
 from .._transforms.imaging.geometry.move import INTERPOLATIONS, Move
-from .._transforms.imaging.pixels import Size
-from .._transforms.values import is_pil_image
+from .._transforms.imaging.pixels import BYTE, Size
+from .._transforms.values import Array, is_pil_image
 from .builtin import HOOKS, Builtin, is_ours
 from .draws import Source, as_generator
 from .parts.kinds import is_tv_tensor
 from .parts.masks import Mask
 from .parts.part import KernelPart, Part
 from .parts.picture import Picture, color_if_valid
-from .parts.scene import Scene
-from .sample import Sample
+from .plans import Form, Planned
 from .step import GeometricStep, Params, check_same_size
 
 _ONLY_IN_KERNELS = ("lanczos", "box", "hamming")
@@ -31,38 +30,40 @@ class BuiltinMove(Builtin, GeometricStep):
     def make_params(self, height: int, width: int, rng: Any) -> Params:
         return {}
 
-    def _edit(self, sample: Sample, source: Source) -> None:
-        if image := self._image_alone(sample.scene):
-            self._move_alone(image, self.make_params(*image.size, source))
-        else:
-            super()._edit(sample, source)
-
-    def _image_alone(self, scene: Scene) -> FusedImage | None:
-        """The image, if nothing has to follow it and the engine serves it, whatever is drawn."""
-        fill = self._fill_if_plain
-        image = scene.lone.plain() if scene.lone and fill else None
-        return image if image and color_if_valid(fill, image.channels, image.dtype) else None
+    def _plan(self, form: Form) -> Planned | None:
+        fill = self._plain_fill
+        if form.functions or not (fill and color_if_valid(fill, form.channels, BYTE)):
+            return None
+        resamples = "interpolation" in vars(self)
+        if resamples and form.has_resampled:  # The engine would join the two.
+            return None
+        return self._draw_and_move, form._replace(has_resampled=resamples or form.has_resampled)
 
     @cached_property
-    def _fill_if_plain(self) -> tuple[float, ...]:
-        """The fill, or () if a subclass or an argument may call for more than the engine."""
-        fields = vars(self)
-        fill, interpolation = fields.get("fill"), fields.get("interpolation")
-        if self._overridden or isinstance(fill, Mapping) or interpolation in _ONLY_IN_KERNELS:
-            return ()
-        is_nearest_resize = interpolation == "nearest" and "antialias" in fields
-        if is_nearest_resize or fields.get("padding_mode", "constant") != "constant":
+    def _plain_fill(self) -> tuple[float, ...]:
+        """The fill, or () if an argument may call for v2's kernels."""
+        fill, interpolation = vars(self).get("fill"), vars(self).get("interpolation")
+        if isinstance(fill, Mapping) or interpolation in _ONLY_IN_KERNELS or self._picks_as_torch:
             return ()
         return (0,) if fill is None else tuple(np.ravel(fill).tolist())
 
-    def _color(self, image: FusedImage) -> Any:
-        return color_if_valid(self._fill_if_plain, image.channels, image.dtype)
+    @property
+    def _picks_as_torch(self) -> bool:
+        """torch's "nearest" resize takes not the nearest pixel of a tensor, but the one before."""
+        return vars(self).get("interpolation") == "nearest" and "antialias" in vars(self)
 
-    def _move_alone(self, image: FusedImage, params: Params) -> None:
-        """What `_move` would do to such an image. A step may know a way that needs no matrix."""
-        move = self._make_move(image.size, params)
-        move.fill = self._color(image)
-        image.move(move)
+    def _draw_and_move(self, pixels: Array, source: Source) -> Array:
+        height, width, _ = pixels.shape
+        return self._moved(self.make_params(height, width, source), pixels)
+
+    def _moved(self, params: Params, pixels: Array) -> Array:
+        """What `_move` does, for bytes. A step may know a way that needs no matrix."""
+        move = self._make_move(pixels.shape[:2], params)
+        move.fill = self._color(pixels)
+        return moved(pixels, move)
+
+    def _color(self, pixels: Array) -> Any:
+        return color_if_valid(self._plain_fill, pixels.shape[2], BYTE)
 
     def _rng_from(self, source: Source) -> Any:
         return as_generator(source) if "make_params" in self._overridden else source
@@ -105,14 +106,12 @@ class BuiltinMove(Builtin, GeometricStep):
             return True
         if not part.is_served:
             return False
-        interpolation = vars(self).get("interpolation")
-        if interpolation in _ONLY_IN_KERNELS:
+        if vars(self).get("interpolation") in _ONLY_IN_KERNELS:
             return False
         if part.mode in ("LA", "RGBA") and move.interpolation != "nearest":
             return False  # PIL weighs each colour by its alpha.
-        is_nearest_resize = interpolation == "nearest" and "antialias" in vars(self)
-        if is_nearest_resize and part.is_tensor and not move.is_exact:
-            return False  # For a tensor, this is not the nearest pixel, but the one before.
+        if self._picks_as_torch and part.is_tensor and not move.is_exact:
+            return False
         return part.takes(self._fill_for(part)) or not (part.is_tensor or part.mode)
 
     def _kernels_params(self, size: Size, params: Params) -> Params | None:

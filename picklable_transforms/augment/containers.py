@@ -10,6 +10,7 @@ from .._transforms.calling import Caller, check_step, keeps_call_of
 from .._transforms.checks import blame, check_choice, check_flag, check_number
 from .._transforms.pipeline import check_steps, step_name
 from .._transforms.randomness import GlobalSource, Rng
+from .._transforms.values import Array
 from .._workers.lambdas.from_lambda import wrap_function
 from .arguments import as_sequence
 from .borrowed import albumentations_steps, torchvision_steps
@@ -17,6 +18,8 @@ from .builtin import Builtin
 from .draws import Source, as_generator, permutation, torch_following, weighted_index
 from .parts.boxes import BOX_FORMATS, BoxFormat
 from .parts.settings import DEFAULT_FILL, DEFAULT_FORMAT, DEFAULTS, KINDS, Kind, Settings
+from .planner import Planner, has_steps, plan_steps
+from .plans import Form, Plan, Planned, form_of, run_all
 from .sample import Sample
 from .step import GeometricStep, Step
 
@@ -24,7 +27,7 @@ _MOST_CALLERS = 256
 
 
 class _Container(Builtin):
-    """`transforms` is a list that the user may edit, so nothing that depends on it is cached."""
+    """`transforms` is a list that the user may edit, so each call checks what depends on it."""
 
     transforms: Sequence[Callable[..., Any]]
 
@@ -47,7 +50,7 @@ class _Container(Builtin):
 
     @property
     def _settings(self) -> Settings:
-        nested = map(self._as_ours, filter(_has_steps, self.transforms))
+        nested = map(self._as_ours, filter(has_steps, self.transforms))
         inner = [step._settings for step in nested if step]
         return reduce(Settings.around, inner, self._own_settings(inner))
 
@@ -70,6 +73,34 @@ class _Container(Builtin):
             vars(container)["_callers"] = self._callers
             return container
         return None
+
+    def _whole_plan(self, form: Form) -> Plan | None:
+        if type(self.transforms) is not list:
+            return None
+        plan = plan_steps(self.transforms, 0, form)
+        return plan if plan.count == len(self.transforms) else None
+
+    def _plan(self, form: Form) -> Planned | None:
+        """The steps may run in any order, or not at all, so none may change the form."""
+        if not (plan := self._whole_plan(form)):
+            return None
+        for index in range(plan.count):
+            alone = plan_steps(self.transforms[index : index + 1], 0, form)
+            if (
+                not alone.operations
+                or alone.form._replace(has_resampled=form.has_resampled) != form
+            ):
+                return None
+
+        def run(pixels: Array, source: Source) -> Array:
+            chosen = [plan.operations[index] for index in self._choose(source)]
+            return run_all(chosen, pixels, source)
+
+        return run, plan.form
+
+    def _choose(self, source: Source) -> Sequence[int]:
+        """The indices of the steps to run this time."""
+        raise NotImplementedError
 
     def _run(self, indices: Iterable[int], sample: Sample, source: Source) -> None:
         for index in indices:
@@ -117,10 +148,6 @@ class _Container(Builtin):
 
 def _is_list_of_modules(value: object) -> bool:
     return any(is_instance(value, "torch.nn", name) for name in ("ModuleList", "Sequential"))
-
-
-def _has_steps(step: object) -> bool:
-    return "transforms" in getattr(step, "__dict__", ()) or type(step).__name__ == "Sequential"
 
 
 class Compose(_Container):
@@ -175,10 +202,32 @@ class Compose(_Container):
         return Settings(*formats, self.per_object, self.mask_fill, declared)
 
     def _edit(self, sample: Sample, source: Source) -> None:
-        outer_fuses = sample.fuses
+        outer_fuses, steps = sample.fuses, self.transforms
         sample.fuses = outer_fuses and self.fuse
-        self._run(range(len(self.transforms)), sample, source)
+        if sample.step is self and sample.is_lone and type(steps) is list:
+            self._run_with_plans(steps, sample, source)
+        else:
+            self._run(range(len(steps)), sample, source)
         sample.fuses = outer_fuses
+
+    def _run_with_plans(self, steps: list[Any], sample: Sample, source: Source) -> None:
+        planner, index = vars(self).get("_planner"), 0
+        if planner is None or not planner.is_current():
+            planner = vars(self)["_planner"] = Planner(steps)
+        while index < len(steps):
+            form = sample.is_lone and form_of(sample.values[0])
+            if form and (plan := planner[index, form]):
+                sample.take_own_image(plan.run(sample.values[0], source))
+                index += plan.count
+            else:
+                self._run([index], sample, source)
+                index += 1
+
+    def _plan(self, form: Form) -> Planned | None:
+        plan = self._whole_plan(form)
+        if plan is None:
+            return None
+        return partial(run_all, plan.operations) if plan.operations else None, plan.form
 
 
 class RandomApply(_Container):
@@ -198,8 +247,12 @@ class RandomApply(_Container):
     def _edit(self, sample: Sample, source: Source) -> None:
         if self.transforms and isinstance(self.transforms[0], GeometricStep):
             sample.scene.read_pictures()  # So that a bad input fails even when it is skipped.
-        if self._record(sample, {"applied": source.random() < self.p})["applied"]:
-            self._run(range(len(self.transforms)), sample, source)
+        chosen = self._choose(source)
+        self._record(sample, {"applied": bool(chosen)})
+        self._run(chosen, sample, source)
+
+    def _choose(self, source: Source) -> Sequence[int]:
+        return range(len(self.transforms)) if source.random() < self.p else ()
 
 
 class RandomChoice(_Container):
@@ -224,9 +277,12 @@ class RandomChoice(_Container):
         return [1] * count if self.p is None else as_sequence("p", self.p, (count,))
 
     def _edit(self, sample: Sample, source: Source) -> None:
-        index = weighted_index(source, [*map(float, self._weights())])
-        self._record(sample, {"index": index})
-        self._run([index], sample, source)
+        chosen = self._choose(source)
+        self._record(sample, {"index": chosen[0]})
+        self._run(chosen, sample, source)
+
+    def _choose(self, source: Source) -> Sequence[int]:
+        return [weighted_index(source, [*map(float, self._weights())])]
 
 
 class RandomOrder(_Container):
@@ -237,9 +293,12 @@ class RandomOrder(_Container):
     """
 
     def _edit(self, sample: Sample, source: Source) -> None:
-        order = permutation(source, len(self.transforms))
+        order = self._choose(source)
         self._record(sample, {"order": tuple(order)})
         self._run(order, sample, source)
+
+    def _choose(self, source: Source) -> Sequence[int]:
+        return permutation(source, len(self.transforms))
 
 
 _BY_NAME: dict[str, type[_Container]] = {

@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from functools import cached_property, wraps
 from typing import Any
 
+import cv2
 import numpy as np
 
 from .._transforms.checks import check_flag, check_number
-from .._transforms.imaging.fused_image import FusedImage
 from .._transforms.imaging.geometry.move import Move, scaling
-from .._transforms.imaging.pixels import Size, whole
+from .._transforms.imaging.pixels import BYTE, Size, whole
 from .._transforms.randomness import between
 from .._transforms.values import Array
 from .arguments import (
@@ -27,6 +27,12 @@ from .parts.part import Part
 from .step import Params
 
 _WIDEST_USUAL_PADDING = 32
+_BORDERS = {
+    "constant": cv2.BORDER_CONSTANT,
+    "edge": cv2.BORDER_REPLICATE,
+    "reflect": cv2.BORDER_REFLECT_101,
+    "symmetric": cv2.BORDER_REFLECT,
+}
 
 
 class Crop(BuiltinMove):
@@ -36,10 +42,26 @@ class Crop(BuiltinMove):
         size = params["height"], params["width"]
         return scaling(left=-params["left"], top=-params["top"]), size
 
-    def _move_alone(self, image: FusedImage, params: Params) -> None:
-        if min(size := (params["height"], params["width"])) < 1:
-            return super()._move_alone(image, params)  # It raises.
-        image.crop(params["top"], params["left"], *size, self._color(image))
+    def _moved(self, params: Params, pixels: Array) -> Array:
+        top, left, (height, width, channels) = params["top"], params["left"], pixels.shape
+        bottom, right = top + params["height"], left + params["width"]
+        if top >= 0 and left >= 0 and top < bottom <= height and left < right <= width:
+            return np.asarray(pixels[top:bottom, left:right])
+        if bottom <= top or right <= left:
+            return super()._moved(params, pixels)  # It raises.
+        above, under = max(-top, 0), max(bottom - height, 0)
+        before, after = max(-left, 0), max(right - width, 0)
+        mode, color = vars(self).get("padding_mode", "constant"), self._color(pixels)
+        shape = above + height + under, before + width + after, channels
+        if mode == "constant" and not any(color):
+            padded = np.zeros(shape, BYTE)
+            padded[above : above + height, before : before + width] = pixels
+        else:
+            margins, pixels = (above, under, before, after), np.asarray(pixels)
+            padded = cv2.copyMakeBorder(pixels, *margins, _BORDERS[mode], None, color).reshape(
+                shape
+            )
+        return padded[top + above : bottom + above, left + before : right + before]
 
     def _move_served(self, part: Part, move: Move) -> None:
         mode = vars(self).get("padding_mode", "constant")

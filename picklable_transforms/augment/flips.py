@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from .._transforms.checks import check_number
-from .._transforms.imaging.fused_image import FusedImage
 from .._transforms.imaging.geometry.move import Move, scaling
-from .._transforms.imaging.pixels import Size
+from .._transforms.imaging.pixels import FEW_PIXELS, Size, mirror
 from .._transforms.values import Array
 from .arguments import as_integers, as_sequence
 from .builtin_move import BuiltinMove
@@ -70,9 +71,11 @@ class RandomHorizontalFlip(_Flip):
     def transform(self, height: int, width: int, params: Params) -> tuple[Array, Size]:
         return scaling(x=-1, left=width) if params["flipped"] else scaling(), (height, width)
 
-    def _move_alone(self, image: FusedImage, params: Params) -> None:
-        if params["flipped"]:
-            image.mirror()
+    def _moved(self, params: Params, pixels: Array) -> Array:
+        pixels = np.asarray(pixels)
+        if not params["flipped"]:
+            return pixels
+        return pixels[:, ::-1] if pixels.size <= 3 * FEW_PIXELS else mirror(pixels)
 
 
 class RandomVerticalFlip(_Flip):

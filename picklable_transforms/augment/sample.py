@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from .._transforms.calling import private_copy
 from .._transforms.values import Unset, describe
 from .history import NO_HISTORY, History
 from .parts.instances import Instances
-from .parts.kinds import is_image, is_tv_tensor
+from .parts.kinds import is_image, is_plain_image, is_tv_tensor
 from .parts.scene import Scene
 from .parts.settings import STANDARD_KEYS, Settings
 
-if TYPE_CHECKING:
-    from .step import Step
+
+class _Called(Protocol):
+    """The step that the user has called. A lone image never asks for its settings."""
+
+    @property
+    def _settings(self) -> Settings: ...
 
 
 class Sample:
@@ -32,15 +36,21 @@ class Sample:
     _holds_callers_values = True
 
     def __init__(
-        self, values: tuple[Any, ...], step: "Step", history: History = NO_HISTORY
+        self, values: tuple[Any, ...], step: _Called, history: History = NO_HISTORY
     ) -> None:
-        self.values, self._step, self.history = values, step, history
-        if len(values) > 1 and self._has_plain_annotations():
+        self.values, self.step, self.history = values, step, history
+        has_one_input = _is_one_input(values)
+        # Whether a Plan may take the first value: nothing is queued, and nobody traces the call.
+        self.is_lone = has_one_input and history is NO_HISTORY
+        if not has_one_input and self._has_plain_annotations():
             self._open()
+
+    def take_own_image(self, image: object) -> None:
+        self.values, self._holds_callers_values = (image, *self.values[1:]), False
 
     @cached_property
     def _settings(self) -> Settings:
-        return self._step._settings
+        return self.step._settings
 
     @property
     def scene(self) -> Scene:
@@ -56,17 +66,23 @@ class Sample:
         first, *more = self.values
         return bool(more) or is_image(first) or isinstance(first, Mapping | list | tuple)
 
+    @property
+    def holds_image(self) -> bool:
+        """Whether the steps have begun on an image, or the first input is one."""
+        return bool(self._scene) or is_plain_image(self.values[0])
+
     def _open(self) -> Scene:
-        scene, is_traced = Scene(self.values), self.history is not NO_HISTORY
-        # A lone image takes shortcuts, which leave no record.
-        is_lone = self._is_checked = not is_traced and scene.read_if_lone()
-        if not is_lone:
+        scene = Scene(self.values)
+        self._is_checked = _is_one_input(self.values) and is_plain_image(self.values[0])
+        if self._is_checked:
+            scene.read_lone_image()
+        else:
             scene.read(self._settings)
         if self._handed_instances is not None:
             scene.instances.inherit(self._handed_instances)
-        if is_traced:
+        if self.history is not NO_HISTORY:
             self.history.add_size(scene.size)
-        self._scene = scene
+        self._scene, self.is_lone = scene, False
         return scene
 
     def _has_plain_annotations(self) -> bool:
@@ -77,9 +93,10 @@ class Sample:
         return any(key in target and not is_tv_tensor(target[key]) for key in keys)
 
     def _has_boxes(self) -> bool:
-        target, kinds = self.values[-1], {"boxes": "boxes", **self._settings.declared}
-        keys = [key for key, kind in kinds.items() if kind == "boxes"]
-        return isinstance(target, Mapping) and any(target.get(key) is not None for key in keys)
+        if not isinstance(target := self.values[-1], Mapping):
+            return False
+        kinds = {"boxes": "boxes", **self._settings.declared}
+        return any(target.get(key) is not None for key, kind in kinds.items() if kind == "boxes")
 
     def flush(self) -> None:
         for picture in self._scene.pictures if self._scene else ():
@@ -87,7 +104,7 @@ class Sample:
 
     def pass_to(self, step: Callable[..., Any], may_write: bool = True) -> None:
         """Call `step` as the pipeline was called, with plain boxes as corners in pixels."""
-        is_converted = self._settings.box_format != self._handed_format and self._has_boxes()
+        is_converted = self._has_boxes() and self._settings.box_format != self._handed_format
         if is_converted and not self._scene and is_image(self.values[0]):
             self._open()
         scene = self._scene
@@ -108,6 +125,7 @@ class Sample:
             self._handed_instances = scene.instances
             self._settings = self._settings._replace(box_format=self._handed_format)
         self.values, self._scene = (result,) if len(values) == 1 else tuple(result), None
+        self.is_lone = _is_one_input(self.values) and self.history is NO_HISTORY
 
     def result(self) -> tuple[Any, ...]:
         if not self._scene and self._has_boxes() and self._converts_boxes():
@@ -118,3 +136,8 @@ class Sample:
         if is_tv_tensor(self.values[-1].get("boxes")):
             return not isinstance(self._settings.output_format, Unset)
         return self._settings.box_format != self._settings.output_format
+
+
+def _is_one_input(values: tuple[Any, ...]) -> bool:
+    """The number of a class, beside it, does not count."""
+    return len(values) == 1 or (len(values) == 2 and type(values[1]) is int)

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Any
 
 from .._transforms.checks import check_integer
-from .._transforms.imaging.fused_image import FusedImage
+from .._transforms.imaging.fused_image import moved
 from .._transforms.imaging.geometry.move import TINY, Move, scaling
 from .._transforms.imaging.pixels import Size
 from .._transforms.randomness import between
@@ -26,6 +26,7 @@ from .builtin import Builtin
 from .builtin_move import BuiltinMove
 from .crops import crop_params
 from .draws import Source, below
+from .plans import Form
 from .sample import Sample
 from .step import GeometricStep, Params
 
@@ -101,6 +102,9 @@ class ScaleJitter(BuiltinMove):
         vars(self)["target_size"] = as_size(self.target_size, "target_size")
         as_positive_range("scale_range", self.scale_range)
 
+    def _plan(self, form: Form) -> None:
+        """A crop follows, and only the engine then computes just what that keeps."""
+
     def make_params(self, height: int, width: int, rng: Source) -> Params:
         target_width, target_height = self.target_size
         factor = min(target_height / height, target_width / width) * between(rng, *self.scale_range)
@@ -156,11 +160,11 @@ class RandomResizedCrop(BuiltinMove):
         x, y = size[1] / params["width"], size[0] / params["height"]
         return scaling(x, y, -x * params["left"], -y * params["top"]), size
 
-    def _move_alone(self, image: FusedImage, params: Params) -> None:
-        fill, part = self._color(image), (params["height"], params["width"])
-        image.crop(params["top"], params["left"], *part, fill)
+    def _moved(self, params: Params, pixels: Array) -> Array:
+        top, left, part = params["top"], params["left"], (params["height"], params["width"])
         matrix, size = _resizing(*part, vars(self)["size"])
-        image.move(Move(matrix, part, size, fill, *self._filter))
+        resize = Move(matrix, part, size, self._color(pixels), *self._filter)
+        return moved(pixels[top : top + part[0], left : left + part[1]], resize)
 
 
 class Letterbox(Builtin, GeometricStep):

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from .._compat.pytorch import V2_OLD_HOOKS
+from .._compat.pytorch import V1_POLICY_NAMES, V2_OLD_HOOKS, V2_POLICY_DATA, V2_POLICY_HOOKS
 from .._transforms.values import is_numeric_array, is_tensor
 
 # Every public name of torchvision.transforms and of its v2, apart from modules.
@@ -24,6 +24,7 @@ NAMES = """
 """.split()  # noqa: SIM905
 # How many parameters these have in v2, with `self`. Ours have more.
 _V2_COUNTS = {"make_params": 2, "transform": 3}
+_V1_HOOKS = ("get_params", *V1_POLICY_NAMES)
 
 
 def twin_class(name: str) -> Any:
@@ -61,13 +62,14 @@ def _is_in_v2s_form(name: str, method: Any) -> bool:
 
 def _has_v2s_hooks(members: Mapping[str, Any]) -> bool:
     has_new = any(_is_in_v2s_form(name, members.get(name)) for name in _V2_COUNTS)
-    return has_new or not members.keys().isdisjoint(["check_inputs", *V2_OLD_HOOKS])
+    others = ["check_inputs", *V2_OLD_HOOKS, *V2_POLICY_DATA, *V2_POLICY_HOOKS]
+    return has_new or not members.keys().isdisjoint(others)
 
 
 def is_written_for_torchvision(members: Mapping[str, Any]) -> bool:
     """Whether a subclass overrides something that only torchvision's class would call."""
     return _has_v2s_hooks(members) or not members.keys().isdisjoint(
-        ["__init__", "forward", "get_params"]
+        ["__init__", "forward", *_V1_HOOKS]
     )
 
 
@@ -77,7 +79,8 @@ def torchvisions_base(name: str, members: Mapping[str, Any]) -> type:
 
     forward = members.get("forward")
     takes_any_inputs = inspect.isfunction(forward) and inspect.getfullargspec(forward).varargs
-    is_v1 = "get_params" in members or name == "ToTensor" or (forward and not takes_any_inputs)
+    has_v1s_hooks = not members.keys().isdisjoint(_V1_HOOKS)
+    is_v1 = has_v1s_hooks or name == "ToTensor" or (forward and not takes_any_inputs)
     if is_v1 and hasattr(transforms, name) and not _has_v2s_hooks(members):
         return getattr(transforms, name)
     return twin_class(name)

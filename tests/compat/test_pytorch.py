@@ -140,3 +140,12 @@ def test_the_insides_of_a_v2_step():
     # torchvision 0.21 made each of them public.
     public = {"make_params", "transform", "check_inputs"}
     assert {name.lstrip("_").replace("get", "make") for name in pytorch.V2_OLD_HOOKS} == public
+
+
+def test_the_names_by_which_a_policy_is_changed():
+    from torchvision import transforms
+    from torchvision.transforms import v2
+
+    assert all(hasattr(transforms.AutoAugment(), name) for name in pytorch.V1_POLICY_NAMES)
+    names = pytorch.V2_POLICY_DATA + pytorch.V2_POLICY_HOOKS
+    assert all(hasattr(v2.AutoAugment(), name) for name in names)

@@ -1,18 +1,17 @@
 """An image that takes any number of moves and colour changes, and is resampled once."""
 
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..values import Array
-from .color.byte_tables import Table
-from .geometry.move import Move, joined_with_later, scaling
+from .geometry.move import Move, joined_with_later
 from .geometry.shrink import read_for
 from .geometry.warp import interpolate, nearest, paint, with_spare_if_faster
 from .lazy_image import LazyImage
-from .pixels import Color, Deferred, Recolor, Size, Unread, Window, whole, without_spare
+from .pixels import Deferred, Recolor, Unread, Window, whole, without_spare
 
 
 class FusedImage:
@@ -46,39 +45,12 @@ class FusedImage:
         if self._source is not None:
             self._edits.append(function)
 
-    def look_up(self, rows: Sequence[Array]) -> None:
-        """Queue a table for each channel of bytes. It may jump, so no resampling can pass it."""
-        self.lazy.colors.look_up(Table(rows))
-        self._source, self.is_untouched = None, False
-
-    def filter(self, function: Callable[[Array], Array]) -> None:
-        """Run a function that needs the whole image, now. It may change the channels."""
-        FusedImage.__init__(self, np.atleast_3d(function(self.lazy.flush())))
-        self._source, self.is_untouched = None, False
-
     def move(self, move: Move) -> None:
         for part in move.parts():
             if not part.is_exact:
                 self._resample(part)
             elif not part.is_identity:
                 self._rearrange(part)
-
-    def crop(self, top: int, left: int, height: int, width: int, fill: Color) -> None:
-        """As `move`, but mostly without the cost of a matrix. It pads what is beyond the image."""
-        if (top, left, (height, width)) == (0, 0, self.size):
-            return
-        if self._source is not None:
-            self._edits.append(
-                Move(scaling(left=-left, top=-top), self.size, (height, width), fill)
-            )
-        self._cut(top, left, height, width, fill)
-
-    def mirror(self) -> None:
-        """The same for swapping left and right."""
-        if self._source is not None:
-            self._edits.append(_mirroring(self.size, self.channels))
-        self.lazy.canvas.mirror()
-        self.is_untouched = False
 
     def end_run(self) -> None:
         """Make a later move start from the result of the edits so far."""
@@ -101,15 +73,13 @@ class FusedImage:
         if a + b < 0:
             self.lazy.canvas.mirror()
             left -= self.lazy.canvas.width
-        self._cut(-int(top), -int(left), *move.after, move.fill)
-
-    def _cut(self, top: int, left: int, height: int, width: int, fill: Color) -> None:
-        self.size, self.is_untouched, canvas = (height, width), False, self.lazy.canvas
-        pads = top < 0 or left < 0 or top + height > canvas.height or left + width > canvas.width
-        if pads and self.lazy.colors.fill != fill:
-            self.lazy.place(-top, -left, height, width, fill)
+        self.size, self.is_untouched = move.after, False
+        (height, width), canvas, top, left = move.after, self.lazy.canvas, int(top), int(left)
+        pads = max(top, left) > 0 or top + canvas.height < height or left + canvas.width < width
+        if pads and self.lazy.colors.fill != move.fill:
+            self.lazy.place(top, left, height, width, move.fill)
         else:
-            canvas.crop(left, top, left + width, top + height)
+            canvas.crop(-left, -top, width - left, height - top)
 
     def _resample(self, move: Move) -> None:
         """Defer a move that interpolates, joined with the edits since `_source`."""
@@ -127,9 +97,14 @@ class FusedImage:
             self.lazy.place(rows.start, columns.start, *move.after, move.fill)
 
 
-@lru_cache(maxsize=16)
-def _mirroring(size: Size, channels: int) -> Move:
-    return Move(scaling(x=-1, left=size[1]), size, size, [0] * channels)
+def moved(pixels: Array | Unread, move: Move) -> Array:
+    """`pixels` after one move, as a FusedImage would give them."""
+    if move.is_exact or len(move.parts()) > 1:
+        image = FusedImage(pixels)
+        image.move(move)
+        return image.lazy.flush()
+    channels = pixels.shape[2]
+    return without_spare(_render(pixels, channels, [move], whole(move.after)), channels)
 
 
 def _window_with_image(move: Move) -> Window:

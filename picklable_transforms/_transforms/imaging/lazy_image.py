@@ -7,11 +7,10 @@ from ..values import Array
 from .color.queue import ColorQueue
 from .geometry.canvas import Canvas
 from .geometry.resample import MIN_SHRINK_TO_PICK, Axis, resample
-from .pixels import BYTE, FLOAT32, Color, Deferred, Unread
+from .pixels import BYTE, FEW_PIXELS, FLOAT32, Color, Deferred, Unread
 from .process import prepare_process
 
 _RESIZABLE = ("uint8", "uint16", "int16", "float32", "float64")
-_SMALL = 50_000  # Below so many values, one call that fills them all beats four for the margins.
 
 
 class LazyImage:
@@ -116,7 +115,7 @@ class LazyImage:
             rows, columns = canvas.occupied()
             occupied = planes[:, rows, columns]
             fill = np.array(colors.fill, colors.dtype)[:, None, None]
-            if planes.size < _SMALL:
+            if canvas.height * canvas.width <= FEW_PIXELS:
                 planes[:] = fill
             else:
                 planes[:, : rows.start] = planes[:, rows.stop :] = fill

@@ -15,6 +15,8 @@ Size: TypeAlias = tuple[int, int]  # Height and width.
 Window: TypeAlias = tuple[range, range]  # Rows and columns.
 
 BYTE, FLOAT32 = np.dtype(np.uint8), np.dtype(np.float32)
+# Up to this many, a call costs more than its work, and those of NumPy cost the least.
+FEW_PIXELS = 5_000
 
 
 class Deferred:
@@ -71,8 +73,8 @@ def without_spare(pixels: Array, channels: int) -> Array:
 def split_channels(pixels: Array) -> list[Array]:
     """Each channel as a contiguous H x W array."""
     # OpenCV splits twice as fast into planes of one array as into arrays that it allocates itself.
-    planes = list(np.empty((pixels.shape[2], *pixels.shape[:2]), pixels.dtype))
-    return list(cv2.split(pixels, planes))
+    height, width, channels = pixels.shape
+    return [*cv2.split(pixels, [*np.empty((channels, height, width), pixels.dtype)])]
 
 
 def mirror(pixels: Array) -> Array:

@@ -18,7 +18,6 @@ from ..draws import Source, torch_following
 from ..objects import SanitizeBoundingBoxes
 from ..parts.instances import may_turn
 from ..parts.kinds import is_image, is_tv_tensor
-from ..parts.masks import SemanticMask
 from ..parts.part import Part
 from ..parts.scene import Scene
 from ..sample import Sample
@@ -85,9 +84,8 @@ def run(step: Any, sample: Sample, source: Source) -> None:
 def _convert(step: Any, scene: Scene) -> None:
     for picture in scene.pictures:
         picture.start_from(step(picture.write()))
-    for part in scene.annotations:
-        if isinstance(part, SemanticMask) and type(step).__name__ != "ToPILImage":
-            part.leave_pil()
+    if type(step).__name__ != "ToPILImage":
+        scene.make_tensors_of_pil_masks()
 
 
 def _run_v2(step: Any, name: str, sample: Sample) -> None:

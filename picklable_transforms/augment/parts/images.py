@@ -56,12 +56,13 @@ def _read_pil(image: "PilImage") -> Array | Unread:
     if not width or not height:
         raise ValueError(f"expected a non-empty image, got a PIL image of size {image.size}")
     if mode == "RGB":
-        return Unread(partial(_crop_rgb, image), (range(height), range(width)), 3, BYTE)
+        return Unread(partial(crop_rgb, image), (range(height), range(width)), 3, BYTE)
     channels = len(image.getbands())
     return Unread(partial(_crop_pil, image), whole((height, width)), channels, PIL_DTYPES[mode])
 
 
-def _crop_rgb(image: "PilImage", window: Window) -> Array:
+def crop_rgb(image: "PilImage", window: Window) -> Array:
+    """The result has a spare fourth channel."""
     rows, columns = window
     pixels = np.empty((len(rows), len(columns), 4), BYTE)
     if pixels.size:

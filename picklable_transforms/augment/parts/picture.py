@@ -1,6 +1,7 @@
 """An image on its way through the steps: in our engine where that serves it, or else as it came."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -64,6 +65,14 @@ class Picture(Part):
         return self._has_own_pixels and not (is_edited or self.as_tensor)
 
     @property
+    def channels(self) -> int:
+        if self.is_served:
+            return self.fused.channels
+        if self.mode:
+            return len(self.given.getbands())
+        return self.given.shape[-3] if self.given.ndim > 2 else 1
+
+    @property
     def has_floats(self) -> bool:
         if is_tensor(self.given) and not self.queued:
             return bool(self.given.is_floating_point())
@@ -103,8 +112,7 @@ class Picture(Part):
 
     def move(self, move: Move, fill: Any) -> None:
         if not self.is_served and is_tensor(self.given):
-            channels = self.given.shape[-3] if self.given.ndim > 2 else 1
-            color = for_channels("fill", 0 if fill is None else fill, channels)
+            color = for_channels("fill", 0 if fill is None else fill, self.channels)
             moved = warp_tensor(self.given, move.with_fill(color))
             self.given = moved.as_subclass(type(self.given))
             return
@@ -116,6 +124,13 @@ class Picture(Part):
         color = _as_color(fill, image.channels, image.dtype)
         if not move.is_identity:
             image.move(move.with_fill(color))
+
+    def filter(self, function: Callable[[Array], Array]) -> None:
+        """Run a function that needs the whole image, now. It may go between grey and RGB."""
+        channels = self.fused.channels
+        self.adopt(function(self.fused.lazy.flush()), self.size)
+        if self.mode and self.fused.channels != channels:
+            self.mode = "RGB" if channels == 1 else "L"
 
     def takes(self, fill: Any) -> bool:
         """Whether `fill` is a colour of this image, with no cutting or wrapping around."""

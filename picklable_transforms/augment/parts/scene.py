@@ -11,7 +11,7 @@ from .boxes import Boxes, are_regular
 from .images import not_an_image
 from .instances import Instances
 from .keypoints import Keypoints, points_per_object, swapped_order
-from .kinds import is_plain_image, is_tv_tensor, needs_torch, size_of
+from .kinds import is_tv_tensor, needs_torch, size_of
 from .masks import InstanceMasks, SemanticMask
 from .part import KernelPart, Part
 from .picture import Picture
@@ -22,7 +22,7 @@ from .settings import DEFAULTS, Settings
 class Scene:
     _settings = DEFAULTS
     as_tensors = False
-    lone: Picture | None = None  # The only part, if no other input needs a look.
+    _lone: Picture | None = None
     _places: Places | None = None
 
     def __init__(self, values: tuple[Any, ...]) -> None:
@@ -31,14 +31,10 @@ class Scene:
         self.annotations: list[Part] = []
         self.parts: dict[Path, Part] = {}
 
-    def read_if_lone(self) -> bool:
-        """Take the usual inputs, which need no search: an image, perhaps with a class's number."""
-        image, *more = self.values
-        if (more and [*map(type, more)] != [int]) or not is_plain_image(image):
-            return False
-        self.lone = self.parts[0,] = Picture(image)
-        self.pictures.append(self.lone)
-        return True
+    def read_lone_image(self) -> None:
+        """For the usual inputs, which need no search."""
+        self._lone = self.parts[0,] = Picture(self.values[0])
+        self.pictures.append(self._lone)
 
     def read(self, settings: Settings, detach: bool = False) -> None:
         """With `detach`, every annotation is read as an array, and so loses any gradient."""
@@ -111,6 +107,16 @@ class Scene:
             if not picture.queued and picture.is_served:
                 _ = picture.fused
 
+    def end_run(self) -> None:
+        for picture in self.pictures:
+            if picture.queued:
+                picture.queued.end_run()
+
+    def make_tensors_of_pil_masks(self) -> None:
+        for part in self.annotations:
+            if isinstance(part, SemanticMask):
+                part.leave_pil()
+
     def keypoint_orders(self, pairs: Sequence[Sequence[int]]) -> list[tuple[Part, list[int]]]:
         """The keypoints that `pairs` are about, each with its order after the swap.
 
@@ -123,8 +129,8 @@ class Scene:
         return [(part, order) for part in found if points_per_object(part) == len(order)]
 
     def write(self, box_format: str | None = None) -> tuple[Any, ...]:
-        if self.lone:
-            return self.lone.write(), *self.values[1:]
+        if self._lone:
+            return self._lone.write(), *self.values[1:]
         changes: dict[Path, object] = {}
         if self.annotations:
             self.instances.tighten()

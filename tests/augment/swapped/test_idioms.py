@@ -32,7 +32,7 @@ def test_every_public_name_is_there(theirs):
 
 def test_the_other_ways_to_import():
     assert importlib.import_module(f"{T.__name__}.v2") is T.transforms is T
-    assert T.GaussianBlur is v2.GaussianBlur and T.InterpolationMode is v1.InterpolationMode
+    assert T.ElasticTransform is v2.ElasticTransform and T.InterpolationMode is v1.InterpolationMode
     resize = pickle.loads(pickle.dumps(T.functional.resize))
     assert resize(img=PHOTO, size=[3, 4]).size == resize(inpt=PHOTO, size=[3, 4]).size == (4, 3)
     assert torch.jit.script(resize)(FLOATS, [3, 4]).shape == (3, 3, 4)

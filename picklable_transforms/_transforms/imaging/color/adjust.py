@@ -11,14 +11,14 @@ import cv2
 import numpy as np
 
 from ...values import Array
-from ..pixels import split_channels
+from ..pixels import BYTE, split_channels
 
 GREY = np.array([0.2989, 0.587, 0.114])  # The share of red, green and blue.
-_ROUND_DOWN = -0.499  # An offset that turns OpenCV's rounding to the nearest into rounding down.
+ROUND_DOWN = -0.499  # An offset that turns OpenCV's rounding to the nearest into rounding down.
 # `saturation` blends these two colour matrices. The second has the offset twice, because
 # torchvision rounds down the grey and then the blend.
-_TO_SAME = np.column_stack([np.eye(3), [_ROUND_DOWN] * 3])
-_TO_GREY = np.array([[*GREY, 2 * _ROUND_DOWN]] * 3)
+_TO_SAME = np.column_stack([np.eye(3), [ROUND_DOWN] * 3])
+_TO_GREY = np.array([[*GREY, 2 * ROUND_DOWN]] * 3)
 
 
 def white(dtype: np.dtype[Any]) -> int:
@@ -31,12 +31,12 @@ def brightness(factor: float, pixels: Array) -> Array:
 
 def contrast(factor: float, grey: float, pixels: Array) -> Array:
     shift = (1 - factor) * grey
-    if pixels.dtype != np.uint8:
+    if pixels.dtype != BYTE:
         return _clipped(pixels * float(factor) + shift, pixels.dtype)
     rows = pixels.reshape(len(pixels), -1)
     if shift >= 0:  # Then no value is negative, and this is faster.
-        return cv2.convertScaleAbs(rows, None, factor, shift + _ROUND_DOWN).reshape(pixels.shape)
-    return cv2.addWeighted(rows, factor, rows, 0, shift + _ROUND_DOWN).reshape(pixels.shape)
+        return cv2.convertScaleAbs(rows, None, factor, shift + ROUND_DOWN).reshape(pixels.shape)
+    return cv2.addWeighted(rows, factor, rows, 0, shift + ROUND_DOWN).reshape(pixels.shape)
 
 
 def mean_grey(mean_color: Array, dtype: np.dtype[Any]) -> float:
@@ -47,7 +47,7 @@ def mean_grey(mean_color: Array, dtype: np.dtype[Any]) -> float:
 
 
 def saturation(factor: float, rgb: Array) -> Array:
-    if rgb.dtype != np.uint8:
+    if rgb.dtype != BYTE:
         grey = rgb @ GREY.astype(np.result_type(rgb.dtype, np.float32))
         return _clipped(rgb * float(factor) + (1 - factor) * grey[..., None], rgb.dtype)
     return cv2.transform(rgb, _TO_SAME * factor + _TO_GREY * (1 - factor))
@@ -60,7 +60,7 @@ def hue(turns: float, rgb: Array) -> Array:
     the edge of the colour hexagon: one channel at a time rises or falls between the pixel's
     smallest value, `low`, and its largest, `high`.
     """
-    if rgb.dtype not in (np.uint8, np.float32, np.float64):
+    if rgb.dtype not in (BYTE, np.float32, np.float64):
         rounding = 0.5 if rgb.dtype.kind in "iu" else 0
         return _clipped(hue(turns, rgb.astype(np.float64)) + rounding, rgb.dtype)
     thirds = round(3 * turns)
@@ -85,7 +85,7 @@ def hue(turns: float, rgb: Array) -> Array:
 
 def _nudged(channel: Array, leader: Array, rises_below: Array, falls_above: Array) -> Array:
     """`channel`, plus as much as `leader` is below one bound, minus as much as it is above one."""
-    if channel.dtype != np.uint8:
+    if channel.dtype != BYTE:
         return channel + (leader.clip(rises_below, falls_above) - leader)
     # The same sum for bytes, in OpenCV, which stops at 0 and 255 where NumPy would wrap around.
     result = cv2.subtract(rises_below, leader)

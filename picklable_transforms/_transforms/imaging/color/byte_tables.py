@@ -1,42 +1,27 @@
 """Lookup tables for images of bytes: any chain of per-channel functions is 256 values a channel."""
 
-from collections.abc import Sequence
 from functools import lru_cache
 
 import cv2
 import numpy as np
 
 from ...values import Array
-from ..pixels import Recolor, apply_all, split_channels
+from ..pixels import FEW_PIXELS, Recolor, apply_all, split_channels
 
 LEVELS = np.arange(256, dtype=np.uint8)
 
 
-class Table:
-    """Maps bytes to bytes. It has a row of 256 for each channel."""
-
-    def __init__(self, rows: Sequence[Array]) -> None:
-        self.rows = rows
-
-    def __call__(self, pixels: Array) -> Array:
-        # Channel by channel, this is nearly twice as fast as OpenCV's table of several channels.
-        channels = zip(split_channels(pixels), self.rows, strict=True)
-        return cv2.merge([cv2.LUT(channel, row) for channel, row in channels]).reshape(pixels.shape)
-
-    def then(self, later: "Table") -> "Table":
-        return Table([second[first] for first, second in zip(self.rows, later.rows, strict=True)])
-
-
-def write_planes(
-    pixels: Array, first: Table | None, functions: tuple[Recolor, ...], planes: Array
-) -> None:
-    """Take each channel of `pixels` through `first` and `functions`, into one of `planes`."""
-    channels = split_channels(pixels)
-    for index, (table, line) in enumerate(_tables(functions, len(planes))):
-        channel, plane = channels[index], planes[index]
-        if first:
-            cv2.LUT(channel, table[first.rows[index]], plane)
-        elif line:
+def write_planes(pixels: Array, functions: tuple[Recolor, ...], planes: Array) -> None:
+    """Take each channel of `pixels` through `functions`, into one of `planes`."""
+    count, height, width = planes.shape
+    tables = _tables(functions, count)
+    if height * width <= FEW_PIXELS:
+        for index, (table, _) in enumerate(tables):
+            table.take(pixels[..., index], None, planes[index], "wrap")  # "raise" would copy.
+        return
+    # There may be a spare channel.
+    for (table, line), channel, plane in zip(tables, split_channels(pixels), planes, strict=False):
+        if line:
             cv2.addWeighted(channel, line[0], channel, 0, line[1], plane, cv2.CV_32F)
         elif functions:
             cv2.LUT(channel, table, plane)

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...values import Array
 from ..pixels import BYTE, FLOAT32, Color, Recolor, apply_all, mirror, without_spare
-from .byte_tables import Table, write_planes
+from .byte_tables import write_planes
 from .linear_map import LinearMap
 
 
@@ -60,14 +60,6 @@ class ColorQueue:
         self.functions.append(function)
         self.fill = self.fill and _cached_recolored(function, tuple(self.fill), self.dtype)
         self.dtype = dtype
-
-    def look_up(self, table: Table) -> None:
-        """Like `recolor`. Tables in a row become one."""
-        earlier = self.functions[-1] if self.functions else None
-        self.recolor(table)
-        if isinstance(earlier, Table):
-            self.functions[-2:] = [earlier.then(table)]
-            self._first_per_channel -= 1
 
     def scale(self, factors: Color) -> None:
         self._open_map().scale(factors)
@@ -121,15 +113,12 @@ class ColorQueue:
         """Run the functions, and put each channel of the result into one of `planes`."""
         mixing = self.functions[: self._first_per_channel]
         per_channel = tuple(self.functions[self._first_per_channel :])
-        table = None
-        if mixing and isinstance(mixing[-1], Table):
-            table, mixing = mixing[-1], mixing[:-1]
         if mixing:
             pixels = apply_all(mixing, without_spare(pixels, self.channels))
         if mirrored:
             pixels = mirror(pixels)
         if pixels.dtype == BYTE and self.channels <= 4:
-            write_planes(pixels, table, per_channel, planes)
+            write_planes(pixels, per_channel, planes)
         else:
             planes[:] = apply_all(per_channel, pixels).transpose(2, 0, 1)
 

@@ -1,107 +1,22 @@
-"""Steps that change the values of pixels."""
+"""Steps that give a model its floats."""
 
-import warnings
 from collections.abc import Sequence
 from functools import cache, cached_property, partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-from .._transforms.checks import check_flag, check_number
+from .._transforms.checks import check_flag
 from .._transforms.imaging.color import adjust
 from .._transforms.imaging.color.channel_values import check_channel_values, check_std, for_channels
-from .._transforms.imaging.fused_image import FusedImage
 from .._transforms.imaging.pixels import BYTE, FLOAT32, Color, Recolor
-from .._transforms.randomness import between
 from .._transforms.values import Array, is_tensor
-from .arguments import Range, as_range
 from .builtin import Builtin
-from .draws import Source, permutation
+from .draws import Source
 from .parts.kinds import as_array, like
 from .parts.picture import Picture
+from .plans import Form, Planned
 from .sample import Sample
-
-Jitter: TypeAlias = float | Range | None
-
-_JITTERS = ("brightness", "contrast", "saturation", "hue")
-
-
-class ColorJitter(Builtin):
-    """Change brightness, contrast, saturation and hue by random amounts, in a random order.
-
-    Values stay between 0 and white, which is 1 for floats. The channels must be in RGB order. With
-    two or four channels, the last is alpha and is left unchanged. With more than four, asking for
-    saturation or hue raises ValueError.
-
-    Args:
-        brightness, contrast, saturation: The least and the greatest factor, or a number `x` for
-            (1 - x, 1 + x). No factor is below 0.
-        hue: The least and the greatest turn, from -0.5 to 0.5, or a number `x` for (-x, x).
-    """
-
-    brightness: Jitter = None
-    contrast: Jitter = None
-    saturation: Jitter = None
-    hue: Jitter = None
-
-    def validate(self) -> None:
-        super().validate()
-        for name in _JITTERS:
-            value = getattr(self, name)
-            neutral, low, high = (0, -0.5, 0.5) if name == "hue" else (1, 0, np.inf)
-            if not hasattr(value, "__len__"):
-                check_number(name, value := value or 0, 0, high)
-                value = max(neutral - value, low), neutral + value
-            bounds = as_range(name, value, low, high)
-            vars(self)[name] = None if bounds == (neutral, neutral) else bounds
-
-    def _edit(self, sample: Sample, source: Source) -> None:
-        order, ranges = permutation(source, len(_JITTERS)), vars(self)
-        drawn = {name: between(source, *ranges[name]) for name in _JITTERS if ranges[name]}
-        shuffled = [_JITTERS[index] for index in order]
-        amounts = self._record(sample, {name: drawn[name] for name in shuffled if name in drawn})
-        for picture in sample.scene.pictures:
-            if picture.mode == "P" and amounts:
-                picture.convert_to_colors()
-            if picture.is_served:
-                _jitter(picture.fused, amounts)
-            else:
-                factors = {f"{name}_factor": drawn.get(name) for name in _JITTERS}
-                self._through_kernel(picture, {"fn_idx": order, **factors})
-
-
-def _jitter(image: FusedImage, amounts: dict[str, float]) -> None:
-    if image.channels > 4 and ("saturation" in amounts or "hue" in amounts):
-        raise ValueError(
-            f"expected grey or RGB for saturation and hue, got {image.channels} channels"
-        )
-    if amounts and image.dtype.kind in "fi":
-        image.recolor(_warn_if_out_of_range)
-    has_alpha = image.channels in (2, 4)
-    for name, amount in amounts.items():
-        function = partial(getattr(adjust, name), amount)
-        if name == "contrast":
-            mean = image.lazy.mean_color()[: image.channels - has_alpha]
-            function = partial(function, adjust.mean_grey(mean, image.dtype))
-        if image.channels >= 3 or name in ("brightness", "contrast"):
-            image.recolor(partial(adjust.sparing_alpha, function) if has_alpha else function)
-
-
-def _warn_if_out_of_range(pixels: Array) -> Array:
-    # Bicubic interpolation overshoots a little.
-    if pixels.dtype.kind == "f" and pixels.max() > 2:
-        warnings.warn(
-            "ColorJitter clips floats to 1, and got far larger ones: put it before Normalize, and "
-            "divide an image of 0 to 255 by 255",
-            stacklevel=1,
-        )
-    elif pixels.min() < -0.3:
-        warnings.warn(
-            "ColorJitter clips negative values to 0, and got some: put it before Normalize, and "
-            "shift signed data so that it starts at 0",
-            stacklevel=1,
-        )
-    return pixels
 
 
 class ToTensor(Builtin):
@@ -127,6 +42,13 @@ class ToTensor(Builtin):
                 picture.start_from(self._twin(picture.write()))
             elif picture.given.dtype is torch.uint8:
                 picture.start_from((picture.given / 255).as_subclass(type(picture.given)))
+
+    def _plan(self, form: Form) -> Planned | None:
+        import torch
+
+        if torch.get_default_dtype() is not torch.float32:
+            return None
+        return None, form._replace(is_tensor=True, functions=form.functions or (_dividing_by(255),))
 
 
 @cache
@@ -175,6 +97,11 @@ class Normalize(Builtin):
                 picture.start_from(like(picture.given, self._on_planes(picture)))
             else:
                 self._queue(picture)
+
+    def _plan(self, form: Form) -> Planned | None:
+        if not (form.functions and self._counts <= {1, form.channels}):
+            return None
+        return None, form._replace(functions=(*form.functions, self._normalize))
 
     @cached_property
     def _counts(self) -> set[int]:
