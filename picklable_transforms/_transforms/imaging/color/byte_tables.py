@@ -11,16 +11,21 @@ from ..pixels import FEW_PIXELS, Recolor, apply_all, split_channels
 LEVELS = np.arange(256, dtype=np.uint8)
 
 
-def write_planes(pixels: Array, functions: tuple[Recolor, ...], planes: Array) -> None:
+def write_planes(
+    pixels: Array, functions: tuple[Recolor, ...], planes: Array, mirrored: bool = False
+) -> None:
     """Take each channel of `pixels` through `functions`, into one of `planes`."""
     count, height, width = planes.shape
     tables = _tables(functions, count)
     if height * width <= FEW_PIXELS:
+        pixels = pixels[:, ::-1] if mirrored else pixels
         for index, (table, _) in enumerate(tables):
             table.take(pixels[..., index], None, planes[index], "wrap")  # "raise" would copy.
         return
     # There may be a spare channel.
     for (table, line), channel, plane in zip(tables, split_channels(pixels), planes, strict=False):
+        if mirrored:
+            cv2.flip(channel, 1, channel)
         if line:
             cv2.addWeighted(channel, line[0], channel, 0, line[1], plane, cv2.CV_32F)
         elif functions:

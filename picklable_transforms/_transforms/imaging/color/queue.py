@@ -12,6 +12,8 @@ from ..pixels import BYTE, FLOAT32, Color, Recolor, apply_all, mirror, without_s
 from .byte_tables import write_planes
 from .linear_map import LinearMap
 
+_BAND_PIXELS = 100_000  # So many stay in the processor's cache from one function to the next.
+
 
 class ColorQueue:
     """Pending colour changes: a list of `functions`, followed by at most one LinearMap, `map`.
@@ -113,14 +115,16 @@ class ColorQueue:
         """Run the functions, and put each channel of the result into one of `planes`."""
         mixing = self.functions[: self._first_per_channel]
         per_channel = tuple(self.functions[self._first_per_channel :])
-        if mixing:
-            pixels = apply_all(mixing, without_spare(pixels, self.channels))
-        if mirrored:
-            pixels = mirror(pixels)
-        if pixels.dtype == BYTE and self.channels <= 4:
-            write_planes(pixels, per_channel, planes)
-        else:
-            planes[:] = apply_all(per_channel, pixels).transpose(2, 0, 1)
+        count = _BAND_PIXELS // pixels.shape[1] + 1 if mixing else len(pixels)
+        for top in range(0, len(pixels), count):
+            band, part = pixels[top : top + count], planes[:, top : top + count]
+            if mixing:
+                band = apply_all(mixing, without_spare(band, self.channels))
+            if band.dtype == BYTE and self.channels <= 4:
+                write_planes(band, per_channel, part, mirrored)
+            else:
+                band = apply_all(per_channel, band)
+                part[:] = (mirror(band) if mirrored else band).transpose(2, 0, 1)
 
 
 def _recolored(function: Recolor, color: Color, dtype: np.dtype[Any]) -> Color:

@@ -1,7 +1,7 @@
 """Taking masks through a run of moves, at once and by the nearest pixel."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -77,13 +77,22 @@ class MaskMover:
 def _bounds(mask: Array) -> Window | None:
     """A window that holds every non-zero pixel of `mask`, or None if there is none."""
     is_set = (mask if mask.itemsize == 1 else mask != 0).view(np.uint8)
-    starts = np.arange(0, mask.size, _BAND_ROWS * mask.shape[1])
-    (bands,) = np.maximum.reduceat(is_set.ravel(), starts).nonzero()
-    if not len(bands):
+    bands = _span(np.maximum.reduceat(is_set.ravel(), _band_starts(*mask.shape)))
+    if not bands:
         return None
-    top, bottom = _BAND_ROWS * int(bands[0]), _BAND_ROWS * int(bands[-1] + 1)
-    (columns,) = np.maximum.reduce(is_set[top:bottom]).nonzero()
-    return range(top, bottom), range(columns[0], columns[-1] + 1)
+    top, bottom = _BAND_ROWS * bands.start, _BAND_ROWS * bands.stop
+    return range(top, bottom), _span(np.maximum.reduce(is_set[top:bottom]))
+
+
+def _span(values: Array) -> range:
+    """From the first to the last of these bytes that is not 0. Python finds them faster."""
+    data = values.tobytes()
+    return range(len(data) - len(data.lstrip(b"\0")), len(data.rstrip(b"\0")))
+
+
+@lru_cache(maxsize=1)
+def _band_starts(height: int, width: int) -> Array:
+    return np.arange(0, height * width, _BAND_ROWS * width)
 
 
 def _overlap(first: Window, second: Window) -> Window:

@@ -40,8 +40,13 @@ def nearest(pixels: Array, move: Move, window: Window) -> Array:
         return _by_channels(as_bytes, lambda part, _: copy(part)).view(pixels.dtype)
     rows, columns = slices(window)
     ys, xs = move.source_indices[0][rows], move.source_indices[1][columns]
-    left, right = sorted((xs[0], xs[-1]))
-    return pick_columns(pixels[ys, left : right + 1], xs - left)
+    # Python's integers slice faster than NumPy's.
+    top, bottom = sorted((ys.item(0), ys.item(-1)))
+    left, right = sorted((xs.item(0), xs.item(-1)))
+    part = pixels[top : bottom + 1, left : right + 1]
+    if len(part) < 2 * len(ys):  # Picking the rows last is faster, unless most are left out.
+        return pick_columns(part, xs - left).take(ys - top, 0)
+    return pick_columns(part[ys - top], xs - left)
 
 
 def interpolate(pixels: Array, move: Move, window: Window, fill: Color | None) -> Array:
