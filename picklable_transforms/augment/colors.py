@@ -59,7 +59,7 @@ class ColorJitter(PixelStep):
         drawn = {name: between(source, *ranges[name]) for name in _JITTERS if ranges[name]}
         return {name: drawn[name] for index in order if (name := _JITTERS[index]) in drawn}
 
-    def _apply(self, picture: Picture, params: Params) -> None:
+    def _apply_to(self, picture: Picture, params: Params) -> None:
         if picture.mode == "P" and params:
             picture.convert_to_colors()
         if picture.is_served:

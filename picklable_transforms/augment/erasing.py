@@ -86,9 +86,9 @@ class RandomErasing(Builtin):
         names = {"top": "i", "left": "j", "height": "h", "width": "w"}
         self._record(sample, {name: params[key] for name, key in names.items()})
         for picture in pictures:
-            self._apply(picture, params)
+            self._apply_to(picture, params)
 
-    def _apply(self, picture: Picture, params: Params) -> None:
+    def _apply_to(self, picture: Picture, params: Params) -> None:
         if not picture.is_served:
             import torch
 

@@ -39,9 +39,9 @@ class PixelStep(Builtin):
         self._record(sample, {"applied": False} if params is None else params)
         if params is not None:
             for picture in pictures:
-                self._apply(picture, params)
+                self._apply_to(picture, params)
 
-    def _apply(self, picture: Picture, params: Params) -> None:
+    def _apply_to(self, picture: Picture, params: Params) -> None:
         if picture.mode == "P":
             picture.convert_to_colors()
         image = picture.plain()

@@ -119,7 +119,7 @@ class _Policy(Builtin):
             elif name != "Identity":
                 for picture in scene.pictures:
                     change, params = _as_change(name, amount, _white(picture), picture.is_tensor)
-                    change._apply(picture, params)
+                    change._apply_to(picture, params)
         scene.end_run()
 
     def _plan(self, form: Form) -> Planned | None:

@@ -164,3 +164,17 @@ def test_a_forward_hook_runs():
 def test_a_subclass_that_moves_leaves_no_key_behind():
     with pytest.raises(TypeError, match="gt_boxes"):
         T.Compose([PadTo(50)])(PHOTO, {"gt_boxes": [[0, 0, 5, 5]]})
+
+
+def test_no_method_of_ours_hides_one_of_a_module():
+    ours = [cls for cls in vars(T).values() if inspect.isclass(cls) and hasattr(cls, "_plan")]
+    assert T.ColorJitter in ours
+    hidden = {
+        name
+        for cls in ours
+        for base in cls.__mro__
+        for name in vars(base)
+        if base.__module__.startswith(T.__name__) and hasattr(torch.nn.Module, name)
+    }
+    assert {name for name in hidden if not name.startswith("__")} == {"forward"}
+    assert torch.nn.Sequential(T.ColorJitter(), T.RandomErasing()).to("cpu")(FLOATS).shape
