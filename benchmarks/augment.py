@@ -10,7 +10,6 @@ import cv2
 import numpy as np
 import skimage.data
 import torch
-from PIL import Image
 from timing import peak_megabytes, race, report
 from torchvision import tv_tensors
 from torchvision.transforms import v2
@@ -113,17 +112,6 @@ def affine():
     }
 
 
-def imagenet():
-    image = Image.fromarray(scene()[0])
-    own, theirs = ([h.RandomResizedCrop(224), h.RandomHorizontalFlip()] for h in (augment, v2))
-    pipelines = {
-        "augment": augment.Compose([*own, *FINISH[augment]]),
-        "torchvision v2, on tensors": v2.Compose([v2.PILToTensor(), *theirs, *FINISH[v2]]),
-        "torchvision v2, on PIL": v2.Compose([*theirs, v2.PILToTensor(), *FINISH[v2]]),
-    }
-    return {name: partial(pipeline, image) for name, pipeline in pipelines.items()}
-
-
 def growth():
     """A tensor that we return lies in NumPy's memory, so tracemalloc sees it."""
     recipes = {
@@ -152,5 +140,4 @@ if __name__ == "__main__":
     print(f"OpenCV {cv2.__version__}")
     report("Large-scale jitter with masks", race(large_scale_jitter(), calls=40))
     report("Affine, letterbox, colour jitter, flip", race(affine(), calls=20))
-    report("ImageNet recipe from PIL", race(imagenet(), calls=100))
     growth()

@@ -112,8 +112,14 @@ def has_module_state(module: object) -> bool:
 
 
 def has_hooks(module: object) -> bool:
-    state = vars(module)
-    return bool(state.get("_forward_hooks") or state.get("_forward_pre_hooks"))
+    """Also true if `forward` was replaced on this object."""
+    get = vars(module).get
+    return bool(get("_forward_hooks") or get("_forward_pre_hooks")) or callable(get("forward"))
+
+
+def is_inside_vmap(torch: Any, tensor: Tensor) -> bool:
+    """Or inside another of `torch.func`'s transforms, where a tensor has no memory of its own."""
+    return bool(torch._C._functorch.is_functorch_wrapped_tensor(tensor))
 
 
 def set_children(module: Any, children: dict[str, Any]) -> None:

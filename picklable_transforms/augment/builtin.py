@@ -111,13 +111,13 @@ class _Editable:
         step: Any = self
         fields, state = arguments(step), vars(self)
         _refuse_internals(self, name)
+        EDITS.count += 1
         if name in fields:
             edited = vars(dataclasses.replace(step, **{name: value}))  # This checks the value.
             for key in state.keys() - state.get(_ADDED, ()):
                 if isinstance(getattr(type(self), key, None), cached_property):
                     del state[key]
             state.update({key: edited[key] for key in edited if key == name or key not in fields})
-            EDITS.count += 1
         elif name == "training" or name.startswith("_"):  # `nn.Module` sets these.
             state[name] = value
         else:
@@ -143,6 +143,14 @@ class Builtin(_Editable, Step, _Module, metaclass=_BuiltinType):
         if rng is None and has_hooks(self):
             return sys.modules["torch.nn"].Module.__call__(self, *inputs)
         return super()._call(inputs, rng)
+
+    def register_forward_hook(self, *args: Any, **options: Any) -> Any:
+        EDITS.count += 1
+        return super().register_forward_hook(*args, **options)  # type: ignore[misc]
+
+    def register_forward_pre_hook(self, *args: Any, **options: Any) -> Any:
+        EDITS.count += 1
+        return super().register_forward_pre_hook(*args, **options)  # type: ignore[misc]
 
     def _plan(self, form: Form) -> Planned | None:
         """What the step does to a lone image of this form, if it needs no engine for that."""

@@ -112,7 +112,8 @@ class BuiltinMove(Builtin, GeometricStep):
             return False  # PIL weighs each colour by its alpha.
         if self._picks_as_torch and part.is_tensor and not move.is_exact:
             return False
-        return part.takes(self._fill_for(part)) or not (part.is_tensor or part.mode)
+        is_known_to_v2 = part.is_tensor or part.mode
+        return not is_known_to_v2 or part.takes(self._fill_for(part))
 
     def _kernels_params(self, size: Size, params: Params) -> Params | None:
         """The draws as the twin takes them, or None if the step does nothing this time."""

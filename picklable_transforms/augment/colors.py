@@ -60,13 +60,17 @@ class ColorJitter(PixelStep):
         return {name: drawn[name] for index in order if (name := _JITTERS[index]) in drawn}
 
     def _apply_to(self, picture: Picture, params: Params) -> None:
+        """It serves more images than other steps do, and queues its work."""
         if picture.mode == "P" and params:
             picture.convert_to_colors()
         if picture.is_served:
             _jitter(picture.fused, params)
         else:
-            factors = {f"{name}_factor": params.get(name) for name in _JITTERS}
-            self._through_kernel(picture, {"fn_idx": [*map(_JITTERS.index, params)], **factors})
+            super()._apply_to(picture, params)
+
+    def _kernels_params(self, picture: Picture, params: Params) -> Params:
+        factors = {f"{name}_factor": params.get(name) for name in _JITTERS}
+        return {"fn_idx": [*map(_JITTERS.index, params)], **factors}
 
     def _changed(self, params: Params, pixels: Array) -> Array:
         channels = pixels.shape[2]

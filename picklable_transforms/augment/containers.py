@@ -6,6 +6,7 @@ from functools import cached_property, partial, reduce
 from typing import Any
 
 from .._compat import is_instance
+from .._compat.pytorch import has_hooks
 from .._transforms.calling import Caller, check_step, keeps_call_of
 from .._transforms.checks import blame, check_choice, check_flag, check_number
 from .._transforms.pipeline import check_steps, step_name
@@ -65,7 +66,7 @@ class _Container(Builtin):
     def _as_ours(self, step: Any) -> Step | None:
         """`step`, if it joins fusion. A container of torch's is run as ours of the same name."""
         if keeps_call_of(step, Step):
-            return step
+            return None if has_hooks(step) else step
         if name := torchvision_steps.container_name(step):
             container = object.__new__(_BY_NAME[name])
             steps = getattr(step, "transforms", step)
@@ -86,10 +87,8 @@ class _Container(Builtin):
             return None
         for index in range(plan.count):
             alone = plan_steps(self.transforms[index : index + 1], 0, form)
-            if (
-                not alone.operations
-                or alone.form._replace(has_resampled=form.has_resampled) != form
-            ):
+            keeps_form = alone.form._replace(has_resampled=form.has_resampled) == form
+            if not (alone.operations and keeps_form):
                 return None
 
         def run(pixels: Array, source: Source) -> Array:
@@ -104,11 +103,9 @@ class _Container(Builtin):
 
     def _run(self, indices: Iterable[int], sample: Sample, source: Source) -> None:
         for index in indices:
-            step: Any = self.transforms[index]
+            step = self.transforms[index]
             try:
-                if type(step).__call__ is Step.__call__:  # Most steps, so it comes first.
-                    step._edit(sample, source)
-                elif ours := self._as_ours(step):
+                if ours := self._as_ours(step):
                     ours._edit(sample, source)
                 else:
                     self._run_foreign(step, sample, source)

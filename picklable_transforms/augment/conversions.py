@@ -78,7 +78,7 @@ class ToImage(_Conversion):
 
 
 class ToDtype(_Conversion):
-    """Cast an image that is a tensor.
+    """Cast an image that is a tensor or an array. A PIL image stays as it is.
 
     Args:
         dtype: A dtype of torch, or its name. A dict gives one for each class of input, as in v2.
@@ -117,4 +117,5 @@ class ToDtype(_Conversion):
 
 
 def _scaled(pixels: Array) -> Array:
+    """v2 multiplies, where ToTensor divides. The last bit can differ."""
     return to_float32(pixels) * np.float32(1 / 255)

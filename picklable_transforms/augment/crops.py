@@ -58,9 +58,8 @@ class Crop(BuiltinMove):
             padded[above : above + height, before : before + width] = pixels
         else:
             margins, pixels = (above, under, before, after), np.asarray(pixels)
-            padded = cv2.copyMakeBorder(pixels, *margins, _BORDERS[mode], None, color).reshape(
-                shape
-            )
+            padded = cv2.copyMakeBorder(pixels, *margins, _BORDERS[mode], None, color)
+            padded = padded.reshape(shape)
         return padded[top + above : bottom + above, left + before : right + before]
 
     def _move_served(self, part: Part, move: Move) -> None:

@@ -42,8 +42,6 @@ class PixelStep(Builtin):
                 self._apply_to(picture, params)
 
     def _apply_to(self, picture: Picture, params: Params) -> None:
-        if picture.mode == "P":
-            picture.convert_to_colors()
         image = picture.plain()
         if not (image and self._serves(image.channels, image.dtype)):
             self._through_kernel(picture, self._kernels_params(picture, params))

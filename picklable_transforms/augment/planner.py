@@ -4,6 +4,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from .._compat.pytorch import has_hooks
 from .._transforms.pipeline import step_name
 from .builtin import EDITS, Builtin, is_ours
 from .plans import Form, Operation, Plan
@@ -15,7 +16,8 @@ def plan_steps(steps: Sequence[Any], start: int, form: Form) -> Plan:
     operations: list[tuple[str, Operation]] = []
     count, moves_first = 0, False
     for index, step in enumerate(steps[start:], start):
-        planned = isinstance(step, Builtin) and is_ours(type(step)) and step._plan(form)
+        is_plain = isinstance(step, Builtin) and is_ours(type(step)) and not has_hooks(step)
+        planned = is_plain and step._plan(form)
         if not planned:
             break
         (operation, form), count = planned, count + 1

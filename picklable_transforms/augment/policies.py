@@ -119,7 +119,8 @@ class _Policy(Builtin):
             elif name != "Identity":
                 for picture in scene.pictures:
                     change, params = _as_change(name, amount, _white(picture), picture.is_tensor)
-                    change._apply_to(picture, params)
+                    # ColorJitter's own way would make RGB of a palette, but only when it is drawn.
+                    PixelStep._apply_to(change, picture, params)
         scene.end_run()
 
     def _plan(self, form: Form) -> Planned | None:

@@ -36,9 +36,13 @@ def twin_class(name: str) -> Any:
 def build_twin(name: str, arguments: Mapping[str, Any]) -> Any:
     """v2's step of that name, with those of `arguments` that it takes."""
     cls = twin_class(name)
-    taken = {
-        key: _plain(arguments[key]) for key in inspect.signature(cls).parameters if key in arguments
-    }
+    taken = {}
+    for key, parameter in inspect.signature(cls).parameters.items():
+        if key in arguments:
+            value = _plain(arguments[key])
+            # TorchScript tells a list from a tuple.
+            is_tuple = isinstance(parameter.default, tuple) and isinstance(value, list)
+            taken[key] = tuple(value) if is_tuple else value
     if isinstance(taken.get("interpolation"), str):
         taken["interpolation"] = twin_class("InterpolationMode")(taken["interpolation"])
     with warnings.catch_warnings():

@@ -149,3 +149,9 @@ def test_the_names_by_which_a_policy_is_changed():
     assert all(hasattr(transforms.AutoAugment(), name) for name in pytorch.V1_POLICY_NAMES)
     names = pytorch.V2_POLICY_DATA + pytorch.V2_POLICY_HOOKS
     assert all(hasattr(v2.AutoAugment(), name) for name in names)
+
+
+def test_is_inside_vmap():
+    seen = [pytorch.is_inside_vmap(torch, torch.ones(2))]
+    torch.vmap(lambda row: seen.append(pytorch.is_inside_vmap(torch, row)) or row)(torch.ones(2, 2))
+    assert seen == [False, True]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ..._compat import is_instance
+from ..._compat.pytorch import is_inside_vmap
 from ..._transforms.imaging.pixels import Size, in_native_order
 from ..._transforms.values import NUMERIC_KINDS, Array, describe, is_pil_image, is_tensor
 
@@ -63,6 +64,7 @@ def needs_torch(value: Any) -> bool:
         or value.dtype in (torch.bfloat16, torch.float16)
         or torch.jit.is_tracing()
         or torch.compiler.is_compiling()
+        or is_inside_vmap(torch, value)
     )
 
 

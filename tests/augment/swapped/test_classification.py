@@ -112,6 +112,33 @@ def test_the_recipe_as_v2_has_it(value):
             assert difference.max() <= 0.51
 
 
+@pytest.mark.parametrize("mode", ["P", "RGBA", "LA", "CMYK", "1", "I", "F"])
+def test_other_modes_do_as_in_v2(mode):
+    image = IMAGES["small"].convert(mode)
+
+    def outcome(step, seed):
+        torch.manual_seed(seed)
+        try:
+            result = step(image)
+        except (OSError, RuntimeError, TypeError, ValueError) as error:
+            return type(error)
+        return result.shape if torch.is_tensor(result) else (result.mode, result.size)
+
+    for name, arguments, _ in [*STEPS, ("RandAugment", [], 0), ("RandomPerspective", [], 0)]:
+        ours, theirs = (getattr(home, name)(*arguments) for home in (T, v2))
+        for seed in range(12):
+            if not isinstance(expected := outcome(theirs, seed), type):
+                assert outcome(ours, seed) == expected, (name, seed)
+
+
+@pytest.mark.filterwarnings("ignore::FutureWarning")
+def test_scripting_and_vmap():
+    batch = IMAGES["batch"] / 255
+    assert (torch.jit.script(T.RandomErasing(1.0))(batch) == 0).any()
+    blur = T.GaussianBlur(3, 1)
+    assert_allclose(torch.vmap(blur, randomness="same")(batch), blur(batch), atol=1e-6)
+
+
 def test_erasing_changes_its_input_only_on_request():
     image = BYTES.clone()
     for step in (T.RandomErasing(1), T.Compose([T.RandomHorizontalFlip(0), T.RandomErasing(1)])):

@@ -176,5 +176,6 @@ def test_no_method_of_ours_hides_one_of_a_module():
         for name in vars(base)
         if base.__module__.startswith(T.__name__) and hasattr(torch.nn.Module, name)
     }
-    assert {name for name in hidden if not name.startswith("__")} == {"forward"}
+    meant = {"forward", "register_forward_hook", "register_forward_pre_hook"}
+    assert {name for name in hidden if not name.startswith("__")} == meant
     assert torch.nn.Sequential(T.ColorJitter(), T.RandomErasing()).to("cpu")(FLOATS).shape

@@ -1,6 +1,7 @@
 """A small image of bytes takes a shortcut. `trace` never does, so it is the oracle."""
 
 import tracemalloc
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -145,3 +146,24 @@ def test_a_large_photo_is_read_in_bands_and_gives_the_same(kind, interpolation):
     assert peak < pixels.size / 4
     expected = step(pixels[..., :1] if kind == "L" else pixels, rng=seeded(0))
     assert_array_equal(v2.functional.to_image(result), expected.transpose(2, 0, 1))
+
+
+def test_a_hook_runs_although_it_comes_after_the_first_call():
+    step, image, seen = T.RandomInvert(1), photo(), []
+    pipeline = T.Compose([step, T.RandomHorizontalFlip(0)])
+    pipeline(image)
+    with step.register_forward_hook(lambda *_: seen.append("after")):
+        assert_array_equal(pipeline(image), 255 - image)
+    pipeline(image)
+    with step.register_forward_pre_hook(lambda *_: seen.append("before")):
+        pipeline(image)
+    assert seen == ["after", "before"]
+    step.forward = np.zeros_like
+    assert not pipeline(image).any() and not step(image).any()
+
+
+def test_threads_share_a_pipeline():
+    pipeline = T.Compose([T.RandomCrop(32, 4), T.RandAugment(), T.ToTensor()])
+    with ThreadPoolExecutor(4) as pool:
+        results = [*pool.map(lambda seed: pipeline(photo(), rng=seeded(seed)), range(200))]
+    assert all(torch.equal(it, pipeline(photo(), rng=seeded(n))) for n, it in enumerate(results))
