@@ -16,7 +16,7 @@ from .._workers.lambdas.from_lambda import wrap_function
 from .arguments import as_sequence
 from .borrowed import albumentations_steps, torchvision_steps
 from .builtin import Builtin
-from .draws import Source, as_generator, permutation, torch_following, weighted_index
+from .draws import Source, as_generator, permutation, source_for, torch_following, weighted_index
 from .parts.boxes import BOX_FORMATS, BoxFormat
 from .parts.settings import DEFAULT_FILL, DEFAULT_FORMAT, DEFAULTS, KINDS, Kind, Settings
 from .planner import Planner, has_steps, plan_steps
@@ -207,10 +207,26 @@ class Compose(_Container):
             self._run(range(len(steps)), sample, source)
         sample.fuses = outer_fuses
 
-    def _run_with_plans(self, steps: list[Any], sample: Sample, source: Source) -> None:
-        planner, index = vars(self).get("_planner"), 0
+    def _call(self, inputs: tuple[Any, ...], rng: Rng | None) -> Any:
+        """Where one plan does it all, a Sample would add a tenth to the time."""
+        steps, form = self.transforms, len(inputs) == 1 and form_of(inputs[0])
+        plan = form and type(steps) is list and self._current_planner(steps)[0, form]
+        if not plan or plan.count < len(steps) or has_hooks(self):
+            return super()._call(inputs, rng)
+        try:
+            return plan.run(inputs[0], source_for(rng))
+        except Exception as error:
+            blame(error, type(self).__name__)
+            raise
+
+    def _current_planner(self, steps: list[Any]) -> Planner:
+        planner = vars(self).get("_planner")
         if planner is None or not planner.is_current():
             planner = vars(self)["_planner"] = Planner(steps)
+        return planner
+
+    def _run_with_plans(self, steps: list[Any], sample: Sample, source: Source) -> None:
+        planner, index = self._current_planner(steps), 0
         while index < len(steps):
             form = sample.is_lone and form_of(sample.values[0])
             if form and (plan := planner[index, form]):
