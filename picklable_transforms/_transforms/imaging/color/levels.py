@@ -21,7 +21,7 @@ def posterize(bits: int, pixels: Array) -> Array:
 
 
 def solarize(threshold: float, pixels: Array) -> Array:
-    """Flip every bit of the values from `threshold` up. That takes a third of a table's time."""
+    """Flip every bit of the values from `threshold` up. A table takes twice as long."""
     rows = pixels.reshape(len(pixels), -1)
     _, flipped = cv2.threshold(rows, math.ceil(threshold) - 1, 255, cv2.THRESH_BINARY)
     return (rows ^ flipped).reshape(pixels.shape)
