@@ -6,7 +6,7 @@ from typing import TypeAlias
 import numpy as np
 
 from .._transforms.checks import check_number
-from .._transforms.imaging.geometry.move import Move, scaling
+from .._transforms.imaging.geometry.move import Move, crosses_horizon, scaling
 from .._transforms.imaging.pixels import Size
 from .._transforms.values import Array
 from .arguments import Fill, Interpolation
@@ -58,8 +58,7 @@ class RandomPerspective(BuiltinMove):
 
     def _serves(self, part: Part, move: Move) -> bool:
         """A strong distortion can fold the image over its horizon, which only v2 draws."""
-        (height, width), (g, h, i) = move.before, move.rows[2]
-        return i + min(g * width, 0) + min(h * height, 0) > 0 and super()._serves(part, move)
+        return not crosses_horizon(move.rows[2], move.before) and super()._serves(part, move)
 
     def _kernels_params(self, size: Size, params: Params) -> Params | None:
         if params["corners"] is None:
@@ -73,8 +72,8 @@ def _corners(height: int, width: int) -> Corners:
 
 
 def _taking(starts: Corners, ends: Corners | None) -> Array:
-    """The matrix that takes four points to four others. If three are in a line, it moves none."""
-    if ends is None or starts == ends or _has_three_in_line(starts) or _has_three_in_line(ends):
+    """The matrix that takes four points to four others, unless three of those are in a line."""
+    if ends is None or starts == ends or _has_three_in_line(ends):
         return scaling()
     rows = []
     for (x, y), (u, v) in zip(starts, ends, strict=True):

@@ -52,7 +52,7 @@ def form_of(image: Any) -> Form | None:
         form = Form(channels)
     elif is_tensor(image) and _holds_one_image_of_bytes(image):
         channels, height, width = image.shape
-        form = Form(channels, True, is_tv_tensor(image))
+        form = Form(channels, is_tensor=True, is_tv_image=is_tv_tensor(image))
     else:
         return None
     return form if channels in (1, 3) and 0 < width * height <= _MOST_PIXELS else None

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._transforms.checks import blame, check_choice
-from .._transforms.imaging.geometry.move import INTERPOLATIONS, Move
+from .._transforms.imaging.geometry.move import INTERPOLATIONS, Move, crosses_horizon
 from .._transforms.imaging.pixels import Size, rounded_to
 from .._transforms.randomness import Rng
 from .._transforms.transform import Transform
@@ -164,7 +164,7 @@ def _as_matrix(given: ArrayLike, size: Size) -> Array:
     determinant = a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
     if not 1e-12 < abs(determinant) < np.inf:
         raise ValueError(f"expected a finite matrix that has an inverse, got {matrix.tolist()}")
-    if i + min(g * size[1], 0) + min(h * size[0], 0) <= 0:
+    if crosses_horizon((g, h, i), size):
         raise ValueError(
             f"expected a matrix whose last row is positive all over the image, got {[g, h, i]}"
         )

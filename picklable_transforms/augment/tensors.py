@@ -9,6 +9,7 @@ import numpy as np
 from .._transforms.checks import check_flag
 from .._transforms.imaging.color import adjust
 from .._transforms.imaging.color.channel_values import check_channel_values, check_std, for_channels
+from .._transforms.imaging.color.queue import to_float32
 from .._transforms.imaging.pixels import BYTE, FLOAT32, Color, Recolor
 from .._transforms.values import Array, is_tensor
 from .builtin import Builtin
@@ -53,7 +54,7 @@ class ToTensor(Builtin):
 
 @cache
 def _dividing_by(white: int) -> Recolor:
-    return lambda pixels: pixels.astype(FLOAT32) / np.float32(white)
+    return lambda pixels: to_float32(pixels) / np.float32(white)
 
 
 class Normalize(Builtin):

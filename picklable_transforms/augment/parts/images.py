@@ -51,14 +51,12 @@ def read_pixels(image: Any) -> Any:
     return np.atleast_3d(checked_image(np.asarray(image)))
 
 
-def _read_pil(image: "PilImage") -> Array | Unread:
+def _read_pil(image: "PilImage") -> Unread:
     (width, height), mode = image.size, image.mode
     if not width or not height:
         raise ValueError(f"expected a non-empty image, got a PIL image of size {image.size}")
-    if mode == "RGB":
-        return Unread(partial(crop_rgb, image), (range(height), range(width)), 3, BYTE)
-    channels = len(image.getbands())
-    return Unread(partial(_crop_pil, image), whole((height, width)), channels, PIL_DTYPES[mode])
+    crop = partial(crop_rgb if mode == "RGB" else _crop_pil, image)
+    return Unread(crop, whole((height, width)), len(image.getbands()), PIL_DTYPES[mode])
 
 
 def crop_rgb(image: "PilImage", window: Window) -> Array:

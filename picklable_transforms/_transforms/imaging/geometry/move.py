@@ -28,6 +28,12 @@ def move_points(matrix: Array, points: Array) -> Array:
     return moved[..., :2] / moved[..., 2:]
 
 
+def crosses_horizon(last_row: Sequence[float], size: Size) -> bool:
+    """Whether a matrix with this last row sends a part of an image to infinity, or beyond."""
+    g, h, i = last_row
+    return i + min(g * size[1], 0) + min(h * size[0], 0) <= 0
+
+
 @dataclass
 class Move:
     """Takes a canvas of size `before` onto one of size `after`, and fills what it leaves empty."""
