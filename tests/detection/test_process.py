@@ -47,3 +47,25 @@ for step in (np.copy, augment.RandomRotation(30, "bilinear")):
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_forked_child_does_not_wait_for_threads_that_we_started():
     assert run_python("-c", FORKING).stdout.splitlines() == ["4 4", "1 4"]
+
+
+# The parent shrinks its pool. OpenCV ends the spare threads at its next call, which is the child's.
+FIRST_IMAGE_IN_THE_CHILD = """
+import os, signal
+import cv2
+import numpy as np
+from picklable_transforms import augment
+
+image, step = np.zeros((2000, 2000, 3), np.uint8), augment.RandomRotation(30, "bilinear")
+cv2.setNumThreads(4), cv2.resize(image, (1500, 1500)), cv2.setNumThreads(2)
+if not (child := os.fork()):
+    signal.alarm(30)
+    step(image)
+    os._exit(cv2.getNumThreads())
+print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_forked_child_does_not_wait_for_threads_that_the_program_started():
+    assert run_python("-c", FIRST_IMAGE_IN_THE_CHILD).stdout.split() == ["1"]

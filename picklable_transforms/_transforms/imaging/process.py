@@ -9,11 +9,14 @@ import cv2
 
 # glibc adapts its limits only to blocks of up to 32 MiB.
 _BLOCK_BYTES = 30 << 20
+_IMPORTED_BY = os.getpid()
 
 
 @cache
 def prepare_process() -> None:
     _keep_freed_memory_for_reuse()
+    if os.getpid() != _IMPORTED_BY:  # A fork, of a parent whose own code may have used the pool.
+        _stop_using_opencvs_pool()
     if sys.platform != "win32":
         os.register_at_fork(after_in_child=_stop_using_opencvs_pool)
 
