@@ -7,9 +7,12 @@ import gc
 import io
 import os
 import sys
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from .texts import EXIT_STATUS, VERSION
+
+if TYPE_CHECKING:
+    from ..codemod.settings import Settings
 
 _SWITCHES = {
     "unsafe_fixes": "include fixes that could change behaviour",
@@ -21,11 +24,16 @@ _SWITCHES = {
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXIT_STATUS
     add = parser.add_argument
-    add("paths", nargs="+", metavar="PATH", help="files, notebooks and folders")
+    add("paths", nargs="*", metavar="PATH", help="files and folders, or - for stdin; . by default")
     add("--fix", action="store_true", help="rewrite the files")
     add("--diff", action="store_true", help="print what --fix would change, and write nothing")
     for name, about in _SWITCHES.items():
         add(f"--{name.replace('_', '-')}", action=argparse.BooleanOptionalAction, help=about)
+    add("--select", action="append", metavar="CODES", help="report only these, as in PKL001,PKL002")
+    add("--ignore", action="append", default=[], metavar="CODES", help="do not report these")
+    add("--stdin-filename", metavar="PATH", help="read standard input, as this file of the project")
+    add("-q", "--quiet", action="store_true", help="print the findings, and no summary")
+    add("-e", "--exit-zero", action="store_true", help="exit with 0 even if findings remain")
     add("--format", choices=("text", "json", "github"), default="text")
     add("--exclude", action="append", default=[], metavar="GLOB", help="skip matching paths")
     add(
@@ -55,38 +63,61 @@ def execute(options: argparse.Namespace) -> int:
     return status
 
 
-def _run(options: argparse.Namespace) -> int:
-    from ..codemod.command import run
+def _run(arguments: argparse.Namespace) -> int:
+    from ..codemod.command import STDIN, run
     from ..codemod.report import printable
     from ..codemod.rules.finding import Options
     from ..codemod.search import Search
-    from ..codemod.settings import settings_for
 
+    reads_stdin = bool(arguments.stdin_filename) or STDIN in arguments.paths
+    paths = [arguments.stdin_filename or STDIN] if reads_stdin else arguments.paths or ["."]
     try:
-        settings = settings_for(options.paths[0])
+        if reads_stdin and (set(arguments.paths) - {STDIN} or os.path.isdir(paths[0])):
+            raise ValueError("standard input stands for one file, and takes no other path")
+        settings = _settings(arguments, paths[0])
     except ValueError as error:
         print(printable(f"error: {error}"), file=sys.stderr)
         return 2
-    switches = {name: getattr(options, name) for name in _SWITCHES}
-    settings = settings._replace(**{name: on for name, on in switches.items() if on is not None})
-    sinks = frozenset([*settings.sinks, *options.sink])
-    is_whole = all(map(os.path.isdir, options.paths))
+    sinks, codes = frozenset(settings.sinks), (settings.select, settings.ignore)
     report = run(
-        options.paths,
-        Search(settings, options.exclude),
-        Options(settings.unsafe_fixes, settings.standalone, sinks, is_whole),
-        options.fix,
-        options.diff,
+        paths,
+        Search(settings, arguments.exclude),
+        Options(settings.unsafe_fixes, settings.standalone, sinks, *codes),
+        arguments.fix,
+        arguments.diff,
+        sys.stdin.buffer.read() if reads_stdin else None,
     )
-    stream = sys.stderr if options.diff else sys.stdout  # A diff must be fit for `git apply`.
+    prints_code = arguments.diff or (reads_stdin and arguments.fix)
+    stream = sys.stderr if prints_code else sys.stdout
     for line in report.problems():
         print(line, file=sys.stderr)
-    if options.format == "text":
-        lines = report.as_text(stream.isatty(), _has_colour(stream))
+    if arguments.format == "text":
+        lines = [*report.as_text(stream.isatty(), _has_colour(stream))]
     else:
-        lines = report.as_json() if options.format == "json" else report.as_github()
-    print(*lines, sep="\n", file=stream)
-    return report.exit_status
+        lines = [*report.as_json()] if arguments.format == "json" else [*report.as_github()]
+    if arguments.format != "json" and not arguments.quiet:
+        lines += report.summary()
+    for line in lines:
+        print(line, file=stream)
+    return 0 if arguments.exit_zero and not report.errors else report.exit_status
+
+
+def _settings(arguments: argparse.Namespace, path: str) -> "Settings":
+    """The settings that hold for `path`, with the flags on top."""
+    from ..codemod.settings import checked_codes, settings_for
+
+    def codes(flags: list[str]) -> list[str]:
+        return checked_codes(",".join(flags).replace(",", " ").split())
+
+    settings = settings_for(path)
+    if arguments.select:
+        settings = settings._replace(select=codes(arguments.select), ignore=[])
+    switches = {name: getattr(arguments, name) for name in _SWITCHES}
+    return settings._replace(
+        sinks=[*settings.sinks, *arguments.sink],
+        ignore=[*settings.ignore, *codes(arguments.ignore)],
+        **{name: is_on for name, is_on in switches.items() if is_on is not None},
+    )
 
 
 def _has_colour(stream: TextIO) -> bool:

@@ -11,13 +11,15 @@ from pathlib import Path
 
 from .._collector import collector_paused
 from . import files
-from .analysis.exposure import DiskScan, Exposure
 from .analysis.project import Project
+from .analysis.sources import Neighbours
 from .fixes.additions import Additions
 from .fixes.fix import Fix
 from .fixes.names import Names
 from .rules import RULES
 from .rules.finding import Finding, Options
+from .search import Search
+from .settings import Settings
 from .syntax.module import Module, check_compiles, module_of
 from .syntax.nodes import ancestors, position
 from .syntax.notebook import Notebook
@@ -35,7 +37,7 @@ class File:
     def __init__(self, document: Script | Notebook, path: Path | None = None) -> None:
         self.path, self.original = path, document
         self.findings: list[Finding] = []
-        self.fixed = 0
+        self.fixed = self.idle = 0
         self.error: Exception | None = None  # Once this is set, the run skips the file.
         self._load(document)
         self.original_module = self.module
@@ -58,6 +60,15 @@ class File:
         self.module = Module(document.text, path, isinstance(document, Notebook))
 
 
+def neighbours(paths: Sequence[Path]) -> Neighbours:
+    def parse(path: Path) -> Module | None:
+        with contextlib.suppress(*files.READ_ERRORS):
+            return File(files.read(path), path).module
+        return None
+
+    return Neighbours(paths, parse)
+
+
 @contextlib.contextmanager
 def garbage_collection_paused() -> Iterator[None]:
     """Pause the collector, which would double the time by scanning trees that all stay alive."""
@@ -77,7 +88,7 @@ def rewrite_source(
     if isinstance(sinks, str):
         raise TypeError(f"expected sinks to be a list of names, got {sinks!r}")
     file = File(Script(text.encode(), "utf-8"))
-    repair([file], Options(unsafe_fixes, standalone, frozenset(sinks)))
+    repair([file], Options(unsafe_fixes, standalone, frozenset(sinks)), neighbours([]))
     if file.error:
         raise file.error
     return file.document.data.decode()
@@ -86,7 +97,7 @@ def rewrite_source(
 def fixable_lines(path: Path) -> set[int]:
     """The lines on which `--fix` repairs every finding. A definition counts by its first line."""
     file = File(files.read(path), path)
-    check([file], Options())
+    check([file], Options(), neighbours(Search(Settings(path.parent), []).around([path])))
     lines: dict[bool, set[int]] = {True: set(), False: set()}
     for found in file.findings:
         first = file.module.source.decorator_line(found.node)
@@ -94,40 +105,39 @@ def fixable_lines(path: Path) -> set[int]:
     return lines[True] - lines[False]
 
 
-def check(given: Sequence[File], options: Options) -> Project:
+def check(given: Sequence[File], options: Options, others: Neighbours) -> Project:
     """Give each file its findings, and return the project that they were found in."""
-    while not (project := _try_check(given, options)):
+    while not (project := _try_check(given, options, others)):
         pass  # Start again without the file that failed, as it may have left caches half filled.
     return project
 
 
-def _try_check(given: Sequence[File], options: Options) -> Project | None:
+def _try_check(given: Sequence[File], options: Options, others: Neighbours) -> Project | None:
     """Like `check`, but if a rule raises, store the error on its file and return None."""
     by_module = {file.module: file for file in given if not file.error}
-    project = Project(list(by_module), options.sinks, options.is_whole)
+    project = Project(list(by_module), others, options.sinks)
     rules = [rule(project, options) for rule in RULES]
     for file in given:
-        file.findings = []
+        file.findings, file.idle = [], 0
     for module, file in by_module.items():
         try:
             findings = [found for rule in rules for found in rule.find(module)]
         except Exception as error:
             file.error = error
             return None
-        for found in findings:
-            home = module_of(found.node)
-            if not home.source.is_silenced(position(found.node)[0], found.code):
-                by_module[home].findings.append(found)
-    for file in given:
-        file.findings.sort(key=lambda found: position(found.node))
+        for found in sorted(findings, key=lambda found: position(found.node)):
+            is_silenced = module.source.is_silenced(position(found.node)[0], found.code)
+            if options.wants(found.code) and not is_silenced:
+                file.findings += [] if found.is_idle else [found]
+                file.idle += found.is_idle
     return project
 
 
-def repair(given: Sequence[File], options: Options) -> None:
+def repair(given: Sequence[File], options: Options, others: Neighbours) -> None:
     """Apply the fixes, and leave each file with the findings that remain."""
-    first_count, disk = 0, DiskScan()
+    first_count = 0
     for passes in itertools.count():
-        names = Names(Exposure(check(given, options), disk))
+        names = Names(check(given, options, others))
         first_count = first_count or sum(len(file.findings) for file in given)
         fixes = _next_fixes(given, options)
         if not fixes:

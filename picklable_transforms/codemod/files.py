@@ -10,6 +10,7 @@ from .syntax.notebook import Notebook
 from .syntax.script import Script
 
 MAX_BYTES = 5_000_000
+READ_ERRORS = OSError, SyntaxError, ValueError, LookupError, RecursionError, MemoryError
 
 
 def read(path: Path) -> Script | Notebook:
@@ -18,7 +19,11 @@ def read(path: Path) -> Script | Notebook:
         raise ValueError(f"larger than the limit of {MAX_BYTES // 10**6} MB")
     if not path.is_file():
         raise ValueError("not a regular file")
-    return Notebook(path.read_bytes()) if is_notebook else Script(path.read_bytes())
+    return decode(path, path.read_bytes())
+
+
+def decode(path: Path, data: bytes) -> Script | Notebook:
+    return Notebook(data) if path.suffix.lower() == ".ipynb" else Script(data)
 
 
 def replace(path: Path, old: bytes, new: bytes) -> None:

@@ -57,6 +57,7 @@ class Report:
     is_dry: bool  # The fixes were shown, and not written.
     files: int = 0
     fixed: int = 0
+    idle: int = 0  # What is not reported, since its loader has no workers.
     entries: list[Entry] = field(default_factory=list)
     errors: list[tuple[str, str]] = field(default_factory=list)  # A path, and the reason.
     warnings: list[tuple[str, str]] = field(default_factory=list)
@@ -88,7 +89,6 @@ class Report:
                 yield gutter
                 yield f"{paint(f'{entry.line} |', _BLUE)} {before}{marked}{after[:_EXCERPT_WIDTH]}"
                 yield f"{gutter} {' ' * _width(before)}{paint('^' * _width(marked), _RED)}\n"
-        yield from self._summary()
 
     def as_json(self) -> Iterator[str]:
         def fields_of(entry: Entry) -> dict[str, object]:
@@ -99,6 +99,7 @@ class Report:
             {
                 "files": self.files,
                 "fixed": self.fixed,
+                "idle": self.idle,
                 "findings": list(map(fields_of, self.entries)),
                 "errors": [{"path": path, "message": reason} for path, reason in self.errors],
                 "warnings": [{"path": path, "message": reason} for path, reason in self.warnings],
@@ -118,9 +119,8 @@ class Report:
                 yield _annotation("error", entry.path, place, entry.message)
         yield from (_annotation("warning", path, "", reason) for path, reason in self.warnings)
         yield from (_annotation("error", path, "", reason) for path, reason in self.errors)
-        yield from self._summary()
 
-    def _summary(self) -> Iterator[str]:
+    def summary(self) -> Iterator[str]:
         counts = Counter(entry.fix for entry in self.entries)
         parts = [f"{self.fixed} {'to fix' if self.is_dry else 'fixed'}"] if self.is_fixing else []
         parts.append(f"{len(self.entries)} {'remaining' if parts else 'found'}")
@@ -129,6 +129,8 @@ class Report:
         if self.ignored:
             skipped = _listed(self.ignored)
             yield f"Skipped, as .gitignore says: {skipped}. See --no-respect-gitignore."
+        if self.idle:
+            yield f"{self.idle} more would fail with workers. Set num_workers, and run this again."
         summary = f"Checked {self.files} file{'s' * (self.files != 1)}: {', '.join(parts)}."
         if self.new_importers:
             summary += (

@@ -1,6 +1,7 @@
 """The table `[tool.picklable-transforms]` of a project's pyproject.toml."""
 
 import os
+import re
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,8 @@ class Settings(NamedTuple):
     folder: Path  # The folder of pyproject.toml, which `exclude` is relative to.
     exclude: Sequence[str] = ()
     sinks: Sequence[str] = ()
+    select: Sequence[str] = ("PKL",)
+    ignore: Sequence[str] = ()
     unsafe_fixes: bool = False
     standalone: bool = False
     respect_gitignore: bool = True
@@ -60,4 +63,12 @@ def _checked(key: str, value: object) -> tuple[str, Any]:
             raise ValueError(f"expected {key} to be true or false, got {value!r}")
     elif not (isinstance(value, list) and all(isinstance(item, str) for item in value)):
         raise ValueError(f"expected {key} to be a list of strings, got {value!r}")
-    return field, value
+    return field, checked_codes(value) if field in ("select", "ignore") else value
+
+
+def checked_codes(codes: Any) -> list[str]:
+    """`codes`, where each must be a code such as PKL001, the beginning of one, or ALL."""
+    for code in codes:
+        if not re.fullmatch(r"ALL|PKL(0|00|00[1-8])?", code):
+            raise ValueError(f"unknown code {code!r}; the codes are PKL001 to PKL008")
+    return ["" if code == "ALL" else code for code in codes]

@@ -1,7 +1,7 @@
 import textwrap
 from pathlib import Path
 
-from picklable_transforms.codemod.engine import File, check
+from picklable_transforms.codemod.engine import File, check, neighbours
 from picklable_transforms.codemod.rules.finding import Options
 from picklable_transforms.codemod.syntax.script import Script
 
@@ -12,7 +12,7 @@ def findings_in(sources, **options):
         File(Script(textwrap.dedent(source).encode()), Path("project", name))
         for name, source in sources.items()
     ]
-    check(files, Options(**options))
+    check(files, Options(**options), neighbours([]))
     assert [file.error for file in files if file.error] == []
     return dict(zip(sources, (file.findings for file in files), strict=True))
 

@@ -49,11 +49,53 @@ def test_report_diff_fix_and_again(capfd):
 
 
 @posix_only
-def test_git_applies_the_diff(capfdbinary):
-    path = file("a.py", BROKEN.replace("\n", "\r\n") + "end = 1")
-    run(".", "--diff")
+@pytest.mark.parametrize("name", ["a.py", "two words.py", '数 "据".py'])
+@pytest.mark.parametrize("given", [".", "./src/{}", "{cwd}", "../my project/src", "link"])
+def test_git_applies_the_diff(given, name, capfdbinary):
+    path = file(f"src/{name}", BROKEN.replace("\n", "\r\n") + "end = 1")
+    os.symlink("src", "link")
+    run(given.format(name, cwd=os.getcwd()), "--diff")
     subprocess.run(["git", "apply"], input=capfdbinary.readouterr().out, check=True)
     assert path.read_bytes() == FIXED.replace("\n", "\r\n").encode() + b"end = 1"
+
+
+@posix_only
+def test_a_diff_of_another_project_applies_at_its_top(capfdbinary):
+    path = file("../other/src/a.py")
+    file("../other/setup.py", "")
+    run(path, "--diff")
+    subprocess.run(["git", "apply"], input=capfdbinary.readouterr().out, cwd="../other", check=True)
+    assert path.read_text() == FIXED
+
+
+def test_the_default_path_quiet_and_exit_zero(capfd):
+    file("a.py")
+    assert (run("--quiet"), run("-q", "--exit-zero"), run("-q", "-e", "missing.py")) == (1, 0, 2)
+    assert [line[:17] for line in capfd.readouterr().out.splitlines()] == ["a.py:1:18: PKL001"] * 2
+
+
+def test_what_waits_for_workers_is_counted(capfd):
+    file("a.py", "DataLoader(data, num_workers=0, collate_fn=lambda batch: batch)\n")
+    assert run() == 0
+    assert capfd.readouterr().out.startswith("1 more would fail with workers")
+
+
+def test_standard_input_is_judged_with_its_project():
+    def piped(text, *arguments):
+        command = [sys.executable, "-m", "picklable_transforms", "from-lambda", *arguments]
+        environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+        result = subprocess.run(command, input=text.encode(), capture_output=True, env=environment)
+        return result.returncode, result.stdout.decode()
+
+    path = file("steps.py", "saved = 1\n")
+    file("train.py", "import steps\nMyDataset(steps.make())\n")
+    maker = "def make():\n    return lambda x: x\n"
+    assert piped(maker, "--stdin-filename", "steps.py")[1].startswith("steps.py:2:12: PKL001")
+    assert piped(maker, "-", "--fix") == (0, maker)
+    assert piped(BROKEN, "--stdin-filename", "steps.py", "-", "--fix") == (0, FIXED)
+    assert piped("def (", "-", "--fix") == (2, "def (")
+    assert piped(BROKEN, "-", "steps.py") == (2, "")
+    assert path.read_text() == "saved = 1\n"
 
 
 @pytest.mark.parametrize(

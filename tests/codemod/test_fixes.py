@@ -7,80 +7,69 @@ import pytest
 from picklable_transforms.codemod import rewrite_source
 
 from ..helpers import run_python, write
+from .behaviour import cases_in
 from .findings import in_function
 
 
 @pytest.mark.parametrize(
     ("function", "replacement"),
     [
-        ("lambda img, boxes=None, labels=None: (img / k, boxes, labels)", "_pt.ScaleStd(k)"),
-        ("lambda image, boxes=None, labels=None: (image / k, boxes, labels)", "_pt.ScaleStd(k)"),
-        ("lambda img, boxes=None, labels=None: (img / k, labels, boxes)", "_Scale(k)"),
-        ("lambda x, boxes=None, labels=None: (x / k, boxes, labels)", "_Scale(k)"),
         ("lambda t: t / 255", "_scale"),
         ("lambda t: t * 2 - 1", "_rescale"),
-        ("lambda t: t.mul_(255)", "_mul"),
+        ("lambda t: t.mul_(255)", "_scale"),
+        ("lambda t: (t - 0.5) / 0.5", "_normalize"),
+        ("lambda t: (t > 0.5).float()", "_threshold"),
         ("lambda t: t.convert('RGB')", "_convert_to_rgb"),
+        ("lambda t: t.view(-1)", "_flatten"),
+        ("lambda t: t.repeat(3, 1, 1) if t.shape[0] == 1 else t", "_maybe_repeat_channels"),
+        ("lambda t: F.pad(t.unsqueeze(0), (4, 4)).squeeze()", "_pad"),
+        ("lambda a: torch.from_numpy(a).float()", "_to_float_tensor"),
+        ("lambda a: a[None]", "_add_axis"),
+        ("lambda a: a[2:, :3]", "_crop"),
+        ("lambda a: a['image']", "_get_image"),
+        ("lambda crops: torch.stack([f(crop) for crop in crops])", "_stack_crops"),
+        ("lambda t: t * 2, lambda t: t * 255", "_scale, _scale_by_255"),
+        ("lambda t: t * k", "partial(_scale, k=k)"),
+        ("lambda t, **rest: t * k", "partial(_scale, k)"),
+        ("lambda t: torch.flatten(t)", "torch.flatten"),
+        ("lambda t: torch.tensor(t, dtype=torch.long)", "partial(torch.tensor, dtype=torch.long)"),
+        ("lambda t: torch.unique(t)", "_unique"),  # That function does not pickle.
+        ("lambda t: pad(t, k)", "partial(pad, size=k)"),
+        ("lambda t: pad(t, size=3)", "partial(pad, size=3)"),
+        ("lambda t: pad(t, k.size)", "partial(_pad, k=k)"),  # `k.size` may change.
+        ("lambda t: pad(k, t)", "partial(_pad, k=k)"),
+        ("lambda rows: Batch.of(rows)", "Batch.of"),
     ],
 )
-def test_a_step_is_an_exact_equivalent_or_is_named_after_what_it_does(function, replacement):
-    fixed = rewrite_source(in_function(f"return Compose([{function}])"))
+def test_a_step_is_its_callee_or_is_named_after_what_it_does(function, replacement):
+    head = "import torch\nfrom os import sep\ndef pad(image, size): pass\n"
+    head += "class Batch:\n    @classmethod\n    def of(cls, rows): pass\n"
+    fixed = rewrite_source(head + in_function(f"return Compose([{function}])"))
     assert fixed.endswith(f"([{replacement}])")
 
 
 @pytest.mark.parametrize(
     ("body", "name"),
     [
-        (
-            "to_grey = T.Lambda(lambda x: cv2.cvtColor(x, 6))\nreturn Compose([to_grey])",
-            "def _to_grey(",
-        ),
-        ("return MyDataset(target_transform=lambda y: int(y in k.odd))", "class _TargetTransform:"),
-        ("def f(b): return b[:k]\nreturn DataLoader(k, collate_fn=f)", "class _Collate:"),
-        ("k.dataset.decode = lambda x: x + 1", "def _decode("),
-        ("return DataLoader(k, collate_fn=lambda b: tuple(zip(*b)))", "def _collate("),
-        ("return DataLoader(k, worker_init_fn=lambda i: seed(i))", "def _seed_worker("),
-        ("k.dataset.counts = defaultdict(lambda: 0)", "def _default_counts("),
-        ("return MyDataset(transform={'val': lambda x: x[0]})", "def _val_transform("),
+        ("to_grey = T.Lambda(lambda x: cv2.cvtColor(x, 6))\nreturn Compose([to_grey])", "_to_grey"),
+        ("def f(b): return b[:k]\nreturn DataLoader(k, collate_fn=f)", "_collate"),
+        ("def merge(b): return b\nreturn DataLoader(k, collate_fn=merge)", "merge"),
+        ("k.dataset.decode = lambda x: x + 1", "_decode"),
+        ("return DataLoader(k, collate_fn=lambda b: tuple(zip(*b)))", "_unzip_batch"),
+        ("return DataLoader(k, worker_init_fn=lambda i: seed(i))", "_seed_worker"),
+        ("k.dataset.counts = defaultdict(lambda: 0)", "_default_counts"),
+        ("return MyDataset(transform={'shearX': lambda x: x.f()})", "_shear_x"),
     ],
 )
 def test_it_is_named_after_what_receives_it(body, name):
-    assert name in rewrite_source("import torchvision.transforms as T\n" + in_function(body))
+    fixed = rewrite_source("import torchvision.transforms as T\n" + in_function(body))
+    assert f"\ndef {name}(" in fixed
 
 
-def test_the_result_is_tidy():
-    before = '''\
-        #!/usr/bin/env python
-        """Docstring."""
-        from __future__ import annotations
-
-        # Builds it.
-        def build(size):
-        \treturn Compose([lambda img: crop(img, size), lambda x: x / 2])
-    '''
-    after = '''\
-        #!/usr/bin/env python
-        """Docstring."""
-        from __future__ import annotations
-
-
-        class _Crop:
-        \tdef __init__(self, size):
-        \t\tself._size = size
-
-        \tdef __call__(self, img):
-        \t\treturn crop(img, self._size)
-
-
-        def _scale(x):
-        \treturn x / 2
-
-
-        # Builds it.
-        def build(size):
-        \treturn Compose([_Crop(size), _scale])
-    '''
-    assert rewrite_source(textwrap.dedent(before)) == textwrap.dedent(after)
+@pytest.mark.parametrize("title", LOOKS := cases_in("looks_cases.txt"))
+def test_the_result_looks_like_the_file(title):
+    before, after = LOOKS[title].split("--- becomes\n")
+    assert rewrite_source(before) == after
 
 
 @pytest.mark.parametrize("head", ["# Copyright 2026.\n", "import os\nfrom steps import *\n"])

@@ -1,4 +1,6 @@
-"""A fix is safe only if the worker then sees the globals that it saw under fork."""
+"""A fix is safe only if a spawned worker then computes what a forked one did."""
+
+import multiprocessing
 
 import pytest
 
@@ -7,92 +9,97 @@ from picklable_transforms.cli import main
 from ..helpers import run_python, write
 
 CONFIG = """
-    import random
-    SCALE, PAD, table = 1, object(), {"k": 1}
+    import math, os, random, time
+    SCALE = 1
+    ROOT = math.sqrt(4)
+    PAD = object()
+    table = {"k": 1}
     rng = random.Random(0)
-    order = random.sample(range(9), 9)
+    generators = [rng]
+    own_rng = random.Random(0)
+    order = list(range(20))
+    random.shuffle(order)
+    def draw():
+        return [random.random()]
+    weights = draw()
+    words = list({"a", "b", "c", "d", "e", "f", "g", "h"})
     class Settings:
         k = 1
+        started = time.time()
     def helper(x):
         return x * table["k"]
+    def weighted(x):
+        return x * weights[0]
+    def reseed_all():
+        for generator in generators:
+            generator.seed(7)
+    HELPERS = [helper]
     STEPS = {}
     def register(step):
         STEPS[step.__name__] = step
         return step
     @register
     def by_name(name):
-        return STEPS[name]
-    def jitter(x, generator):
-        return x + generator.random()
+        return STEPS[name].__name__
 """
 STEPS = """
     import os, config
-    from config import PAD, Settings, helper, jitter, order, rng, table
+    from config import PAD, ROOT, Settings, helper, order, own_rng, rng, table, weighted, words
     def make():
-        return Compose([lambda x: {}])
+        return lambda x: {}
 """
+# A forked child and a spawned one of the same parent, so that both start from the same draws.
 MAIN = """
-    import os, config, steps
+    import multiprocessing, os, sys, config, steps
+    from unittest import mock
     from config import *
-    def start(worker):
-        {in_worker}
+    class Task:
+        def __init__(self, step):
+            self.step = step
+        def __call__(self):
+            {in_worker}
+            print(self.step(3))
     if __name__ == "__main__":
         {in_parent}
-        DataLoader(MyDataset(steps.make()), worker_init_fn=start)
+        for method in ("fork", "spawn"):
+            child = multiprocessing.get_context(method).Process(target=Task(steps.make()))
+            child.start(), child.join()
 """
 
 
 @pytest.mark.parametrize(
     ("body", "in_parent", "in_worker", "result"),
     [
-        ("helper(config.SCALE * Settings.k)", "print(table, config.SCALE)", "pass", "lifted"),
-        ("jitter(x, rng)", "pass", "rng.seed(worker)", "lifted"),
-        ("config.by_name(x)", "pass", "pass", "lifted"),
-        ("table['k']", "pass", "table['k'] = worker", "lifted"),
+        ("helper(config.SCALE * Settings.k) * ROOT", "len(table), config.SCALE", "pass", "lifted"),
+        ("config.by_name('by_name')", "pass", "pass", "lifted"),
+        ("table['k']", "pass", "table['k'] = 5", "lifted"),
         ("os.environ['K']", "os.environ['K'] = '1'", "pass", "lifted"),
-        ("table['k']", "table['k'] = 2", "pass", "wrapped"),
-        ("table['k']", "config.table.update(k=2)", "pass", "wrapped"),
-        ("jitter(x, rng)", "rng.seed(1)", "pass", "wrapped"),
-        ("order[x]", "pass", "pass", "wrapped"),
-        ("x is PAD", "print(PAD)", "pass", "wrapped"),
+        ("table['k']", "table['k'] = 2", "pass", "left"),  # `helper` would see the other table.
+        ("order[x:]", "pass", "pass", "carried"),
+        ("words[x:]", "pass", "pass", "carried"),
+        ("own_rng.random()", "own_rng.random()", "pass", "carried"),
+        ("x is PAD", "pass", "pass", "carried"),
+        ("x * ROOT", "steps.ROOT = 5", "pass", "wrapped"),
+        ("x * ROOT", "setattr(steps, 'root'.upper(), 5)", "pass", "wrapped"),
+        ("x * ROOT", "mock.patch('steps.ROOT', 5).start()", "pass", "wrapped"),
+        ("x * ROOT", "vars(steps).update(ROOT=5)", "pass", "wrapped"),
         ("config.SCALE", "config.SCALE = 2", "pass", "left"),
         ("config.table['k']", "table['k'] = 2", "pass", "left"),
         ("Settings.k", "Settings.k = 2", "pass", "left"),
-        ("helper(x)", "table['k'] = 2", "pass", "left"),
-        ("rng.random()", "rng.seed(1)", "jitter(0, rng)", "left"),
-        ("x is PAD", "print(PAD)", "print(PAD)", "left"),
+        ("Settings.started", "pass", "pass", "left"),
+        ("helper(x)", "table.update(k=2)", "pass", "left"),
+        ("weighted(x)", "pass", "pass", "left"),
+        ("own_rng.random()", "pass", "own_rng.seed(1)", "left"),
+        ("rng.random()", "pass", "reseed_all()", "left"),
     ],
 )
-def test_how_a_lambda_that_reads_a_global_is_fixed(body, in_parent, in_worker, result, tmp_path):
+def test_a_lambda_that_reads_a_global(body, in_parent, in_worker, result, tmp_path):
     write(tmp_path / "config.py", CONFIG)
-    write(tmp_path / "main.py", MAIN.format(in_parent=in_parent, in_worker=in_worker))
+    script = write(tmp_path / "main.py", MAIN.format(in_parent=in_parent, in_worker=in_worker))
     steps = write(tmp_path / "steps.py", STEPS.format(body))
-    assert main(["from-lambda", "--fix", str(tmp_path)]) == (result == "left")
-    fixed = steps.read_text()
-    assert ("from_lambda" in fixed, "lambda x" in fixed) == (
-        result == "wrapped",
-        result != "lifted",
-    )
-
-
-def test_a_lambda_that_only_forwards_still_sees_a_patch_from_another_file(tmp_path):
-    steps = """
-        def scale(x):
-            return x
-        def make():
-            return Compose([lambda x: scale(x)])
-    """
-    main_file = """
-        import steps
-        steps.Compose = list
-        pipeline = steps.make()
-        steps.scale = abs
-        print(pipeline[0](-1))
-        def train():
-            return DataLoader(MyDataset(pipeline))
-    """
-    path, script = write(tmp_path / "steps.py", steps), write(tmp_path / "main.py", main_file)
-    assert run_python(script).stdout.strip() == "1"
-    assert main(["from-lambda", "--fix", str(tmp_path)]) == 0
-    assert "lambda x" not in path.read_text()
-    assert run_python(script).stdout.strip() == "1"
+    assert main(["from-lambda", "--fix", str(steps)]) == (result == "left")
+    marks = {"wrapped": "from_lambda(", "left": "lambda x", "carried": "partial(", "lifted": ""}
+    assert next(kind for kind, mark in marks.items() if mark in steps.read_text()) == result
+    if result != "left" and "fork" in multiprocessing.get_all_start_methods():
+        forked, spawned = run_python(script, PYTHONHASHSEED="random").stdout.splitlines()
+        assert spawned == forked

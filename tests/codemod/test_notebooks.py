@@ -74,6 +74,8 @@ def test_definitions_matter_only_with_workers(path, capfd):
     assert not run(path, notebook(dataset, "list(DataLoader(Data()))"), capfd)["findings"]
     report = run(path, notebook(dataset, "list(DataLoader(Data(), num_workers=2))"), capfd)
     assert [found["code"] for found in report["findings"]] == ["PKL004"]
+    maker = "def make(count=0): return DataLoader(Data(), num_workers=count)\nlist(make())"
+    assert not run(path, notebook(dataset, maker), capfd)["findings"]
     assert not run(path, notebook(STEPS, language="R"), capfd)["findings"]
 
 

@@ -1,8 +1,7 @@
-"""Which files are read: .gitignore against git itself, and the settings in pyproject.toml."""
+"""Which files are read: what git does not ignore, and the settings in pyproject.toml."""
 
 import json
 import os
-import random
 import shutil
 import subprocess
 from pathlib import Path
@@ -10,17 +9,10 @@ from pathlib import Path
 import pytest
 
 from picklable_transforms.cli import main
-from picklable_transforms.codemod.search import Search
-from picklable_transforms.codemod.settings import Settings
 
 from ..helpers import write
 
 BROKEN = "steps = Compose([lambda x: -x])\n"
-FOLDERS = ["", "a/", "a/b/", "a/b/a/", "b/", "data set/", "[x]/", "#c/"]
-PATTERNS = r"""
-    a|a/|/a|b/|a/b|a/*|a/**|**/b|a/**/x.py|**/a/*.py|*.py|x.py|/x.py|x.py/|?.py|[xy].py|[!x].py
-    |[a-c]/|*|*/|data set/|data\ set|x.py  |\[x]/|\#c|#c|a**|**|y1.*|[z-a]|[|b/*/|/*
-""".strip()
 
 
 @pytest.fixture(autouse=True)
@@ -37,24 +29,9 @@ def reported(capfd, *arguments):
     return [Path(found["path"]).name for found in report(capfd, *arguments)["findings"]]
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="git is the oracle")
-def test_gitignore_is_read_as_git_reads_it():
-    subprocess.run(["git", "init", "-q"], check=True)
-    for folder in FOLDERS:
-        write(Path(folder, "x.py"), ""), write(Path(folder, "y1.py"), "")
-    patterns, rng = PATTERNS.replace("\n    ", "").split("|"), random.Random(0)
-    for _ in range(150):
-        for name in (".gitignore", "a/.gitignore", ".git/info/exclude"):
-            lines = [rng.choice(["", "", "!"]) + each for each in rng.sample(patterns, 2)]
-            write(Path(name), rng.choice(["", "\ufeff"]) + rng.choice(["\n", "\r\n"]).join(lines))
-        command = ["git", "ls-files", "-z", "--others", "--exclude-standard", "*.py"]
-        listed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-        found = Search(Settings(Path.cwd()), []).files(["."])
-        assert {path.as_posix() for path in found} == set(listed.split("\0")[:-1])
-
-
+@pytest.mark.skipif(not shutil.which("git"), reason="needs git")
 def test_what_gitignore_keeps_out_is_named_and_can_be_asked_for(capfd):
-    os.mkdir(".git")
+    subprocess.run(["git", "init", "-q"], check=True)
     write(Path(".gitignore"), "data/\nlogs/\n")
     write(Path("src/data/a.py"), BROKEN), write(Path("src/logs/today.txt"), "")
     assert report(capfd, "src")["ignored"] == [os.path.join("src", "data")]
@@ -82,6 +59,7 @@ def test_settings(capfd, tmp_path):
     [
         ("sink = []", "no setting 'sink'; it has exclude, sinks"),
         ('exclude = "old"', "list of strings"),
+        ('ignore = ["E501"]', "unknown code 'E501'"),
         ("unsafe-fixes = 1", "true or false"),
         ("exclude = [", "pyproject.toml: "),
     ],
@@ -92,3 +70,23 @@ def test_a_wrong_setting_stops_the_run(setting, message, capfd):
     assert main(["from-lambda", "--fix", "."]) == 2
     assert message in capfd.readouterr().err
     assert path.read_text() == BROKEN
+
+
+@pytest.mark.parametrize(
+    ("setting", "flags", "codes"),
+    [
+        ("", [], ["PKL001", "PKL005"]),
+        ("", ["--select", "PKL005,PKL007"], ["PKL005"]),
+        ("", ["--ignore", "PKL001"], ["PKL005"]),
+        ("", ["--ignore", "PKL", "--select", "PKL001"], ["PKL001"]),
+        ("select = ['PKL001']", [], ["PKL001"]),
+        ("ignore = ['PKL001']", ["--ignore", "PKL005"], []),
+        ("ignore = ['PKL001']", ["--select", "ALL"], ["PKL001", "PKL005"]),
+    ],
+)
+def test_select_and_ignore(setting, flags, codes, capfd):
+    write(Path("pyproject.toml"), f"[tool.picklable-transforms]\n{setting}\n")
+    path = write(Path("a.py"), BROKEN + "class A: pass\nfirst = A()\nclass A: pass\n")
+    assert [found["code"] for found in report(capfd, *flags)["findings"]] == codes
+    report(capfd, "--fix", *flags)
+    assert ("lambda" in path.read_text()) == ("PKL001" not in codes)

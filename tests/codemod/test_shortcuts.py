@@ -16,7 +16,7 @@ def test_the_findings_are_the_same_without_shortcuts(monkeypatch):
         return {None: list(reads)} if reads else {}
 
     def forgetting(self, origin, facts=flow.Flow.facts):
-        self._finished.clear()
+        self._stop.cache_clear()
         return facts(self, origin)
 
     expected = results()

@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import re
 from collections.abc import Iterator
 
 from ..syntax.module import variable_of
@@ -11,10 +12,13 @@ from .holders import Holders
 from .project import Project
 from .sinks import HARMLESS_KEYWORDS, Callee
 from .trail import (
+    HIDDEN,
     ITEM,
+    LOADER,
     RESULT,
     TRANSFORM,
     Entry,
+    Escape,
     Exit,
     Kind,
     Layer,
@@ -24,6 +28,7 @@ from .trail import (
     SelfOf,
     Step,
     hidden,
+    is_held,
     taken,
     within,
 )
@@ -46,6 +51,11 @@ _COLLECTIONS = {
 _MAPPINGS = {"dict", "OrderedDict", "SimpleNamespace", "Namespace", "EasyDict", "ModuleDict"}
 _SAME_OBJECT = {"copy", "deepcopy", "staticmethod", "cast", "prepare"}
 LOGGING = {"info", "debug", "warning", "log", "format", "write", "pprint"}
+# Libraries' functions that are known to call what they are given, and not to copy or inspect it.
+_ONLY_USING = re.compile(
+    r"random_split|tqdm|signature|shuffle|fit|test|validate|predict|\w*_loader"
+)
+_OUR_STEP = re.compile(rf"{PACKAGE}\.(\w+\.)?(?!PerProcess)[A-Z]\w+")
 
 
 class Arguments:
@@ -85,31 +95,37 @@ class Arguments:
     def _passed_to(
         self, function: ast.expr, place: Place, call: ast.Call, slot: Slot, layers: Layers
     ) -> Iterator[Step]:
-        callee, holders = self._project.sinks.classify(function), self._holders
+        project, holders = self._project, self._holders
+        callee = project.sinks.classify(function)
         if callee is Callee.HARMLESS:
-            # Our Compose wraps its own steps in `from_lambda`, but not a function inside a step.
-            is_ours = self._project.values.name(function) == f"{PACKAGE}.Compose"
+            # Our steps wrap a function in `from_lambda`, but not one that is inside another step.
+            is_ours = _OUR_STEP.fullmatch(project.values.name(function))
             if is_ours and any(layer.kind is not Kind.ITEM for layer in layers):
                 yield place.moved(call, within(TRANSFORM, layers))
             return
+        if callee is Callee.PROCESS:
+            yield Pickling(call, layers)
+            return
         receivers = self._receivers(function)
+        stays_here = callee is Callee.DATASET and project.loaders.stays_here(call)
         for receiver, skipped in receivers:
-            yield from _entries(call, receiver, skipped, slot, layers)
+            for parameter in _parameters(call, receiver, skipped, slot, layers):
+                yield Entry(parameter, call, stays_here)
         if callee is Callee.TRANSFORM:
             yield place.moved(call, within(TRANSFORM, layers))
         elif callee is Callee.LOADER and slot not in HARMLESS_KEYWORDS:
-            yield Pickling(call, layers)
+            yield Pickling(call, layers, is_idle=project.loaders.is_idle(call))
         if receivers:
             # The value is followed into the project's code, but a dataset or a user's sink may
             # keep it in a way that we cannot follow, so the keyword's name counts too.
-            if callee is Callee.DATASET or self._project.sinks.is_users_sink(slot):
+            if (callee is Callee.DATASET and not stays_here) or project.sinks.is_users_sink(slot):
                 yield from holders.named(call, slot, layers)
         elif callee is Callee.DATASET:
-            if not self._project.callers.runs_in_worker(call):
+            if not stays_here and not project.callers.runs_in_worker(call):
                 yield Pickling(call, layers)
             yield from self._in_new_object(function, place, call, slot, layers)
         elif callee is Callee.LOADER:
-            yield from self._in_new_object(function, place, call, slot, layers)
+            yield place.moved(call, (LOADER,) if is_held(layers) else (RESULT,))
         elif callee is not Callee.TRANSFORM:
             yield from self._passed_to_library(function, callee, place, call, slot, layers)
 
@@ -138,7 +154,7 @@ class Arguments:
                 yield place.moved(call, layers)
             case "field", "default_factory" if layers[:1] == (RESULT,):
                 yield place.moved(call, layers[1:])
-            case "setattr", 2:
+            case "setattr", 2 if not receiver:
                 yield from holders.set_attribute(place, call.args[0], literal(call.args[1]), layers)
             case "getattr", 0 | 2 if len(call.args) > 1:
                 inner = layers if slot else taken(layers, Kind.FIELD, literal(call.args[1]))
@@ -149,6 +165,8 @@ class Arguments:
                 yield place.moved(call, (ITEM, *layers[1:]))
             case "defaultdict" | "map" | "filter", 0:
                 yield place.moved(call, hidden(layers))
+            case "type", 2 if item is not None:  # The members of a new class.
+                yield Escape(item)
             case "next" | "choice", 0:
                 yield from [] if item is None else [place.moved(call, item)]
             case "enumerate" | "zip", int(index):
@@ -156,6 +174,8 @@ class Arguments:
                     position = Layer(Kind.ITEM, index + (name == "enumerate"))
                     yield place.moved(call, within(ITEM, within(position, item)))
             case _ if name in _SAME_OBJECT:
+                if name == "deepcopy":
+                    yield Escape((HIDDEN,) if is_held(layers) else layers)
                 # Accelerate's `prepare` returns a tuple if it is given several objects.
                 is_one_of_many = name == "prepare" and len(call.args) > 1
                 yield place.moved(
@@ -169,6 +189,9 @@ class Arguments:
                     yield from self._in_new_object(function, place, call, slot, layers)
                 if not self._project.values.classes(function):
                     yield from holders.lost(call, layers)
+                    is_data = self._project.sinks.is_sink_name(slot) or "data" in str(slot)
+                    if not is_data and not _ONLY_USING.fullmatch(name):
+                        yield Escape(layers)
 
     def _in_new_object(
         self, function: ast.expr, place: Place, call: ast.Call, slot: Slot, layers: Layers
@@ -213,9 +236,8 @@ class Arguments:
             found += references.sole_methods(last_name(function))
         for each in holders:
             if isinstance(each, Instance):  # A subclass may override the method.
-                subclasses = references.descendants(each.cls)
-                overrides = references.methods.get(last_name(function), ())
-                found += [method for method in overrides if parent(method) in subclasses]
+                for subclass in references.descendants(each.cls):
+                    found += values.methods([subclass], last_name(function))
         is_on_class = any(isinstance(each, ast.ClassDef) for each in holders)
         receivers: dict[Function, int] = {}
         for value in found:
@@ -231,9 +253,9 @@ class Arguments:
         return list(receivers.items())
 
 
-def _entries(
+def _parameters(
     call: ast.Call, function: Function, skipped: int, slot: Slot, layers: Layers
-) -> Iterator[Entry]:
+) -> Iterator[Place]:
     """The parameters of `function` that the argument may fill, ignoring the first `skipped`."""
     args = function.args
     positional = [*args.posonlyargs, *args.args][skipped:]
@@ -246,11 +268,9 @@ def _entries(
         filled = [each for each in positional + args.kwonlyargs if slot in (None, each.arg)]
         rest, layer = args.kwarg, Layer(Kind.ITEM, slot)
     for parameter in filled:
-        yield Entry(Place(variable_of(parameter).version_at(parameter), layers, function), call)
+        yield Place(variable_of(parameter).version_at(parameter), layers, function)
     if rest and not (filled and is_exact):
-        yield Entry(
-            Place(variable_of(rest).version_at(rest), within(layer, layers), function), call
-        )
+        yield Place(variable_of(rest).version_at(rest), within(layer, layers), function)
 
 
 def _field(slot: Slot, layers: Layers) -> Layers:

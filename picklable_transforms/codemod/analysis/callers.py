@@ -4,29 +4,36 @@ import ast
 import functools
 import re
 from collections.abc import Callable, Iterator
+from typing import TypeGuard
 
-from ..syntax.module import is_guarded
+from ..syntax.module import is_guarded, variable_of
 from ..syntax.nodes import (
     Def,
     Function,
     ancestors,
+    argument,
     call_of,
     decorator_names,
+    defaults,
     is_property,
     parent,
     receiver_name,
 )
 from ..syntax.scopes import enclosing
 from .references import References
+from .values import class_of_self
 
 PER_SAMPLE_METHODS = {"__getitem__", "__getitems__", "__iter__", "__next__", "__call__", "forward"}
 _WORKER_FUNCTION_NAME = re.compile("worker|collat|transform|augment")
+_MAX_ORIGINS = 50
+_GIVING = ast.Assign | ast.AnnAssign | ast.arguments
 
 
 class Callers:
     def __init__(self, references: References) -> None:
         self._references = references
         self._processes = functools.cache(self._find_processes)
+        self.calls = functools.cache(self._find_calls)
 
     def starts(
         self, node: ast.AST, stops_at: Callable[[ast.AST], bool] = lambda site: False
@@ -95,7 +102,37 @@ class Callers:
         """The top-level code outside any guard that runs `node`."""
         return (start for start in self.starts(node, is_guarded) if start and not is_guarded(start))
 
-    def calls(self, function: Function) -> list[ast.AST | None]:
+    def origins(self, node: ast.AST) -> Iterator[ast.AST | None]:
+        """The expressions whose value `node` may have, through variables and arguments.
+
+        None stands for a value that is out of sight.
+        """
+        pending: list[ast.AST | None] = [node]
+        for each in pending:
+            sites = variable_of(each).bindings if isinstance(each, ast.Name) else []
+            is_followed = all(isinstance(parent(site), _GIVING) for site in sites)
+            if sites and is_followed and len(pending) < _MAX_ORIGINS:
+                given = [value for site in sites for value in self._given_to(site)]
+                pending += [value for value in given if value not in pending]
+            else:
+                yield each
+
+    def _given_to(self, site: ast.arg) -> list[ast.AST | None]:
+        if isinstance(statement := parent(site), ast.Assign | ast.AnnAssign):
+            return [statement.value]
+        if site in (statement.vararg, statement.kwarg) or class_of_self(site):
+            return [None]
+        function = parent(statement)
+        positional = [*statement.posonlyargs, *statement.args]
+        positional = [each for each in positional if not class_of_self(each)]
+        index = positional.index(site) if site in positional else None
+        default = dict(defaults(function)).get(site)
+        return [
+            argument(call, site.arg, index) or default if _has_plain_arguments(call) else None
+            for call in self.calls(function) or [None]
+        ]
+
+    def _find_calls(self, function: Function) -> list[ast.AST | None]:
         """The sites that run `function`, and None for each use that may run it from elsewhere."""
         if not isinstance(function, Def):
             return [function] if _is_worker_init(function) else []
@@ -117,6 +154,13 @@ def keeps_its_result(function: Def) -> bool:
     stored = (node for node in ast.walk(function) if isinstance(getattr(node, "ctx", 0), ast.Store))
     is_cached = "cached_property" in decorator_names(function)
     return is_cached or any(isinstance(node, ast.Attribute) for node in stored)
+
+
+def _has_plain_arguments(call: ast.AST | None) -> TypeGuard[ast.Call]:
+    """Whether `call` is one, and unpacks nothing with `*` or `**`."""
+    if not isinstance(call, ast.Call) or any(isinstance(each, ast.Starred) for each in call.args):
+        return False
+    return all(keyword.arg for keyword in call.keywords)
 
 
 def _is_for_worker(site: ast.AST) -> bool:

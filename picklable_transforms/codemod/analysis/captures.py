@@ -6,30 +6,28 @@ import functools
 import sys
 from dataclasses import dataclass, field
 
-from ..syntax.module import is_guarded, is_local, module_of, variable_of
+from ..syntax.module import is_bound_above, is_guarded, is_local, module_of, variable_of
 from ..syntax.nodes import (
     Closure,
+    Def,
     Function,
     ancestors,
-    argument,
     call_of,
     defaults,
+    end_position,
     host_of,
+    is_constant,
     is_within,
-    parameters,
     parent,
     position,
-    statement_of,
 )
 from ..syntax.scopes import Variable, enclosing, scope_of
 from .imports import Imported
 from .late_binding import Assignments, NoValueYet
 from .project import Project
-from .shared_state import SharedState
 from .values import External, Instance, class_of_self
+from .worker_globals import WorkerGlobals, risk_of_missing
 
-# Programs do not rebind the names in these packages, so importing one later gives the same object.
-_STEADY_PACKAGES = {*sys.stdlib_module_names, "torch", "torchvision", "numpy", "scipy", "PIL"}
 _IMPORTED_BY_NAME = External("importlib.import_module()")
 
 
@@ -43,6 +41,8 @@ class Captures:
 
     values: list[str] = field(default_factory=list)  # In the order of first use.
     imports: list[str] = field(default_factory=list)  # Statements, since modules do not pickle.
+    method: Def | None = None  # The method whose `self` is among the values.
+    are_immutable: bool = True
     is_recursive: bool = False
     risk: str | None = None
 
@@ -50,12 +50,10 @@ class Captures:
 class Capturing:
     """Works out Captures. Answers are cached by variable, as many closures may use one."""
 
-    def __init__(self, project: Project, state: SharedState) -> None:
-        self._project, self._state = project, state
+    def __init__(self, project: Project, worker_globals: WorkerGlobals) -> None:
+        self._project, self.globals = project, worker_globals
         self._assignments = functools.cache(Assignments)
-        self._may_be_module = functools.cache(self._find_module)
-        self._is_imported = functools.cache(_is_imported)
-        self._holds_local_class = functools.cache(self._find_local_class)
+        self._cannot_be_pickled = functools.cache(self._find_what_cannot_be_pickled)
 
     def of(self, closure: Closure | ast.Call) -> Captures:
         """What `closure` captures. Raises Declined if it cannot go to the top of its file.
@@ -74,7 +72,7 @@ class Capturing:
                 later[variable] = None
             else:
                 _check_available(variable, closure)
-        captures = Captures(risk=self._state.risk_of_any_fix(closure))
+        captures = Captures(risk=self.globals.risk_beyond(closure))
         for variable in later:
             risk = self._capture(variable, closure, captures)
             captures.risk = captures.risk or risk
@@ -87,48 +85,60 @@ class Capturing:
         if variable.bindings == [closure]:
             captures.is_recursive = True
             return None
-        if self._is_importable(variable):
-            return self._state.risk_of_importing(variable)
-        if self._is_imported(variable):
+        if is_global and self.globals.is_repeatable(variable):
+            return None
+        if self._is_importable(variable) and not self._can_carry(variable, closure):
+            return risk_of_missing(name)
+        if not self._is_importable(variable) and _is_imported(variable):
             captures.imports.append(_import_statement(variable, closure))
-            return _risk_of_importing_later(variable.bindings[0])
+            return None
         if module.variables.seen_from(scope_of(closure), name) is not variable:
             raise Declined(f"`{name}` means something else in the class body")
-        if self._holds_local_class(variable):
-            raise Declined(f"`{name}` is a local class, or an instance of one")
-        if self._may_be_module(variable):
-            raise Declined(f"`{name}` may be a module, which cannot be pickled")
+        if reason := self._cannot_be_pickled(variable):
+            raise Declined(f"`{name}` may be {reason}, which cannot be pickled")
         captures.values.append(name)
+        origins = self._project.callers.origins(variable.reads[0])
+        captures.are_immutable &= not is_global and all(o and is_constant(o) for o in origins)
+        if (
+            name == "self"
+            and isinstance(variable.scope, Def)
+            and class_of_self(variable.bindings[0])
+        ):
+            captures.method = variable.scope
+        if self._is_importable(variable):
+            return None
         if is_global and (enclosing(closure, Function) or not variable.bindings):
             return f"the global `{name}` is not set at import, and would be read once"
         if is_global and (module.namespace_readers or any(map(is_guarded, module.star_imports))):
             return f"the global `{name}` may be set without being named, and would be read once"
+        if is_global and not self.globals.can_travel(variable):
+            return risk_of_missing(name)
         try:
             return self._assignments(variable).risk_of_reading_at(closure)
         except NoValueYet as error:
             raise Declined(error) from None
 
     def _is_importable(self, variable: Variable) -> bool:
-        is_global = isinstance(variable.scope, ast.Module)
-        return is_global and not self._state.is_rebound_by_parent(variable)
+        return isinstance(variable.scope, ast.Module) and not self.globals.is_set_late(variable)
 
-    def _find_module(self, variable: Variable) -> bool:
-        """Whether `variable` may hold a module, also as an argument that a caller passes."""
-        project = self._project
-        values = list(project.values.of_variable(variable))
-        if variable.bindings and isinstance(parameter := variable.bindings[0], ast.arg):
-            index = parameters(variable.scope).index(parameter)
-            index -= any(map(class_of_self, parameters(variable.scope)[:1]))
-            calls = (c for c in project.callers.calls(variable.scope) if isinstance(c, ast.Call))
-            given = [argument(call, variable.name, index) for call in calls if index >= 0]
-            given += [value for each, value in defaults(variable.scope) if each is parameter]
-            values += [value for node in filter(None, given) for value in project.values.of(node)]
-        return any(isinstance(each, Imported) or each == _IMPORTED_BY_NAME for each in values)
+    def _can_carry(self, variable: Variable, closure: ast.AST) -> bool:
+        """Whether `closure` can take this global along as a value, and see no difference."""
+        is_there = bool(variable.bindings) and is_bound_above(variable, closure)
+        if not (is_there and isinstance(closure, Function)) or self._cannot_be_pickled(variable):
+            return False
+        return not self.globals.is_replaced(variable) and self.globals.can_travel(variable)
 
-    def _find_local_class(self, variable: Variable) -> bool:
-        values = self._project.values.of_variable(variable)
-        classes = (value.cls if isinstance(value, Instance) else value for value in values)
-        return any(isinstance(cls, ast.ClassDef) and is_local(cls) for cls in classes)
+    def _find_what_cannot_be_pickled(self, variable: Variable) -> str | None:
+        """What `variable` may hold, also as an argument that a caller passes, or else None."""
+        origins = filter(None, self._project.callers.origins(variable.reads[0]))
+        nodes = (variable.reads[0], *origins)
+        for value in (value for node in nodes for value in self._project.values.of(node)):
+            cls = value.cls if isinstance(value, Instance) else value
+            if isinstance(cls, ast.ClassDef) and is_local(cls):
+                return "a local class, or an instance of one"
+            if isinstance(value, Imported) or value == _IMPORTED_BY_NAME:
+                return "a module"
+        return None
 
 
 def _outside_names(closure: ast.AST) -> list[ast.Name]:
@@ -166,13 +176,11 @@ def _check_available(variable: Variable, closure: ast.AST) -> None:
 
     Bases, annotations and class bodies run at once, so their names must exist by then.
     """
-    module, host = module_of(closure), host_of(closure)
-    sites = variable.bindings
-    if not sites and not hasattr(builtins, variable.name):
-        sites = module.star_imports or [host]
-    statements = map(statement_of, sites)
-    if not all(parent(each) is module.tree and each.lineno < host.lineno for each in statements):
-        raise Declined(f"it needs `{variable.name}`, which may be missing at the top of the file")
+    name, stars = variable.name, module_of(closure).star_imports
+    is_starred = bool(stars) and all(end_position(s) < position(host_of(closure)) for s in stars)
+    is_known = variable.bindings or hasattr(builtins, name) or is_starred
+    if not (is_known and is_bound_above(variable, closure)):
+        raise Declined(f"it needs `{name}`, which may be missing at the top of the file")
 
 
 def _is_imported(variable: Variable) -> bool:
@@ -180,23 +188,23 @@ def _is_imported(variable: Variable) -> bool:
 
 
 def _import_statement(variable: Variable, closure: ast.AST) -> str:
-    name, statements = variable.name, set()
-    for site in variable.bindings:
-        if not isinstance(site, ast.alias):
-            raise Declined(f"`{name}` is sometimes imported and sometimes assigned")
-        statement = parent(site)
-        if not is_within(closure, parent(statement)) or isinstance(parent(statement), ast.Try):
-            raise Declined(f"`{name}` is imported only sometimes")
-        fields = dict(ast.iter_fields(statement), names=[site])
-        statements.add(ast.unparse(type(statement)(**fields)))
-    if len(statements) > 1 and not all(line.startswith(f"import {name}") for line in statements):
-        raise Declined(f"`{name}` is imported from more than one place")
-    return "\n".join(sorted(statements))
+    """The import, in a function or under the guard, that is to be repeated at the top of the file.
 
-
-def _risk_of_importing_later(alias: ast.alias) -> str | None:
-    match parent(alias):
-        case ast.ImportFrom(source, _, level):
-            if level or str(source).partition(".")[0] not in _STEADY_PACKAGES:
-                return f"`{alias.name}` would be imported at each call, and may change meanwhile"
-    return None
+    Any other than a standard module may be imported late for a reason.
+    """
+    module, name = module_of(closure), variable.name
+    match variable.bindings:
+        case [ast.alias() as alias] if is_within(closure, parent(statement := parent(alias))):
+            package = getattr(statement, "module", alias.name) or ""
+            is_standard = package.partition(".")[0] in sys.stdlib_module_names
+            is_free = (top := module.global_variable(name)) is variable or not (
+                top.bindings or top.reads
+            )
+            is_sure = not isinstance(parent(statement), ast.Try) and not getattr(
+                statement, "level", 0
+            )
+            if is_standard and is_free and is_sure:
+                return ast.unparse(
+                    type(statement)(**dict(ast.iter_fields(statement), names=[alias]))
+                )
+    raise Declined(f"`{name}` is imported only here, or only sometimes")

@@ -1,93 +1,113 @@
-"""Which uses of an object may change it."""
+"""The places where a program changes a global, or puts another object in its place."""
 
 import ast
-import re
+import functools
 from collections.abc import Iterator
-from enum import Enum, auto
 
-from ..syntax.module import variable_of
+from ..syntax.module import Module, variable_of
 from ..syntax.nodes import (
     call_given,
     call_of,
     is_changed_in_place,
     last_name,
+    literal,
     parent,
     receiver_name,
-    statement_of,
 )
 from ..syntax.scopes import Variable
 from .arguments import LOGGING
 from .flow import Flow
+from .imports import Imported
 from .project import Project
-from .trail import Pickling, Place
-from .values import External, Instance
+from .trail import Event, Place
+from .values import External
 
 _READING_METHODS = {*dir(str), *dir(frozenset), *LOGGING, "get", "keys", "values", "items"}
-_GENERATOR = re.compile(r"(Random|RandomState|default_rng|Generator|count|cycle|iter)\(\)")
-_DRAW = re.compile(r"u?rand\w*|permutation|shuffle|choices?|sample|uniform|normal|uuid4|time|now")
-
-
-class Sign(Enum):
-    CHANGE = auto()
-    USE_OF_STATE = auto()  # Counts as a change only for an object with state, such as an RNG.
+_PATCHING_CALLS = "setattr|delattr|patch|object|multiple"
 
 
 class Changes:
     def __init__(self, project: Project) -> None:
-        self._values = project.values
+        self._project, self._values = project, project.values
         self._flow = Flow(project, self._observe, enters_libraries=False)
+        self.patches = functools.cache(self._find_patches)
 
-    def changing(self, variable: Variable, reads: list[ast.expr]) -> list[ast.expr]:
-        """The `reads` that change the object in `variable`, or hand it to code that does."""
-        values = self._values.of_variable(variable)
-        names = [value.name for value in values if isinstance(value, External)]
-        if "object()" in names:
-            return reads  # A sentinel has only its identity, which any copy loses.
-        is_instance = any(isinstance(value, Instance) for value in values)
-        if values and not is_instance and not any("()" in name for name in names):
-            return []  # A module, class or function, or a library's own object.
-        has_state = is_instance or any(map(_GENERATOR.search, names))
-        signs = {Sign.CHANGE, Sign.USE_OF_STATE} if has_state else {Sign.CHANGE}
-        return [read for read in reads if signs & self._flow.facts(Place(read))]
+    def in_place(self, variable: Variable) -> set[ast.expr]:
+        """The expressions through which the object in `variable` is changed, under any name."""
+        return self._flow.facts(Place(variable))
 
-    def _observe(self, step: Place | Pickling) -> Iterator[Sign]:
-        match step:
+    def _find_patches(self, owner: Module | ast.ClassDef, name: str) -> list[ast.AST]:
+        """The code that may replace `owner.name` from outside, as `mock.patch` does."""
+        sources, near = self._project.sources, [owner.name]
+        stores = (
+            node for node in sources.attributes(name, near) if not isinstance(node.ctx, ast.Load)
+        )
+        found: list[ast.AST] = [node for node in stores if self._may_be(node.value, owner)]
+        calls = sources.calls_named(_PATCHING_CALLS, near)
+        found += [call for call in calls if self._may_patch(call, owner, name)]
+        if isinstance(owner, Module):
+            namespaces = (*owner.namespace_readers, *self._project.references.listings_of(owner))
+            found += [n for n in namespaces if _may_set(n, name)]
+        return found
+
+    def _may_patch(self, call: ast.Call, owner: Module | ast.ClassDef, name: str) -> bool:
+        match call.args:
+            case [holder, attribute, *_] if isinstance(literal(attribute), str):
+                if literal(attribute) == name and self._may_be(holder, owner):
+                    return True
+            case [holder, *_] if self._values.of(holder) and self._may_be(holder, owner):
+                return True  # The name is computed.
+        is_keyword = any(keyword.arg == name for keyword in call.keywords)
+        return is_keyword or (bool(call.args) and _last_word(call.args[0]) == name)
+
+    def _may_be(self, holder: ast.expr, owner: Module | ast.ClassDef) -> bool:
+        values = self._values.of(holder)
+        files = (self._project.imports.file(v) for v in values if isinstance(v, Imported))
+        if isinstance(owner, Module):
+            is_looked_up = any("module" in v.name for v in values if isinstance(v, External))
+            return not values or is_looked_up or owner in files
+        return owner in values
+
+    def _observe(self, event: Event) -> Iterator[ast.expr]:
+        match event:
             case Place(ast.expr() as node, ()):
-                is_changed = is_changed_in_place(node) or _has_changed_part(node)
-                if is_changed or self._is_used_for_effect(node):
-                    yield Sign.CHANGE
-                if _method_called_on(node) or receiver_name(node) in ("generator", "random_state"):
-                    yield Sign.USE_OF_STATE
+                if is_changed_in_place(node) or _has_changed_part(node) or self._has_effect(node):
+                    yield node
 
-    def _is_used_for_effect(self, node: ast.expr) -> bool:
+    def _has_effect(self, node: ast.expr, is_part: bool = False) -> bool:
         """Whether a call seems made to change `node`, as in `node.fit(x)` or `shuffle(node)`.
 
         Passing it to the project's own code does not count, since the flow follows it there.
         """
-        call = _method_called_on(node)
-        if not call and (call := call_given(node)):
-            name = last_name(call.func)
-            if name == "next" or receiver_name(node) in ("out", "namespace"):
-                return True
-            is_own = any(isinstance(value, ast.AST) for value in self._values.of(call.func))
-            if is_own or name in ("print", "__init__", *LOGGING) or name[:1].isupper():
-                return False
-        return call is not None and isinstance(parent(call), ast.Expr)
+        outer = parent(node)
+        if isinstance(outer, ast.Attribute) and (call := call_of(outer)):
+            return outer.attr not in _READING_METHODS and isinstance(parent(call), ast.Expr)
+        if isinstance(outer, ast.Attribute | ast.Subscript):
+            return outer.value is node and self._has_effect(outer, is_part=True)
+        if not (call := call_given(node)):
+            return False
+        name = last_name(call.func)
+        if is_part:  # Most parts are numbers and strings.
+            return name == "shuffle"
+        if name == "next" or receiver_name(node) in ("out", "namespace"):
+            return True
+        is_own = any(isinstance(value, ast.AST) for value in self._values.of(call.func))
+        if is_own or name in ("print", "__init__", "append", *LOGGING) or name[:1].isupper():
+            return False
+        return isinstance(parent(call), ast.Expr)
 
 
-def is_drawn_at_random(use: ast.AST) -> bool:
-    """Whether the statement of `use` draws at random or reads the clock, as `shuffle(x)` does."""
-    match statement_of(use):
-        case ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value) | ast.Expr(value):
-            calls = (node for node in ast.walk(value) if isinstance(node, ast.Call))
-            return any(_DRAW.fullmatch(last_name(call.func)) for call in calls)
-    return False
+def _last_word(target: ast.expr) -> str | None:
+    """The `name` of a target such as "package.name", or `__name__ + ".name"`."""
+    text = literal(getattr(target, "values", [getattr(target, "right", target)])[-1])
+    return text.rpartition(".")[2] if isinstance(text, str) else None
 
 
-def _method_called_on(node: ast.expr) -> ast.Call | None:
-    outer = parent(node)
-    is_method = isinstance(outer, ast.Attribute) and outer.attr not in _READING_METHODS
-    return call_of(outer) if is_method else None
+def _may_set(namespace: ast.expr, name: str) -> bool:
+    """Whether this `globals()`, `vars(module)` or `exec(...)` may set the global `name`."""
+    key = literal(getattr(parent(namespace), "slice", None))
+    is_exec = last_name(getattr(namespace, "func", None)) == "exec"
+    return is_exec or (is_changed_in_place(namespace) and key in (None, name))
 
 
 def _has_changed_part(node: ast.expr) -> bool:

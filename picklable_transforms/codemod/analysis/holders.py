@@ -5,7 +5,7 @@ import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
-from ..syntax.module import is_guarded, module_of, variable_of
+from ..syntax.module import is_guarded, variable_of
 from ..syntax.nodes import (
     Closure,
     Def,
@@ -81,6 +81,8 @@ class Holders:
         yield from self.store(place, holder, field)
         if isinstance(holder, ast.Name) and any(map(class_of_self, variable_of(holder).bindings)):
             return
+        if self._sinks.is_class(holder):
+            return
         # The holder is not `self`, and may be used out of sight, so judge by the names too.
         if self._sinks.holds_dataset(holder) and not self._project.callers.runs_in_worker(holder):
             yield Pickling(holder, field, is_stored=True)
@@ -101,11 +103,10 @@ class Holders:
         if len(layers) == 1 and self._project.setup.replaces(cls, name, site):
             return
         is_argument = place.frame is not None and parent(place.frame) is cls
-        is_sent = (
-            sinks.is_dataset(cls) or sinks.is_users_sink(name) or sinks.is_users_sink(cls.name)
-        )
+        is_users = sinks.is_users_sink(name) or sinks.is_users_sink(cls.name)
+        is_sent = is_users or sinks.is_dataset(cls) or sinks.is_process(cls)
         if not is_in_worker and (is_sent or (sinks.is_transform(cls) and not is_argument)):
-            yield Pickling(site, layers, is_stored=True)
+            yield Pickling(site, layers, True, is_idle=self._is_idle(cls))
         if is_argument:
             yield Exit(layers, is_returned=False)
             return
@@ -138,22 +139,15 @@ class Holders:
                 is_exported = isinstance(holder.scope, ast.Module | ast.ClassDef)
                 yield from self.named(site, holder.name, layers) if is_exported else ()
                 yield from self.lost(site, layers) if not isinstance(site, ast.arg) else ()
-            elif is_transform(layers) and self._may_be_imported_elsewhere(holder):
-                yield from self.lost(site, layers)
             if "dataclass" in decorator_names(holder.scope):  # Each instance gets the default.
                 field = within(Layer(Kind.FIELD, holder.name), layers)
                 yield Place(holder.scope, within(RESULT, field))
             if is_held(layers):
                 yield place.moved(CapturedFrom(holder), ())
 
-    def _may_be_imported_elsewhere(self, variable: Variable) -> bool:
-        """Whether a file that was not given may import `variable`, and send it to workers."""
-        project, site = self._project, variable.bindings[0]
-        if project.is_whole or not isinstance(variable.scope, ast.Module):
-            return False
-        if variable.name.startswith("_") or is_guarded(site) or module_of(site).is_notebook:
-            return False
-        return not any(map(project.callers.runs_in_worker, variable.reads))
+    def _is_idle(self, cls: ast.ClassDef) -> bool:
+        """Whether `cls` is a dataset in a project where no loader has workers."""
+        return self._sinks.is_dataset(cls) and self._project.loaders.are_all_idle
 
     def uses_of_definition(self, place: Place) -> Iterator[Step]:
         definition, layers, _ = place
@@ -161,7 +155,7 @@ class Holders:
             return
         is_class = isinstance(definition, ast.ClassDef)
         if is_class and is_held(layers) and self._sinks.is_dataset(definition):
-            yield Pickling(definition, layers)
+            yield Pickling(definition, layers, is_idle=self._is_idle(definition))
         uses = self._project.references.to_definition(definition)
         is_local = enclosing(definition, Def) is not None
         place = place if is_local else Place(definition, layers)
@@ -228,7 +222,8 @@ class Holders:
                 case ast.Subscript(holder, index) if holder is read:
                     key = literal(index)
                 case ast.Attribute(_, name) as attribute if name not in _CONTAINER_METHODS:
-                    may_be_method = name in self._project.references.methods
-                    key = None if may_be_method and not call_of(attribute) else name
+                    # A method that is not called takes its instance along.
+                    values = () if call_of(attribute) else self._project.values.of(attribute)
+                    key = None if any(isinstance(each, Def) for each in values) else name
             by_key[key].append(read)
         return by_key

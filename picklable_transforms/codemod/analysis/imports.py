@@ -4,13 +4,14 @@ import ast
 import itertools
 import operator
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 from ..syntax.module import Module, module_of
 from ..syntax.nodes import parent
+from .sources import Sources
 
 Location = tuple[str, ...]  # The parts of a folder's path, or of a file's without ".py".
 
@@ -19,29 +20,31 @@ class Imported(NamedTuple):
     """A module or a package."""
 
     name: str
-    location: Location | None  # None if it is not among the files given.
+    location: Location | None  # None if it is not in the project.
 
 
 class Imports:
-    """Resolves imports to the files given.
+    """Resolves imports to the project's files.
 
     `sys.path` is unknown, so `import a.b` means the nearest file whose path ends in `a/b`.
     """
 
-    def __init__(self, modules: Sequence[Module]) -> None:
-        self._modules = modules
-        self._files = {_location(module): module for module in modules if not module.is_notebook}
+    def __init__(self, sources: Sources) -> None:
+        self._sources = sources
+        self._files = {_location(path): path for path in sources.paths if path.suffix != ".ipynb"}
         self._locations = {file[:end] for file in self._files for end in range(1, len(file) + 1)}
         self._by_name: defaultdict[str, list[Location]] = defaultdict(list)
         for location in sorted(self._locations):
             self._by_name[location[-1]].append(location)
         self._found: dict[tuple[Module, str], Location | None] = {}
-        self._importers: dict[str, dict[Module | None, list[ast.alias]]] = {}
+        self._importers: defaultdict[object, list[ast.alias]] = defaultdict(list)
+        self._sorted: Counter[str] = Counter()  # How many imports of a name `_importers` has.
 
     def file(self, imported: Imported) -> Module | None:
         if not (location := imported.location):
             return None
-        return self._files.get((*location, "__init__"), self._files.get(location))
+        path = self._files.get((*location, "__init__"), self._files.get(location))
+        return self._sources.at(path) if path else None
 
     def submodule(self, package: Imported, name: str) -> Imported | None:
         location = (*(package.location or ()), name)
@@ -59,32 +62,23 @@ class Imports:
         importer, name = module_of(statement), statement.module or ""
         if not statement.level:
             return Imported(name, self._find(importer, name))
-        location = (*_location(importer)[: -statement.level], *filter(None, name.split(".")))
+        location = (*_location(importer.path)[: -statement.level], *filter(None, name.split(".")))
         return Imported(f".{name}".rstrip("."), location if location in self._locations else None)
 
     def importers(self, module: Module, name: str) -> Sequence[ast.alias]:
         """Each `from module import name`, where `name` may be "*"."""
-        if name not in self._importers:
-            importers = self._importers[name] = defaultdict(list)
-            for alias in self._aliases.get(name, ()):
-                importers[self.file(self.source_of(parent(alias)))].append(alias)
-        return self._importers[name].get(module, ())
-
-    @cached_property
-    def _aliases(self) -> dict[str, list[ast.alias]]:
-        aliases = defaultdict(list)
-        for module in self._modules:
-            for statement in module.nodes(ast.ImportFrom):
-                for alias in statement.names:
-                    aliases[alias.name].append(alias)
-        return aliases
+        aliases = self._sources.imports(name, module)
+        for alias in aliases[self._sorted[name] :]:
+            self._importers[name, self.source_of(parent(alias)).location].append(alias)
+        self._sorted[name], location = len(aliases), _location(module.path)
+        return self._importers[name, location[:-1] if location[-1] == "__init__" else location]
 
     def _is_package(self, folder: Location) -> bool:
         return (*folder, "__init__") in self._files
 
     def _find(self, importer: Module, name: str) -> Location | None:
         if (importer, name) not in self._found:
-            self._found[importer, name] = self._search(_location(importer), name.split("."))
+            self._found[importer, name] = self._search(_location(importer.path), name.split("."))
         return self._found[importer, name]
 
     def _search(self, importer: Location, parts: list[str]) -> Location | None:
@@ -109,5 +103,5 @@ def _shared_length(first: Location, second: Location) -> int:
     return sum(itertools.takewhile(bool, map(operator.eq, first, second)))
 
 
-def _location(module: Module) -> Location:
-    return (*module.path.parts[:-1], module.path.stem) if module.path else ("",)
+def _location(path: Path | None) -> Location:
+    return (*path.parts[:-1], path.stem) if path else ("",)

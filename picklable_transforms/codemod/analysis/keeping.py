@@ -8,7 +8,7 @@ from ..syntax.nodes import Def, decorator_names, parent
 from ..syntax.scopes import enclosing
 from .callers import keeps_its_result
 from .project import Project
-from .trail import RESULT, Pickling, Place, is_in_plain_sight
+from .trail import RESULT, Event, Pickling, Place, is_in_plain_sight
 
 
 class Kept(NamedTuple):
@@ -16,13 +16,13 @@ class Kept(NamedTuple):
     attribute: str
 
 
-def observe_keeping(project: Project, step: Place | Pickling) -> Iterator[Kept]:
+def observe_keeping(project: Project, step: Event) -> Iterator[Kept]:
     """Yield a Kept if at `step` a dataset or transform stores the value in the main process.
 
     What only `__getitem__` and its helpers store does not count: opening there is the usual cure.
     """
     match step:
-        case Pickling(site, layers, True) if layers and is_in_plain_sight(layers):
+        case Pickling(site, layers, True, False) if layers and is_in_plain_sight(layers):
             cls, method = enclosing(site, ast.ClassDef), enclosing(site, Def)
             is_in_parent = (method and keeps_its_result(method)) or project.setup.moments(site)
             if is_in_parent and not (cls and project.sinks.pickling_methods(cls)):

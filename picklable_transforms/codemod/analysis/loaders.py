@@ -1,31 +1,110 @@
-"""Which loaders start workers, and whether a file calls `install` or `worker_context`."""
+"""Which loaders start workers, and which datasets never meet such a loader."""
 
 import ast
+from functools import cached_property
 
-from ..syntax.module import Module
-from ..syntax.nodes import argument, literal
-from .project import Project
-from .sinks import LOADER_NAME
-from .values import PACKAGE
+from ..syntax.module import Module, module_of, variable_of
+from ..syntax.nodes import argument, call_given, call_of, last_name, literal, parent
+from .callers import Callers
+from .references import References
+from .sinks import LOADER_NAME, Sinks
+from .sources import Sources
+from .values import PACKAGE, Values
 
-
-def loaders_with_workers(project: Project, module: Module) -> list[ast.Call]:
-    calls = project.references.calls_named(LOADER_NAME, module)
-    return [call for call in calls if _has_workers(call) and project.sinks.is_loader(call.func)]
-
-
-def mentions_workers(module: Module) -> bool:
-    """Whether a keyword such as `dataloader_num_workers=2` asks for workers, in any call."""
-    keywords = (each for each in module.nodes(ast.keyword) if "num_workers" in (each.arg or ""))
-    return any(literal(keyword.value) != 0 for keyword in keywords)
+_NO_WORKERS_BY_DEFAULT = ("torch.utils.data.", "torch_geometric.", "monai.data.")
+_ONLY_LOOKING = {"len", "isinstance", "print", "iter", "next", "list", "enumerate"}
 
 
-def installs_our_context(project: Project, module: Module) -> bool:
-    calls = project.references.calls_named("install|worker_context", module)
-    return any(project.values.name(call.func).startswith(f"{PACKAGE}.") for call in calls)
+class Loaders:
+    def __init__(
+        self,
+        sources: Sources,
+        values: Values,
+        references: References,
+        callers: Callers,
+        sinks: Sinks,
+    ) -> None:
+        self._sources, self._values, self._references = sources, values, references
+        self._callers, self._sinks = callers, sinks
+
+    @cached_property
+    def every(self) -> list[ast.Call]:
+        """The calls that make a loader, in the whole project."""
+        self._sources.load("num_workers")
+        self._sources.load("DataLoader")
+        calls = (
+            call
+            for module in [*self._sources.modules]
+            for call in (*module.calls_named(LOADER_NAME), *map(parent, _worker_counts(module)))
+        )
+        every = (call for call in dict.fromkeys(calls) if isinstance(call, ast.Call))
+        return [call for call in every if self._sinks.is_loader(call.func)]
+
+    def has_workers(self, loader: ast.Call) -> bool:
+        """Whether the call, or the project's subclass that it makes, asks for workers."""
+        classes = self._values.classes(loader.func)
+        if count := argument(loader, "num_workers", None if classes else 5):
+            return not self._is_zero(count)
+        lineage = (each for cls in classes for each in self._values.lineage(cls))
+        counts = (node for cls in lineage for node in ast.walk(cls) if _is_worker_count(node))
+        is_unpacked = any(keyword.arg is None for keyword in loader.keywords)
+        return is_unpacked or not all(map(self._is_zero, counts))
+
+    def is_idle(self, loader: ast.Call) -> bool:
+        """Whether `loader` surely has no workers."""
+        is_known = self._values.name(loader.func).startswith(_NO_WORKERS_BY_DEFAULT)
+        if self.has_workers(loader) or not (is_known or argument(loader, "num_workers")):
+            return False
+        if any(isinstance(each, ast.Starred) for each in loader.args):
+            return False
+        stores = (n for n in self._sources.attributes("num_workers") if type(n.ctx) is ast.Store)
+        return not any("loader" in last_name(store.value).lower() for store in stores)
+
+    @cached_property
+    def are_all_idle(self) -> bool:
+        if not self.every or not all(map(self.is_idle, self.every)):
+            return False
+        return not any(map(self.are_asked_for_in, self._sources.modules))
+
+    def stays_here(self, dataset: ast.expr, depth: int = 0) -> bool:
+        """Whether all that is done with `dataset` is to read it, or give it to idle loaders."""
+        match parent(dataset):
+            case ast.Assign([ast.Name() as target]) if depth < 3:
+                reads = self._references.to_variable(variable_of(target))
+                return bool(reads) and all(self.stays_here(read, depth + 1) for read in reads)
+            case ast.Subscript(_, key):
+                return not isinstance(key, ast.Slice)
+            case ast.Attribute() as attribute:
+                return not call_of(attribute)
+            case ast.For() | ast.comprehension():
+                return True
+        if not (call := call_given(dataset)):
+            return False
+        if self._sinks.is_loader(call.func):
+            return self.is_idle(call)
+        return self._values.name(call.func) in _ONLY_LOOKING
+
+    def are_asked_for_in(self, module: Module) -> bool:
+        """Whether a loader, or a keyword such as `dataloader_num_workers=2`, asks for workers."""
+        own = (loader for loader in self.every if module_of(loader) is module)
+        return any(map(self.has_workers, own)) or not all(
+            map(self._is_zero, _worker_counts(module))
+        )
+
+    def are_ours_in(self, module: Module) -> bool:
+        """Whether `module` calls `install` or `worker_context`."""
+        calls = module.calls_named("install|worker_context")
+        return any(self._values.name(call.func).startswith(f"{PACKAGE}.") for call in calls)
+
+    def _is_zero(self, count: ast.AST) -> bool:
+        origins = self._callers.origins(count.value if isinstance(count, ast.keyword) else count)
+        return all(literal(origin) == 0 for origin in origins)
 
 
-def _has_workers(loader: ast.Call) -> bool:
-    if count := argument(loader, "num_workers", 5):
-        return literal(count) != 0
-    return any(keyword.arg is None for keyword in loader.keywords)
+def _is_worker_count(node: ast.AST) -> bool:
+    return isinstance(node, ast.keyword) and "num_workers" in (node.arg or "")
+
+
+def _worker_counts(module: Module) -> list[ast.keyword]:
+    keywords = module.nodes(ast.keyword) if "num_workers" in module.source.text else []
+    return list(filter(_is_worker_count, keywords))

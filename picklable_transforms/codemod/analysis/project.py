@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from ..syntax.module import Module
 from .callers import Callers
 from .imports import Imports
+from .loaders import Loaders
 from .references import References
 from .setup import Setup
 from .sinks import Sinks
+from .sources import Neighbours, Sources
 from .values import Values
 
 
@@ -15,12 +17,13 @@ class Project:
     """The analyses of a set of files. Each works out an answer when first asked, and caches it."""
 
     def __init__(
-        self, modules: Sequence[Module], extra_sinks: frozenset[str], is_whole: bool
+        self, named: Sequence[Module], neighbours: Neighbours, extra_sinks: frozenset[str]
     ) -> None:
-        self.modules, self.is_whole = modules, is_whole
-        self.imports = Imports(modules)
+        self.sources = Sources(named, neighbours)
+        self.imports = Imports(self.sources)
         self.values = Values(self.imports)
-        self.references = References(modules, self.imports, self.values)
+        self.references = References(self.sources, self.imports, self.values)
         self.callers = Callers(self.references)
-        self.setup = Setup(self.references, self.callers)
+        self.setup = Setup(self.callers)
         self.sinks = Sinks(self.values, self.references, extra_sinks)
+        self.loaders = Loaders(self.sources, self.values, self.references, self.callers, self.sinks)

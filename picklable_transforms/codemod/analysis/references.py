@@ -1,15 +1,15 @@
 """Every place in the project that refers to a variable, a definition or a name."""
 
 import ast
-import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cached_property
+import functools
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 
 from ..syntax.module import Module, module_of, variable_of
-from ..syntax.nodes import Def, call_of, parent, position
+from ..syntax.nodes import Def, parent
 from ..syntax.scopes import Variable
 from .imports import Imported, Imports
+from .sources import Sources
 from .values import Instance, Values
 
 _Holder = Module | ast.ClassDef | None  # The file or class of the `x` in `x.name`, if known.
@@ -19,12 +19,15 @@ _COMMON_METHODS = {*dir(dict), *dir(list), *dir(set), *dir(str), "read", "close"
 
 
 class References:
-    def __init__(self, modules: Sequence[Module], imports: Imports, values: Values) -> None:
-        self._modules, self._imports, self._values = modules, imports, values
+    def __init__(self, sources: Sources, imports: Imports, values: Values) -> None:
+        self._sources, self._imports, self._values = sources, imports, values
         self._reads: dict[Variable, list[ast.expr]] = {}
-        self._by_holder: dict[str, defaultdict[_Holder, list[ast.expr]]] = {}
-        self._calls: dict[str, defaultdict[Module, list[ast.Call]]] = {}
-        self._families: dict[ast.ClassDef, list[ast.ClassDef]] = {}
+        self._by_holder: defaultdict[tuple[str, _Holder], list[ast.expr]] = defaultdict(list)
+        self._sorted: Counter[str] = Counter()  # How many attributes of a name `_by_holder` has.
+        self.descendants = functools.cache(self._find_descendants)
+        self.listings_of = functools.cache(self._find_listings)
+        self.family = functools.cache(self._find_family)
+        self.sole_methods = functools.cache(self._find_sole_methods)
 
     def to_variable(self, variable: Variable) -> Sequence[ast.expr]:
         """The reads of `variable`, also in the files that import it, under any name."""
@@ -36,7 +39,7 @@ class References:
             for each in (pending := [variable]):
                 reads += each.reads
                 if isinstance(each.scope, ast.Module):
-                    reads += self._attributes_on(each.name).get(module_of(each.scope), ())
+                    reads += self._reads_on([module_of(each.scope)], each.name)
                     pending += (new := [c for c in self._imported_copies(each) if c not in copies])
                     copies |= dict.fromkeys(new)
         return self._reads[variable]
@@ -66,90 +69,38 @@ class References:
 
     def to_member(self, cls: ast.ClassDef, name: str) -> list[ast.expr]:
         """The reads of the attribute `name` on `cls`, or on an instance of it."""
-        holders = self._attributes_on(name)
-        reads = [node for each in self.family(cls) for node in holders.get(each, ())]
         is_only_one = any(parent(method) is cls for method in self.sole_methods(name))
-        return reads + holders.get(None, []) * is_only_one
+        return self._reads_on([*self.family(cls), None] if is_only_one else self.family(cls), name)
 
-    def sole_methods(self, name: str) -> list[Def]:
+    def _find_listings(self, module: Module) -> list[ast.expr]:
+        """The expressions that give all globals of `module`, such as `vars(datasets)`."""
+        calls = self._sources.calls_named("vars|dir|getmembers", [module.name])
+        found: list[tuple[ast.expr, ast.expr]] = [(c, c.args[0]) for c in calls if c.args]
+        found += [
+            (node, node.value) for node in self._sources.attributes("__dict__", [module.name])
+        ]
+        return [listing for listing, holder in found if module in self._holders_in(holder)]
+
+    def _find_sole_methods(self, name: str) -> list[Def]:
         """The methods called `name`, if all are in one class hierarchy, or else none."""
-        methods = [] if name in _COMMON_METHODS else self.methods.get(name, [])
+        is_common = name in _COMMON_METHODS or name.startswith("__")
+        methods = [] if is_common else self._sources.methods(name)
         roots = (self._values.lineage(parent(method))[-1] for method in methods)
         first = next(roots, None)
         return methods if all(root is first for root in roots) else []
 
-    def family(self, cls: ast.ClassDef) -> list[ast.ClassDef]:
+    def _find_family(self, cls: ast.ClassDef) -> list[ast.ClassDef]:
         """The classes whose methods may run on an instance of `cls`."""
-        if cls not in self._families:
-            lineages = map(self._values.lineage, self.descendants(cls))
-            self._families[cls] = list(dict.fromkeys(each for line in lineages for each in line))
-        return self._families[cls]
+        lineages = map(self._values.lineage, self.descendants(cls))
+        return list(dict.fromkeys(each for line in lineages for each in line))
 
-    def descendants(self, cls: ast.ClassDef) -> list[ast.ClassDef]:
+    def _find_descendants(self, cls: ast.ClassDef) -> list[ast.ClassDef]:
         """`cls` and its subclasses."""
-        return self._descendants[cls]
-
-    def calls_named(self, pattern: str, module: Module) -> Sequence[ast.Call]:
-        """The calls in `module` of a name that matches the regex `pattern`, or of its aliases."""
-        if pattern not in self._calls:
-            calls = self._calls[pattern] = defaultdict(list)
-            for call in sorted(self._calls_named(pattern), key=position):
-                calls[module_of(call)].append(call)
-        return self._calls[pattern].get(module, ())
-
-    def _calls_named(self, pattern: str) -> Iterator[ast.Call]:
-        names = list(filter(re.compile(pattern).fullmatch, self._names))
-        nodes: list[ast.AST] = [node for name in names for node in self.attributes.get(name, ())]
-        for name in names:
-            for module in self._names[name]:
-                nodes += module.variables.mentions.get(name, ())
-                aliases = module.imports_named.get(name, ())
-                nodes += [read for each in aliases for read in self.to_variable(variable_of(each))]
-        seen = set()
-        for node in nodes:
-            if node not in seen and isinstance(node, ast.expr):
-                seen.add(node)
-                match parent(node):
-                    case ast.Assign([ast.Name() as other]) if other is not node:
-                        nodes += self.to_variable(variable_of(other))
-                    case _ if call := call_of(node):
-                        yield call
-
-    @cached_property
-    def attributes(self) -> dict[str, list[ast.Attribute]]:
-        attributes = defaultdict(list)
-        for module in self._modules:
-            for node in module.nodes(ast.Attribute):
-                attributes[node.attr].append(node)
-        return attributes
-
-    @cached_property
-    def methods(self) -> dict[str, list[Def]]:
-        methods = defaultdict(list)
-        for module in self._modules:
-            functions: list[Def] = module.nodes(ast.FunctionDef, ast.AsyncFunctionDef)
-            for node in functions:
-                if isinstance(parent(node), ast.ClassDef):
-                    methods[node.name].append(node)
-        return methods
-
-    @cached_property
-    def _names(self) -> dict[str, list[Module]]:
-        """Every name and attribute, with the files that mention or import that name."""
-        names: dict[str, list[Module]] = {name: [] for name in self.attributes}
-        for module in self._modules:
-            for name in {*module.variables.mentions, *module.imports_named}:
-                names.setdefault(name, []).append(module)
-        return names
-
-    @cached_property
-    def _descendants(self) -> dict[ast.ClassDef, list[ast.ClassDef]]:
-        descendants = defaultdict(list)
-        for module in self._modules:
-            for cls in module.nodes(ast.ClassDef):
-                for ancestor in self._values.lineage(cls):
-                    descendants[ancestor].append(cls)
-        return descendants
+        for each in (found := [cls]):
+            for base, heir in self._sources.bases(each.name):
+                if heir not in found and each in self._values.classes(base):
+                    found.append(heir)
+        return found
 
     def _imported_copies(self, variable: Variable) -> Iterator[Variable]:
         module, name = module_of(variable.scope), variable.name
@@ -158,22 +109,24 @@ class References:
             if not (copy := module_of(star).global_variable(name)).bindings:
                 yield copy
 
-    def _attributes_on(self, name: str) -> dict[_Holder, list[ast.expr]]:
-        """The reads of `x.name`, by the file or class of `x`, or by None if that is unknown."""
-        if name not in self._by_holder:
-            holders = self._by_holder[name] = defaultdict(list)
-            for node in self.attributes.get(name, ()):
-                if isinstance(node.ctx, ast.Load):
-                    for holder in self._holders(node):
-                        holders[holder].append(node)
-        return self._by_holder[name]
+    def _reads_on(self, holders: Sequence[_Holder], name: str) -> list[ast.expr]:
+        """The reads of `x.name`, where `x` is one of these files or classes, or unknown if None."""
+        nodes = self._sources.attributes(name, (each.name for each in holders if each))
+        while (index := self._sorted[name]) < len(nodes):
+            self._sorted[name] += 1
+            if isinstance((node := nodes[index]).ctx, ast.Load):
+                for holder in self._holders_of(node):
+                    self._by_holder[name, holder].append(node)
+        return [node for holder in holders for node in self._by_holder.get((name, holder), ())]
 
-    def _holders(self, node: ast.Attribute) -> Iterator[_Holder]:
-        if not (values := self._values.of(node.value)):
-            methods = (each for each in self._values.of(node) if isinstance(each, Def))
-            # In `super().f`, the method is known although its holder is not.
-            yield from [parent(method) for method in methods] or [None]
-        for value in values:
+    def _holders_of(self, node: ast.Attribute) -> Iterable[_Holder]:
+        if self._values.of(node.value):
+            return self._holders_in(node.value)
+        # In `super().f`, the method is known although its holder is not.
+        return [parent(each) for each in self._values.of(node) if isinstance(each, Def)] or [None]
+
+    def _holders_in(self, node: ast.expr) -> Iterator[_Holder]:
+        for value in self._values.of(node):
             match value:
                 case Instance(cls) | (ast.ClassDef() as cls):
                     yield cls

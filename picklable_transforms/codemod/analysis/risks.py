@@ -18,10 +18,10 @@ from ..syntax.nodes import (
     receiver_name,
     underscored,
 )
+from .captures import Captures
 from .project import Project
 from .usage import Use
 
-ONLY_FUNCTIONS = "it is given to code that may accept only real functions"
 SHARED_ATTRIBUTES = "its class attributes are used, and would be shared"
 
 # Base classes that have no hook which minds when, or how often, they are subclassed.
@@ -42,11 +42,13 @@ class Risks:
         self._project = project
         self._sets_class_attributes = functools.cache(_sets_class_attributes)
 
-    def of_function(self, function: Function, uses: set[Use], is_plain: bool) -> str | None:
+    def of_function(
+        self, function: Function, uses: set[Use], captures: Captures, is_plain: bool
+    ) -> str | None:
         """How lifting `function` could change behaviour, or None.
 
-        If `is_plain`, it becomes one function that all callers share, and otherwise a callable
-        object.
+        If `is_plain`, it becomes one function that all callers share. Otherwise it becomes a
+        partial or a bound method, which is the same only to code that does nothing but call it.
         """
         if Use.ATTRIBUTES in uses:
             return "the attributes of the function are used"
@@ -55,9 +57,10 @@ class Risks:
         if is_plain:
             return None
         if Use.METHOD in uses:
-            return "it may become a method, which a callable object would not be"
-        if Use.DEEP_COPIED in uses:
-            return "`deepcopy` would copy what the function captured"
+            return "it goes to code that may inspect it or make it a method"
+        has_defaults = not all(is_constant(value) for _, value in defaults(function))
+        if Use.COPIED in uses and (has_defaults or not captures.are_immutable):
+            return "it goes to code that may deep-copy it, and with it what it captured"
         for arg, value in defaults(function):
             if arg in function.args.args and not is_constant(value):
                 is_second = arg is not parameters(function)[0] and not function.args.vararg
@@ -94,7 +97,7 @@ class Risks:
             decorator_names(cls) - {"dataclass"}
             or metaclasses - {"ABCMeta"}
             or values.methods(lineage[1:], "__init_subclass__")
-            or (cls.bases and self._project.references.attributes.get("__subclasses__"))
+            or (cls.bases and self._project.sources.attributes("__subclasses__"))
         )
 
     def _is_unary(self, function: Function) -> bool:

@@ -1,20 +1,20 @@
 """What happens to a dataset in the main process, before it is sent to workers."""
 
 import ast
+import functools
 from collections import defaultdict
 
-from ..syntax.nodes import Def, is_within, last_name, parent, position, statement_of
+from ..syntax.nodes import Def, is_within, last_name, parent, place_in_block, position, statement_of
 from ..syntax.scopes import enclosing
 from .callers import Callers, is_in_per_sample_method
-from .references import References
 
 _SETUP_METHODS = {"__init__", "__post_init__", "__len__"}
 
 
 class Setup:
-    def __init__(self, references: References, callers: Callers) -> None:
-        self._references, self._callers = references, callers
-        self._stores: dict[str, defaultdict[ast.ClassDef, list[ast.Attribute]]] = {}
+    def __init__(self, callers: Callers) -> None:
+        self._callers = callers
+        self._stores = functools.cache(_stores_in)
         self._last_stores: dict[tuple[ast.ClassDef, str], dict[Def, ast.stmt]] = {}
 
     def moments(self, node: ast.AST) -> list[ast.stmt]:
@@ -33,25 +33,17 @@ class Setup:
 
         def is_followed(moment: ast.stmt) -> bool:
             last = last_stores.get(enclosing(moment, Def))
-            return bool(
-                last and position(last) > position(moment) and is_within(moment, parent(last))
-            )
+            if not last or position(last) <= position(moment):
+                return False
+            # From another branch of an `if`, it is not reached.
+            block = place_in_block(last)[0]
+            return is_within(moment, parent(last)) and position(block[0]) <= position(moment)
 
         moments = self.moments(site)
         return bool(moments) and all(map(is_followed, moments))
 
     def _stores_of(self, cls: ast.ClassDef, attribute: str) -> list[ast.Attribute]:
-        if attribute not in self._stores:
-            stores = self._stores[attribute] = defaultdict(list)
-            for node in self._references.attributes.get(attribute, ()):
-                is_set = isinstance(parent(node), ast.Assign | ast.AnnAssign | ast.Delete)
-                if (
-                    is_set
-                    and not isinstance(node.ctx, ast.Load)
-                    and last_name(node.value) == "self"
-                ):
-                    stores[enclosing(node, ast.ClassDef)].append(node)
-        return self._stores[attribute][cls]
+        return self._stores(cls).get(attribute, [])
 
     def _last_stores_of(self, cls: ast.ClassDef, attribute: str) -> dict[Def, ast.stmt]:
         """The last statement of each method that sets or clears `attribute` during setup.
@@ -63,6 +55,16 @@ class Setup:
             moments = sorted((at for store in stores for at in self.moments(store)), key=position)
             self._last_stores[cls, attribute] = {enclosing(at, Def): at for at in moments}
         return self._last_stores[cls, attribute]
+
+
+def _stores_in(cls: ast.ClassDef) -> dict[str, list[ast.Attribute]]:
+    stores = defaultdict(list)
+    for node in ast.walk(cls):
+        if isinstance(node, ast.Attribute) and not isinstance(node.ctx, ast.Load):
+            is_set = isinstance(parent(node), ast.Assign | ast.AnnAssign | ast.Delete)
+            if is_set and last_name(node.value) == "self":
+                stores[node.attr].append(node)
+    return stores
 
 
 def _is_setup(node: ast.AST) -> bool:

@@ -6,7 +6,7 @@ import re
 from enum import Enum, auto
 
 from ..syntax.module import module_of
-from ..syntax.nodes import Def, last_name, parent
+from ..syntax.nodes import Def, argument, call_of, last_name, literal, parent
 from ..syntax.scopes import enclosing
 from .callers import PER_SAMPLE_METHODS
 from .references import References
@@ -25,6 +25,14 @@ _CONTAINER_NAME = re.compile(
 _DATASET_NAME = re.compile(r"Data[sS]et|DataPipe|ImageFolder|^Subset$|^(Fashion)?MNIST$|^CIFAR\d+$")
 _TRANSFORM_NAME = re.compile(r"Transform(?!er)|Augment|Collat|Compose")
 LOADER_NAME = r"\w*Data[lL]oader(X|2)?|WebLoader"
+_LIBRARY_LOADER = re.compile(rf"(.*\.)?({LOADER_NAME})|(torch_geometric|dgl|torchio)\..*Loader")
+_MAY_BE_LOADER = re.compile(r".*Loader|torch_geometric\..*Sampler")
+_PROCESS_CALL = re.compile(
+    r"(torch\.)?multiprocessing\.(?!dummy|.*Thread)(.*\.)?"
+    r"(Process|Pool|spawn|start_processes|i?map|imap_unordered|starmap|apply|\w+_async)"
+    r"|concurrent\.futures\.(process\.)?ProcessPoolExecutor(\(\)\.(submit|map))?"
+    r"|tqdm\.contrib\.concurrent\.process_map"
+)
 
 TRANSFORM_LIBRARIES = (
     "torchvision.transforms.",
@@ -45,13 +53,17 @@ _MODEL_BASES = ("Module", "Sequential", "PreTrainedModel")
 _PICKLING_METHODS = ("__getstate__", "__reduce__", "__reduce_ex__")
 
 # Keywords whose value never reaches a worker: it is used at once, or kept in the parent.
-HARMLESS_KEYWORDS = {"key", "map_location", "is_valid_file", "sampler", "batch_sampler"}
+HARMLESS_KEYWORDS = {
+    *("key", "map_location", "is_valid_file", "sampler", "batch_sampler"),
+    *("callback", "error_callback"),
+}
 
 
 class Callee(Enum):
     """What a call does with a function that it is given, going by the name that is called."""
 
-    LOADER = auto()  # Sends the function to workers.
+    PROCESS = auto()  # Sends the function to another process.
+    LOADER = auto()  # Keeps the function, and sends it to its workers.
     DATASET = auto()  # Keeps the function, and is itself sent to workers.
     TRANSFORM = auto()  # Keeps the function, and is sent unless the program only calls it.
     OTHER_CLASS = auto()  # Keeps the function, but is not known to be sent.
@@ -62,8 +74,8 @@ class Callee(Enum):
 class Sinks:
     def __init__(self, values: Values, references: References, extra: frozenset[str]) -> None:
         self._values, self._references, self._extra = values, references, extra
-        self._datasets: dict[ast.ClassDef, bool] = {}
         self._constants_in = functools.cache(_constants_in)
+        self.is_dataset = functools.cache(self._is_or_has_dataset)
         self.classify = functools.cache(self._classify)
 
     def is_sink_name(self, name: object) -> bool:
@@ -84,16 +96,20 @@ class Sinks:
             return Callee.LOADER
         if full_name.startswith((f"{PACKAGE}.", *_UNRELATED_LIBRARIES)):
             return Callee.HARMLESS
-        externals = (value.name for value in values if isinstance(value, External))
+        externals = [value.name for value in values if isinstance(value, External)]
+        if any(map(_PROCESS_CALL.fullmatch, externals)):
+            # A forked process inherits its target, but a pool pickles each task even so.
+            is_inherited = name[:1].isupper() and self._only_forks(function)
+            return Callee.HARMLESS if is_inherited else Callee.PROCESS
         if name in _KEEPING_METHODS or any(map(_PIPELINE_CALL.match, externals)):
             return Callee.DATASET
         classes = self._values.classes(function)
         if not classes and not name.lstrip("_")[:1].isupper():
             return Callee.UNKNOWN
-        if name.endswith(("Sampler", "LR")):
-            return Callee.HARMLESS
         if self.is_loader(function):
             return Callee.LOADER
+        if name.endswith(("Sampler", "LR")):
+            return Callee.HARMLESS
         if any(map(self.is_dataset, classes)) or _names_dataset(full_name):
             return Callee.DATASET
         is_container = _CONTAINER_NAME.fullmatch(name) and not self._is_layer(function, classes)
@@ -106,7 +122,24 @@ class Sinks:
         classes = self._values.classes(function)
         names = [base for cls in classes for base in self.foreign_bases(cls)]
         names += [] if classes else [self._values.name(function)]
-        return any(re.fullmatch(LOADER_NAME, name.rpartition(".")[2]) for name in names)
+        call = call_of(function)
+        if call and argument(call, "num_workers") and any(map(_MAY_BE_LOADER.fullmatch, names)):
+            return True
+        return any(map(_LIBRARY_LOADER.fullmatch, names))
+
+    def _only_forks(self, function: ast.expr) -> bool:
+        calls = module_of(function).calls_named("get_context|set_start_method")
+        return {literal(argument(call, "method", 0)) for call in calls} == {"fork"}
+
+    def is_process(self, cls: ast.ClassDef) -> bool:
+        return any(map(_PROCESS_CALL.fullmatch, self.foreign_bases(cls)))
+
+    def is_class(self, holder: ast.expr) -> bool:
+        """Whether `holder` is a class, which is pickled by name, without what is set on it."""
+        match self._values.of(holder):
+            case [External(name)] if "()" not in name:
+                return bool(re.fullmatch(r"[A-Z]\w*[a-z]\w*", name.rpartition(".")[2]))
+        return bool(self._values.classes(holder))
 
     def holds_dataset(self, holder: ast.expr) -> bool:
         if "dataset" in last_name(holder).lower():
@@ -119,11 +152,9 @@ class Sinks:
                     return True
         return False
 
-    def is_dataset(self, cls: ast.ClassDef) -> bool:
+    def _is_or_has_dataset(self, cls: ast.ClassDef) -> bool:
         """Whether `cls`, or a subclass of it, is a dataset."""
-        if cls not in self._datasets:
-            self._datasets[cls] = any(map(self._is_dataset, self._references.descendants(cls)))
-        return self._datasets[cls]
+        return any(map(self._is_dataset, self._references.descendants(cls)))
 
     def is_transform(self, cls: ast.ClassDef) -> bool:
         names = self._names(cls)

@@ -10,7 +10,9 @@ from .arguments import Arguments
 from .holders import Holders
 from .project import Project
 from .trail import (
+    HIDDEN,
     ITEM,
+    LOADER,
     RESULT,
     TRANSFORM,
     CapturedFrom,
@@ -130,6 +132,8 @@ class Steps:
             return
         if (inner := taken(layers, Kind.FIELD, name)) is not None:
             yield place.moved(attribute, inner)
+        elif layers[0] == LOADER and name in ("dataset", "collate_fn", "worker_init_fn"):
+            yield place.moved(attribute, (HIDDEN,))
         elif layers[0] == TRANSFORM and not call:  # Such as the `transforms` of a Compose.
             yield place.moved(attribute, layers[1:])
         elif not call:

@@ -17,6 +17,7 @@ class Kind(Enum):
     FIELD = auto()  # In an attribute.
     TRANSFORM = auto()  # In a Compose or the like.
     HIDDEN = auto()  # Somewhere inside, as in a partial.
+    LOADER = auto()  # Somewhere inside a loader.
     RESULT = auto()  # Not inside at all, but in what a call returns.
 
     __hash__ = object.__hash__  # Enum's own is written in Python, and slow.
@@ -31,6 +32,7 @@ class Layer(NamedTuple):
 Layers = tuple[Layer, ...]
 
 ITEM, TRANSFORM, HIDDEN, RESULT = map(Layer, (Kind.ITEM, Kind.TRANSFORM, Kind.HIDDEN, Kind.RESULT))
+LOADER = Layer(Kind.LOADER)
 
 
 class Place(NamedTuple):
@@ -66,6 +68,13 @@ class Pickling(NamedTuple):
     site: ast.AST
     layers: Layers
     is_stored: bool = False  # The project's own code puts it on a dataset or a transform.
+    is_idle: bool = False  # It would be, if its loader had workers.
+
+
+class Escape(NamedTuple):
+    """The value is given to code that is out of sight, and might do anything with it."""
+
+    layers: Layers
 
 
 class Entry(NamedTuple):
@@ -73,6 +82,7 @@ class Entry(NamedTuple):
 
     parameter: Place
     call: ast.Call
+    stays_here: bool = False  # The call makes a dataset that no worker gets.
 
 
 class Exit(NamedTuple):
@@ -82,21 +92,29 @@ class Exit(NamedTuple):
     is_returned: bool
 
 
-Step = Place | Pickling | Entry | Exit
+Event = Place | Pickling | Escape
+Step = Event | Entry | Exit
 
 
 def within(outer: Layer, layers: Layers) -> Layers:
     """`layers` with `outer` put around them, simplified so that their number stays bounded."""
-    if layers[1:] == (HIDDEN,) and RESULT not in (outer, layers[0]) and not is_transform(layers):
-        return outer, HIDDEN  # A hidden value is never taken out, so the layers between can go.
+    if (
+        layers[1:] in ((HIDDEN,), (LOADER,))
+        and RESULT not in (outer, layers[0])
+        and not is_transform(layers)
+    ):
+        return outer, layers[1]  # A hidden value is never taken out, so the layers between can go.
     if len(layers) < _MAX_LAYERS:
         return (outer, *layers)
-    return (outer, TRANSFORM if is_transform(layers) else HIDDEN) if is_held(layers) else (RESULT,)
+    inner = (TRANSFORM,) if is_transform(layers) else hidden(layers)
+    return (outer, *inner) if is_held(layers) else (RESULT,)
 
 
 def hidden(layers: Layers) -> Layers:
     """The layers once the value is somewhere inside an object that we cannot look into."""
-    return (HIDDEN,) if is_held(layers) else (RESULT,)
+    if not is_held(layers):
+        return (RESULT,)
+    return (LOADER,) if LOADER in layers else (HIDDEN,)
 
 
 def taken(layers: Layers, kind: Kind, key: object = None) -> Layers | None:

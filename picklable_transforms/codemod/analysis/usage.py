@@ -10,65 +10,68 @@ from ..syntax.scopes import Variable
 from .flow import Flow
 from .project import Project
 from .sinks import TRANSFORM_LIBRARIES
-from .trail import HIDDEN, RESULT, Kind, Pickling, Place, is_held
+from .trail import HIDDEN, LOADER, RESULT, Escape, Event, Pickling, Place
 from .values import PACKAGE, External, Instance
 
 _TAKES_ONLY_FUNCTIONS = re.compile(
     r"inspect\.(?!signature)\w+|torch\.jit\.\w+|numba\..*|dis\.\w+|typing\.get_type_hints"
 )
-_FUNCTION_ATTRIBUTE = re.compile(r"__(?!call__|class__)\w+__")
+_FUNCTION_ATTRIBUTE = re.compile(
+    r"__(?!call__|class__)\w+__|func|keywords"
+)  # A partial has these two.
 
 
 class Use(Enum):
     PICKLED = auto()
-    NEEDS_FUNCTION = auto()  # Given to code that rejects a callable object.
-    METHOD = auto()  # May become an attribute of a class, and so be given `self`.
+    IDLE = auto()  # It would be pickled, if its loader had workers.
+    NEEDS_FUNCTION = auto()  # Given to code that is known to reject a callable object.
+    METHOD = auto()  # Put on what may be a class, or given to code out of sight, which may do so.
+    COPIED = auto()  # What holds it is given to code out of sight, which may deep-copy it.
     BOUND = auto()  # Made a method of one object, with `types.MethodType`.
     ATTRIBUTES = auto()  # An attribute is set on it, or a special one such as `__name__` is read.
-    PROBED = auto()  # An ordinary attribute is read or tested for, as by `hasattr(f, "size")`.
     COMPARED = auto()
-    DEEP_COPIED = auto()
     MANY_ARGUMENTS = auto()  # Called with more than one positional argument.
+    KEYWORDS = auto()  # Called with a keyword.
 
     __hash__ = object.__hash__  # Enum's own is written in Python, and slow.
 
 
 class Usage:
     def __init__(self, project: Project) -> None:
-        self._values, self._flow = project.values, Flow(project, self._observe)
+        self._values = project.values
+        self._flow = Flow(project, self._observe, if_sent=Use.PICKLED)
 
     def of(self, node: ast.AST) -> set[Use]:
         return self._flow.facts(Place(node))
 
-    def is_class_pickled(self, cls: ast.AST) -> bool:
-        """Whether `cls`, or an instance of it, is pickled."""
-        return Use.PICKLED in self.of(cls) | self._flow.facts(Place(cls, (RESULT, HIDDEN)))
+    def of_instances(self, cls: ast.AST) -> set[Use]:
+        return self._flow.facts(Place(cls, (RESULT, HIDDEN)))
 
     def lambda_step_around(self, node: ast.AST) -> ast.Call | None:
         """The call `Lambda(node)`, if `node` is the argument of one."""
         call = call_given(node)
         return call if call and self._values.name(call.func).endswith("Lambda") else None
 
-    def _observe(self, step: Place | Pickling) -> Iterator[Use]:
-        match step:
-            case Pickling():
-                yield Use.PICKLED
-            case Place(Variable(scope=ast.ClassDef()), ()):
+    def _observe(self, event: Event) -> Iterator[Use]:
+        match event:
+            case Pickling(site, is_idle=is_idle):
+                yield Use.IDLE if is_idle else Use.PICKLED
+                keywords = [each.arg for each in getattr(site, "keywords", ())]
+                is_submitted = keywords and last_name(getattr(site, "func", None)) == "submit"
+                if is_submitted or "kwargs" in keywords or "kwds" in keywords:
+                    yield Use.KEYWORDS
+            case Escape(()) | Place(Variable(scope=ast.ClassDef()), ()):
                 yield Use.METHOD
+            case Escape(layers) if LOADER not in layers:
+                yield Use.COPIED
             case Place(ast.expr() as node, ()):
                 yield from self._of_expression(node)
-            case Place(ast.expr() as node, layers) if is_held(layers):
-                name = self._values.name(call.func) if (call := call_given(node)) else ""
-                if name.endswith(("deepcopy", "dataclasses.asdict", "dataclasses.astuple")):
-                    yield Use.DEEP_COPIED
-                elif name == "type" and layers[0].kind is Kind.ITEM:
-                    yield Use.METHOD
 
     def _of_expression(self, node: ast.expr) -> Iterator[Use]:
         match parent(node):
             case ast.Attribute(_, name, context):
-                is_set = not isinstance(context, ast.Load)
-                yield Use.ATTRIBUTES if is_set or _FUNCTION_ATTRIBUTE.match(name) else Use.PROBED
+                if not isinstance(context, ast.Load) or _FUNCTION_ATTRIBUTE.fullmatch(name):
+                    yield Use.ATTRIBUTES
             case ast.Compare(left, _, others):
                 if not all(each is node or is_constant(each) for each in (left, *others)):
                     yield Use.COMPARED
@@ -85,6 +88,8 @@ class Usage:
             case _ if call := call_of(node):
                 if len(call.args) > 1 or any(isinstance(each, ast.Starred) for each in call.args):
                     yield Use.MANY_ARGUMENTS
+                if call.keywords:
+                    yield Use.KEYWORDS
             case _ if call := call_given(node):
                 yield from self._of_argument(node, call)
 
@@ -100,8 +105,8 @@ class Usage:
             case "type", [_] if isinstance(parent(call), ast.Compare):
                 yield Use.NEEDS_FUNCTION
             case "getattr" | "hasattr", [first, attribute, *_] if first is node:
-                is_special = _FUNCTION_ATTRIBUTE.match(str(literal(attribute)))
-                yield Use.ATTRIBUTES if is_special else Use.PROBED
+                if _FUNCTION_ATTRIBUTE.fullmatch(str(literal(attribute))):
+                    yield Use.ATTRIBUTES
             case "setattr" | "delattr" | "vars" | "functools.wraps", [first, *_] if first is node:
                 yield Use.ATTRIBUTES
             case "functools.update_wrapper", _:
@@ -112,8 +117,6 @@ class Usage:
                 yield Use.BOUND
             case _ if name in ("id", "hash") or name.endswith((".remove", ".index", ".count")):
                 yield Use.COMPARED
-            case _ if name.endswith("deepcopy"):
-                yield Use.DEEP_COPIED
             case _ if _TAKES_ONLY_FUNCTIONS.fullmatch(name) or self._is_unseen_lambda(call, name):
                 yield Use.NEEDS_FUNCTION
 

@@ -129,6 +129,8 @@ class Values:
                     yield from map(Instance, self.classes(annotation))
                 case ast.Name(), ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
                     yield from self.of(value)
+                case ast.Name(), ast.withitem(manager):
+                    yield from (each for each in self.of(manager) if isinstance(each, External))
                 case ast.Name(), ast.Tuple(names) as target:
                     match parent(target):
                         case ast.Assign(value=ast.Tuple(items)) if len(items) == len(names):
@@ -174,6 +176,8 @@ class Values:
         match function:
             case ast.ClassDef():
                 return [Instance(function)]
+            case External(name) if name.endswith("multiprocessing.get_context"):
+                return [External("multiprocessing")]  # A context has the module's classes.
             case External(name):
                 return [External(name.partition("()")[0] + "()")]
             case ast.FunctionDef():

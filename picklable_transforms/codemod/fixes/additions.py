@@ -1,4 +1,4 @@
-"""The definitions and imports that fixes add to the top level of a module."""
+"""The definitions and imports that fixes add to a module."""
 
 import ast
 import sys
@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ..analysis.values import PACKAGE
 from ..syntax.module import Module
-from ..syntax.nodes import host_of
+from ..syntax.nodes import Def, host_of, parent
 from ..syntax.source import Edit
-from .importing import existing_spelling, first_on_line, import_edit
+from .importing import existing_spelling, first_on_line, import_edit, takes_names
 from .names import Names
 
 
@@ -16,8 +16,9 @@ class Additions:
     def __init__(self, module: Module, names: Names) -> None:
         self._module, self._names = module, names
         self._definitions: dict[int, list[str]] = {}  # By the line that they go before.
-        self._defined: dict[str, str] = {}  # The name of each added definition, by its code.
-        self._imports: dict[str, str] = {}  # The local name of each added import, by package.
+        self._methods: dict[Def, list[str]] = {}  # By the method that they go after.
+        self._defined: dict[object, str] = {}  # The name of each added definition, by its code.
+        self._imports: set[str] = set()
         self._first_use = sys.maxsize  # The line that the added imports must be above.
 
     def fresh_name(self, *wishes: str) -> str:
@@ -37,39 +38,58 @@ class Additions:
 
         If `is_shared`, an identical definition that was added before is used instead.
         """
-        if (code := render(wishes[0])) not in self._defined or not is_shared:
+        if (code := render("_")) not in self._defined or not is_shared:
             name = self._defined[code] = self.fresh_name(*wishes)
             self.insert(user, render(name))
         return self._defined[code]
 
+    def define_method(self, user: Def, wishes: Sequence[str], render: Callable[[str], str]) -> str:
+        """Like `define`, for a method that goes below the method `user`."""
+        if (key := (parent(user), render("_"))) not in self._defined:
+            name = self._defined[key] = self._names.fresh(self._module, wishes, is_method=True)
+            self._methods.setdefault(user, []).append(render(name))
+        return self._defined[key]
+
     def insert(self, user: ast.AST, code: str) -> None:
         self._definitions.setdefault(self._line_before(user), []).append(code)
 
-    def imported(self, user: ast.AST, package: str, name: str) -> str:
-        """How `user` can refer to `package.name`. An import is added if the file has none.
+    def repeat_imports(self, user: ast.AST, statements: Sequence[str]) -> None:
+        if statements:
+            self._first_use = min(self._first_use, self._line_before(user))
+            self._imports.update(statements)
 
-        We import the package and not the name. Our own package then loads nothing until the line
-        that needs it, so it cannot get ahead of code that sets up the environment for NumPy or
-        OpenCV.
-        """
+    def imported(self, user: ast.AST, package: str, name: str) -> str:
+        """How `user` can refer to `package.name`. An import is added if the file has none."""
         if spelling := existing_spelling(user, package, name):
             return spelling
         self._first_use = min(self._first_use, self._line_before(user))
-        if package not in self._imports:
-            is_free = package not in self._module.variables.mentions and self.claim_public(package)
+
+        def is_free(local: str) -> bool:
+            is_used = local in self._module.variables.mentions
+            return not is_used and self._names.claim_public(self._module, local, package)
+
+        if takes_names(self._module, package, self._first_use) and is_free(name):
+            self._imports.add(f"from {package} import {name}")
+            return name
+        if package not in self._defined:
             alias = "_pt" if package == PACKAGE else f"_{package}"
-            self._imports[package] = package if is_free else self.fresh_name(alias)
-        return f"{self._imports[package]}.{name}"
+            local = self._defined[package] = package if is_free(package) else self.fresh_name(alias)
+            self._imports.add(f"import {package}" + ("" if local == package else f" as {local}"))
+        return f"{self._defined[package]}.{name}"
 
     def edits(self) -> Iterator[Edit]:
-        """The edits for all additions: imports first, as a definition may go to the same place."""
+        """The edits for all additions, in the order that they take if they go to the same place."""
         source, has_gap = self._module.source, self._first_use in self._definitions
-        for package, local in sorted(self._imports.items()):
-            yield import_edit(self._module, package, local, self._first_use, has_gap)
+        for statement in sorted(self._imports, key=lambda text: (PACKAGE in text, text)):
+            yield import_edit(self._module, statement, self._first_use, has_gap)
+        for method, blocks in self._methods.items():
+            end = len(source.text[: source.line_end(method)].rstrip("\r\n"))
+            yield Edit(end, end, source.with_newlines("".join(f"\n\n{b.rstrip()}" for b in blocks)))
+        gap = self._module.gap
         for line, blocks in self._definitions.items():
             start = source.blank_lines_above(line)
-            lead = "\n\n" if start > 1 or (self._imports and line == self._first_use) else ""
-            text = lead + "".join(f"{block.rstrip()}\n\n\n" for block in blocks)
+            lead = gap if start > 1 or (self._imports and line == self._first_use) else ""
+            text = lead + "".join(f"{block.rstrip()}\n{gap}" for block in blocks)
             yield source.replace_lines(start, line, text)
 
     def _line_before(self, node: ast.AST) -> int:

@@ -29,30 +29,59 @@ def existing_spelling(user: ast.AST, package: str, name: str) -> str | None:
     return None
 
 
-def import_edit(module: Module, package: str, local: str, first_use: int, has_gap: bool) -> Edit:
-    """The edit that imports `package` as `local`, among the imports above line `first_use`.
+def takes_names(module: Module, package: str, first_use: int) -> bool:
+    """Whether to write `from package import name`, as most files do, and not `import package`.
+
+    A name of ours loads NumPy, and so must not get ahead of code that sets up the environment.
+    """
+    imports = _imports_above(module, first_use)
+    loads_numpy = any(_package(each).startswith(("numpy", "torch", "cv2")) for each in imports)
+    if package not in sys.stdlib_module_names and not loads_numpy:
+        return False
+    return not imports or any(isinstance(each, ast.ImportFrom) for each in imports)
+
+
+def import_edit(module: Module, statement: str, first_use: int, has_gap: bool) -> Edit:
+    """The edit that puts the import `statement` among the imports above line `first_use`.
 
     `has_gap` says that a definition, with its own blank lines, is added at `first_use` too.
     """
     source, body = module.source, module.tree.body
-    text = f"import {package}\n" if local == package else f"import {package} as {local}\n"
-    before = list(itertools.takewhile(lambda node: (node.end_lineno or 0) < first_use, body))
-    preamble = list(itertools.takewhile(is_preamble, before))
-    imports = [node for node in before[len(preamble) :] if is_import(node)]
-    absolute = [node for node in imports if not getattr(node, "level", 0)]
+    text, package = f"{statement}\n", statement.split()[1]
+    preamble, imports = (
+        list(itertools.takewhile(is_preamble, body)),
+        _imports_above(module, first_use),
+    )
+    standard = [each for each in imports if _package(each) in sys.stdlib_module_names]
+    absolute = [each for each in imports if _package(each)]
     if absolute and package not in sys.stdlib_module_names:
         line = _line_after(absolute[-1])
+    elif standard:
+        # As isort orders them: `import` before `from`, and each by name.
+        order = statement.startswith("from"), package
+        earlier = [s for s in standard if (isinstance(s, ast.ImportFrom), _package(s)) < order]
+        line = _line_after(earlier[-1]) if earlier else first_on_line(standard[0]).lineno
     elif imports:
-        line = first_on_line(imports[0]).lineno
-        first_package = getattr(imports[0], "module", None) or imports[0].names[0].name
-        text += "" if first_package.partition(".")[0] in sys.stdlib_module_names else "\n"
+        line, text = first_on_line(imports[0]).lineno, f"{text}\n"
     elif (line := source.first_line(first := body[len(preamble)])) >= first_use and has_gap:
         line = source.blank_lines_above(first_use)  # The definition replaces these blank lines.
         text = f"\n{text}" if line > 1 else text
     else:
         line = min(line, first_use)
-        text += "\n\n" if hasattr(first, "decorator_list") else "\n"
+        text += module.gap if hasattr(first, "decorator_list") else "\n"
     return source.replace_lines(line, line, text)
+
+
+def _imports_above(module: Module, line: int) -> list[ast.Import | ast.ImportFrom]:
+    above = itertools.takewhile(lambda node: end_position(node)[0] < line, module.tree.body)
+    return [node for node in above if is_import(node) and not is_preamble(node)]
+
+
+def _package(statement: ast.Import | ast.ImportFrom) -> str:
+    """The top package that `statement` imports from, or "" if it is relative."""
+    if getattr(statement, "level", 0):
+        return ""
+    return (getattr(statement, "module", None) or statement.names[0].name).partition(".")[0]
 
 
 def is_import(node: ast.AST) -> TypeGuard[ast.Import | ast.ImportFrom]:

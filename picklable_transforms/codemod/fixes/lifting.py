@@ -1,111 +1,122 @@
-"""Lifting a function to the top of its module, as a function or as a callable class."""
+"""Lifting a function to the top of its module, or to its class, with a partial for its values."""
 
 import ast
 
 from ..analysis.captures import Captures, Capturing, Declined
 from ..analysis.project import Project
-from ..analysis.risks import ONLY_FUNCTIONS, Risks
-from ..analysis.usage import Usage, Use
-from ..analysis.values import PACKAGE
-from ..syntax.module import module_of
-from ..syntax.nodes import Def, Function, parameters, parent
+from ..analysis.risks import Risks
+from ..analysis.usage import Use
+from ..syntax.module import module_of, variable_of
+from ..syntax.nodes import Def, Function, is_in_f_string, parameters, parent
+from ..syntax.scopes import scope_of
 from ..syntax.source import Edit
 from . import naming, relocation
 from .additions import Additions
 from .definition_text import Writer
-from .equivalents import Equivalents
 from .fix import Fix, Stage
+from .forwarding import Forwarded, Forwarding
 from .moving import move
 
 
 class Lifting:
-    def __init__(
-        self, project: Project, usage: Usage, capturing: Capturing, standalone: bool
-    ) -> None:
-        self._usage = usage
+    def __init__(self, project: Project, capturing: Capturing) -> None:
         self._capturing, self._risks = capturing, Risks(project)
-        self._equivalents, self._standalone = Equivalents(project), standalone
+        self._forwarding = Forwarding(project, capturing.globals)
 
     def fix(self, function: Function, uses: set[Use]) -> Fix:
         """The fix that lifts `function`. Raises Declined if there is none."""
         if isinstance(function, Def) and function.decorator_list:
             raise Declined("its decorator would run once instead of each time")
         captures = self._capturing.of(function)
-        is_unobserved = not captures.risk and uses.isdisjoint([Use.ATTRIBUTES, Use.COMPARED])
-        name = isinstance(function, ast.Lambda) and self._equivalents.forwarded_to(function)
-        if name and is_unobserved:
-            edit = module_of(function).source.replace(function, name)
-            return Fix([function], lambda _: [edit], stage=Stage.MOVE)
+        if isinstance(function, ast.Lambda) and (fix := self._forward(function, captures, uses)):
+            return fix
         writer = Writer(function, captures)
-        # A plain closure stays a real function. Any other becomes a callable object.
+        # A plain closure stays a real function. Any other becomes a partial or a bound method.
         is_plain = not (captures.values or writer.bound_defaults)
         if any(arg in function.args.posonlyargs for arg, _ in writer.bound_defaults):
             raise Declined("a positional-only parameter has a computed default")
         has_self = any(each.arg in ("self", "cls") for each in parameters(function)[:1])
         if Use.METHOD in uses and has_self and not is_plain:
-            raise Declined("it is a method, which a callable object would not be")
-        risk = captures.risk or self._risks.of_function(function, uses, is_plain)
+            raise Declined("it is a method, which a partial would not be")
+        risk = captures.risk or self._risks.of_function(function, uses, captures, is_plain)
+        if Use.NEEDS_FUNCTION in uses and not is_plain:
+            raise Declined("it is given to code that may accept only real functions")
         if isinstance(function, Def) and is_plain:
             return move(function, captures, writer, naming.function_names(function), risk)
         if isinstance(function, Def):
-            return _replace_def(function, captures, writer, uses, risk)
-        if is_plain and (name := relocation.name_for_def_in_place(statement := parent(function))):
-            code = writer.as_function(name, module_of(function).source.indent(statement.lineno))
-            return Fix([statement], lambda _: relocation.def_in_place(statement, code), risk)
-        replaced: ast.expr = function
-        if Use.NEEDS_FUNCTION in uses and not is_plain:
-            replaced = _droppable_step(self._usage.lambda_step_around(function))
-            risk = f"{ONLY_FUNCTIONS}, which is dropped"
+            return _replace_def(function, captures, writer, risk)
+        source, statement = module_of(function).source, parent(function)
+        if is_plain and (name := relocation.name_for_def_in_place(statement)):
+            code = writer.as_function(name, source.indent(statement.lineno))
+            if not captures.imports:
+                return Fix([statement], lambda _: relocation.def_in_place(statement, code), risk)
 
         def write(additions: Additions) -> list[Edit]:
-            text = self._as_scale_std(function, uses, additions)
-            text = text or _define(function, captures, writer, additions)
-            return [module_of(function).source.replace(replaced, text)]
+            return [source.replace(function, _define(function, captures, writer, additions))]
 
-        return Fix([replaced], write, risk)
+        return Fix([function], write, risk)
 
-    def _as_scale_std(
-        self, function: ast.Lambda, uses: set[Use], additions: Additions
-    ) -> str | None:
-        is_only_called = uses <= {Use.PICKLED, Use.MANY_ARGUMENTS}
-        if is_only_called and not self._standalone and (std := self._equivalents.std_of(function)):
-            return f"{additions.imported(function, PACKAGE, 'ScaleStd')}({std})"
-        return None
-
-
-def _droppable_step(call: ast.Call | None) -> ast.Call:
-    """`call`, if it is a `Lambda(function)` in a list, where the function alone does the same."""
-    if call and isinstance(parent(call), ast.List) and len(call.args + call.keywords) == 1:
-        return call
-    raise Declined(ONLY_FUNCTIONS)
+    def _forward(self, function: ast.Lambda, captures: Captures, uses: set[Use]) -> Fix | None:
+        if (
+            captures.risk
+            or captures.imports
+            or not (found := self._forwarding.of(function, captures))
+        ):
+            return None
+        if self._risks.of_function(function, uses, captures, found.is_same_function):
+            return None
+        if not found.is_same_function and uses & {Use.NEEDS_FUNCTION, Use.KEYWORDS}:
+            return None
+        return Fix([function], lambda additions: _forwarded(found, additions), stage=Stage.MOVE)
 
 
-def _replace_def(
-    function: Def, captures: Captures, writer: Writer, uses: set[Use], risk: str | None
-) -> Fix:
-    if Use.NEEDS_FUNCTION in uses:
-        raise Declined(ONLY_FUNCTIONS)
-    if captures.is_recursive and not writer.suits_class():
-        raise Declined("it calls itself, and cannot become a class")
+def _forwarded(found: Forwarded, additions: Additions) -> list[Edit]:
+    source, function = module_of(found.callee).source, parent(parent(found.callee))
+    keywords = [f"{name}={source.of(value)}" for name, value in found.keywords.items()]
+    return [
+        source.replace(function, _bound(function, source.of(found.callee), keywords, additions))
+    ]
+
+
+def _replace_def(function: Def, captures: Captures, writer: Writer, risk: str | None) -> Fix:
+    if captures.is_recursive:
+        raise Declined("it calls itself, and captures values")
+    variable, source = variable_of(function), module_of(function).source
+    # If it has one use, the partial goes there. Its values are the same at any later point.
+    is_inlined = (
+        not (risk or writer.bound_defaults or any(map(is_in_f_string, variable.reads)))
+        and [scope_of(read) for read in variable.reads] == [variable.scope]
+        and isinstance(variable.scope, Def)
+        and relocation.can_remove(function, variable)
+    )
 
     def write(additions: Additions) -> list[Edit]:
         value = _define(function, captures, writer, additions)
+        if is_inlined:
+            return [relocation.removal(function), source.replace(variable.reads[0], value)]
         return [relocation.assignment_instead(function, value)]
 
-    return Fix([function], write, risk)
+    return Fix([function, *variable.reads] if is_inlined else [function], write, risk)
 
 
 def _define(function: Function, captures: Captures, writer: Writer, additions: Additions) -> str:
     """Add a definition, and return the expression that stands for the closure."""
-    if captures.values and writer.suits_class():
-        name = additions.define(function, naming.class_names(function), writer.as_class)
-        return f"{name}({', '.join(captures.values)})"
-    name = additions.define(function, naming.function_names(function), writer.as_function)
-    keywords = [f"{arg.arg}={_as_argument(value)}" for arg, value in writer.bound_defaults]
-    if not (arguments := captures.values + keywords):
-        return name
-    partial = additions.imported(function, "functools", "partial")
-    return f"{partial}({', '.join([name, *arguments])})"
+    wishes = naming.function_names(function)
+    additions.repeat_imports(function, captures.imports)
+    if captures.method:
+        name = additions.define_method(captures.method, wishes, writer.as_method)
+        name = f"self.{name}"
+    else:
+        name = additions.define(function, wishes, writer.as_function)
+    arguments = [*writer.leading, *(f"{value}={value}" for value in writer.trailing)]
+    arguments += [f"{arg.arg}={_as_argument(value)}" for arg, value in writer.bound_defaults]
+    return _bound(function, name, arguments, additions)
+
+
+def _bound(user: ast.AST, callee: str, arguments: list[str], additions: Additions) -> str:
+    if not arguments:
+        return callee
+    return f"{additions.imported(user, 'functools', 'partial')}({', '.join([callee, *arguments])})"
 
 
 def _as_argument(value: ast.expr) -> str:

@@ -14,6 +14,7 @@ from . import relocation
 from .additions import Additions
 from .definition_text import Writer
 from .fix import Fix, Stage
+from .naming import is_telling
 
 
 class ClassMoves:
@@ -27,8 +28,8 @@ class ClassMoves:
         Raises Declined if there is none.
         """
         captures = self._capturing.of(cls)
-        if lacking := captures.values or captures.imports:
-            needed = ", ".join(f"`{name}`" for name in lacking)
+        if captures.values:
+            needed = ", ".join(f"`{name}`" for name in captures.values)
             raise Declined(f"it uses {needed}, which the top of the file lacks")
         if isinstance(cls, ast.Call):
             return self._fix_call(cls, uses)
@@ -56,7 +57,8 @@ class ClassMoves:
             name = additions.fresh_name(underscored(title))
             dedenting = source.reindent(call, call.lineno + 1, source.indent(call.lineno), "")
             code = source.edited(dedenting, source.start(call), source.end(call))
-            additions.insert(call, f'{name} = {code}\n{name}.__qualname__ = "{name}"')
+            quoted = module_of(call).quoted(name)
+            additions.insert(call, f"{name} = {code}\n{name}.__qualname__ = {quoted}")
             return [source.replace(call, name)]
 
         return Fix([call], write, SHARED_ATTRIBUTES if Use.ATTRIBUTES in uses else None, Stage.MOVE)
@@ -80,8 +82,11 @@ def move(
     reads = [read for read in variable.reads if is_renamed and not is_within(read, definition)]
 
     def write(additions: Additions) -> list[Edit]:
-        # Try to keep the name: a class's shows in reprs, and a global's may be in a stored pickle.
-        if (is_class or is_global) and _keeps_name(definition, definition, additions):
+        additions.repeat_imports(definition, captures.imports)
+        # Try to keep the name, which shows in reprs and may be in a stored pickle.
+        if (is_class or is_global or is_telling(definition.name)) and _keeps_name(
+            definition, definition, additions
+        ):
             additions.insert(definition, render(definition.name))
             return [relocation.removal(definition)]
         name = additions.define(definition, wishes, render, is_shared=not is_class)

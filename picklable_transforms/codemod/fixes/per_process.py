@@ -45,7 +45,9 @@ def per_process(node: Any, is_part: bool) -> Fix:
                 return [getter, source.of(holder), source.of(key)]
             case ast.Call(ast.Attribute(holder, method), args, keywords) if is_part:
                 caller = additions.imported(node, "operator", "methodcaller")
-                given = ", ".join([f'"{method}"', *map(source.of, [*args, *keywords])])
+                given = ", ".join(
+                    [module_of(node).quoted(method), *map(source.of, [*args, *keywords])]
+                )
                 return [f"{caller}({given})", source.of(holder)]
         return [source.of(node.func)]
 

@@ -71,7 +71,7 @@ def def_in_place(statement: ast.stmt, code: str) -> list[Edit]:
     """Edits that replace `statement` with the def in `code`, set off by blank lines."""
     module, (block, _) = module_of(statement), place_in_block(statement)
     source = module.source
-    gap = "\n\n" if block is module.tree.body else "\n"
+    gap = module.gap if block is module.tree.body else "\n"
     first, after = source.first_line(statement), source.last_line(statement) + 1
     edits = [
         Edit(source.line_start(statement.lineno), source.end(statement), source.with_newlines(code))

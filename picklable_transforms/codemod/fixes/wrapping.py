@@ -2,9 +2,9 @@
 
 import ast
 
-from ..analysis.shared_state import SharedState
 from ..analysis.usage import Usage, Use
 from ..analysis.values import PACKAGE
+from ..analysis.worker_globals import WorkerGlobals
 from ..syntax.module import module_of, variable_of
 from ..syntax.nodes import Def, Function, is_in_f_string, parent
 from ..syntax.source import Edit
@@ -12,7 +12,7 @@ from .additions import Additions
 from .fix import Fix, Stage
 
 
-def wrap(function: Function, usage: Usage, state: SharedState) -> Fix | None:
+def wrap(function: Function, usage: Usage, worker_globals: WorkerGlobals) -> Fix | None:
     """The fix that wraps `function`, or None if it cannot be wrapped where it stands."""
     sites, source = _sites(function, usage), module_of(function).source
     if not sites or any(map(is_in_f_string, sites)):
@@ -29,7 +29,7 @@ def wrap(function: Function, usage: Usage, state: SharedState) -> Fix | None:
     def write(additions: Additions) -> list[Edit]:
         return [edit for site in sites for edit in edits_at(site, additions)]
 
-    return Fix(sites, write, state.risk_of_copying(function), Stage.WRAP)
+    return Fix(sites, write, worker_globals.risk_of_wrapping(function), Stage.WRAP)
 
 
 def _sites(node: ast.AST, usage: Usage) -> list[ast.AST] | None:

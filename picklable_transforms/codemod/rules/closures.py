@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..analysis.captures import Capturing, Declined
-from ..analysis.loaders import installs_our_context, loaders_with_workers, mentions_workers
 from ..analysis.project import Project
-from ..analysis.shared_state import SharedState
 from ..analysis.usage import Usage, Use
+from ..analysis.worker_globals import WorkerGlobals
 from ..fixes.fix import Fix
 from ..fixes.lifting import Lifting
 from ..fixes.moving import ClassMoves
@@ -27,28 +26,27 @@ _CLASS_REMEDY = "Move it to the top and pass values to __init__, or use worker_c
 class Closures:
     def __init__(self, project: Project, options: Options) -> None:
         self._project, self._options, self._usage = project, options, Usage(project)
-        self._state = SharedState(project, self._usage)
-        capturing = Capturing(project, self._state)
-        self._lifting = Lifting(project, self._usage, capturing, options.standalone)
+        self._globals = WorkerGlobals(project)
+        capturing = Capturing(project, self._globals)
+        self._lifting = Lifting(project, capturing)
         self._moves = ClassMoves(project, capturing)
 
     def find(self, module: Module) -> Iterator[Finding]:
         project, usage = self._project, self._usage
-        if module.is_notebook and installs_our_context(project, module):
+        if module.is_notebook and project.loaders.are_ours_in(module):
             return
         # Nearly every notebook defines a dataset, and most never start a worker.
-        cells_matter = module.is_notebook and (
-            mentions_workers(module) or bool(loaders_with_workers(project, module))
-        )
+        cells_matter = module.is_notebook and project.loaders.are_asked_for_in(module)
         closures = module.nodes(ast.Lambda, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-        makers = project.references.calls_named(_CLASS_MAKERS, module)
+        makers = module.calls_named(_CLASS_MAKERS)
         for node in (*closures, *(call for call in makers if len(call.args + call.keywords) > 1)):
             if not (problem := _problem(node, module, cells_matter)):
                 continue
-            is_function = isinstance(node, Function)
-            if not (Use.PICKLED in usage.of(node) if is_function else usage.is_class_pickled(node)):
-                continue
-            if module.is_notebook:
+            uses = usage.of(node)
+            uses = uses if isinstance(node, Function) else uses | usage.of_instances(node)
+            if Use.PICKLED not in uses:
+                yield from [Finding(node, *problem, is_idle=True)] if Use.IDLE in uses else []
+            elif module.is_notebook:
                 yield notebook_finding(node, *problem, self._options)
             elif isinstance(node, Function):
                 yield with_fix(node, *problem, self._function_fix(node), _FUNCTION_REMEDY)
@@ -65,7 +63,7 @@ class Closures:
         lift = self._lift(self._lifting, function)
         if self._options.standalone or (isinstance(lift, Fix) and not lift.risk):
             return lift
-        if not (wrapping := wrap(function, self._usage, self._state)):
+        if not (wrapping := wrap(function, self._usage, self._globals)):
             return lift
         if not wrapping.risk or isinstance(lift, str):
             return wrapping
@@ -85,15 +83,15 @@ class Closures:
 def _problem(node: ast.AST, module: Module, cells_matter: bool) -> tuple[str, str] | None:
     """The code and message for `node` if a worker cannot import it, or else None."""
     if isinstance(node, ast.Lambda):
-        return "PKL001", "lambda cannot be pickled for DataLoader workers"
+        return "PKL001", "lambda cannot be pickled for worker processes"
     if isinstance(parent(node), ast.ClassDef) or isinstance(scope := scope_of(node), ast.ClassDef):
         return None
     name = literal(node.args[0]) if isinstance(node, ast.Call) and node.args else None
     label = f" `{name}`" if (name := getattr(node, "name", name)) else ""
     if scope is not module.tree and isinstance(node, Function):
-        return "PKL002", f"nested function{label} cannot be pickled for DataLoader workers"
+        return "PKL002", f"nested function{label} cannot be pickled for worker processes"
     if scope is not module.tree:
-        return "PKL003", f"local class{label} cannot be pickled for DataLoader workers"
+        return "PKL003", f"local class{label} cannot be pickled for worker processes"
     subject = label.strip() or "this class"
     if cells_matter:
         return "PKL004", f"{subject} is defined in a notebook, which workers cannot import"

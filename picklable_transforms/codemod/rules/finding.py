@@ -1,7 +1,7 @@
 """What a rule is given, and what it reports."""
 
 import ast
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, Protocol
 
 from ..analysis.project import Project
@@ -13,7 +13,16 @@ class Options(NamedTuple):
     unsafe_fixes: bool = False
     standalone: bool = False
     sinks: frozenset[str] = frozenset()
-    is_whole: bool = False  # Only folders were given, so every importer of a file is in sight.
+    select: Sequence[str] = ("PKL",)  # Codes, or their beginnings.
+    ignore: Sequence[str] = ()
+
+    def wants(self, code: str) -> bool:
+        """Whether `code` is selected. As in ruff, the longer of two matches decides."""
+        selected, ignored = (
+            max((len(prefix) for prefix in each if code.startswith(prefix)), default=-1)
+            for each in (self.select, self.ignore)
+        )
+        return selected > ignored
 
 
 class Finding(NamedTuple):
@@ -21,6 +30,7 @@ class Finding(NamedTuple):
     code: str
     message: str
     fix: Fix | None = None
+    is_idle: bool = False  # It is only counted, since its loader has no workers.
 
     @property
     def fixability(self) -> str:

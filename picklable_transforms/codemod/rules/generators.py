@@ -37,7 +37,7 @@ class Generators:
         for function in dict.fromkeys(functions):
             if function and not decorator_names(function) - {"staticmethod", "classmethod"}:
                 yield Place(function, (RESULT,))
-        for call in self._project.references.calls_named(_YIELDING_CALLS, module):
+        for call in module.calls_named(_YIELDING_CALLS):
             name = self._project.values.name(call.func)
             is_path_method = isinstance(call.func, ast.Attribute) and name.startswith("pathlib.")
             if is_path_method or name in ("glob.iglob", "os.scandir", "os.walk"):

@@ -2,60 +2,85 @@
 
 import ast
 import builtins
+import functools
+from collections import defaultdict
 from collections.abc import Iterator
 
 from ..analysis.arguments import LOGGING
 from ..analysis.flow import Flow
-from ..analysis.loaders import installs_our_context, loaders_with_workers
 from ..analysis.project import Project
-from ..analysis.trail import Pickling, Place
+from ..analysis.trail import Event, Place
+from ..analysis.values import External
 from ..syntax.module import Module, module_of
-from ..syntax.nodes import Function, argument, call_given, host_of, literal, parent, position
+from ..syntax.nodes import (
+    Function,
+    argument,
+    call_given,
+    host_of,
+    is_constant,
+    last_name,
+    literal,
+    parent,
+    position,
+)
 from .finding import Finding, Options, with_fix
 
 _PROBLEM = "a DataLoader is iterated at import, so each worker would start workers"
 _REMEDY = 'Put the training code under `if __name__ == "__main__":`'
+_DEFINITIONS = ast.FunctionDef | ast.ClassDef
 _ITERATING_BUILTINS = {"iter", "list", "tuple", "enumerate", "zip", "map", "sum", "sorted"}
 _NON_ITERATING_CALLS = {
-    "append",
-    "insert",
-    "add",
-    "setdefault",
-    "update",
-    "prepare",
-    "partial",
-    "deepcopy",
+    *("append", "insert", "add", "setdefault", "update"),
+    *("prepare", "partial", "deepcopy"),
 }
 
 
 class Guard:
     def __init__(self, project: Project, options: Options) -> None:
         self._project, self._flow = project, Flow(project, self._observe)
-        self._reported: set[Module] = set()
 
     def find(self, module: Module) -> Iterator[Finding]:
-        """A finding for each script, in any file, that iterates a loader of `module` unguarded."""
-        for loader in loaders_with_workers(self._project, module):
+        """A finding if `module` iterates a loader, which any file may make, with no guard."""
+        statements = (each for each in module.tree.body if not isinstance(each, _DEFINITIONS))
+        nodes = (
+            node for each in statements if each not in module.guards for node in ast.walk(each)
+        )
+        if not any(map(self._may_iterate, nodes)):  # Most files need no search for loaders.
+            return
+        loaders = self._made_at_import.get(module, ())
+        facts = (fact for loader in loaders for fact in self._flow.facts(Place(loader)))
+        first = min(
+            (each for each in facts if module_of(each) is module), key=position, default=None
+        )
+        if first and not self._needs_no_guard(module):
+            yield with_fix(first, "PKL007", _PROBLEM, "only you know what workers need", _REMEDY)
+
+    @functools.cached_property
+    def _made_at_import(self) -> dict[Module, list[ast.Call]]:
+        """The loaders that spawn workers, by each file whose import makes them."""
+        project, made = self._project, defaultdict(list)
+        for loader in filter(project.loaders.has_workers, project.loaders.every):
             context = argument(loader, "multiprocessing_context")
-            if context and literal(context) not in ("spawn", "forkserver"):
-                continue
-            starts = self._project.callers.at_import(loader)
-            for script in dict.fromkeys(map(module_of, starts)):
-                if script not in self._reported and not self._needs_no_guard(script):
-                    facts = self._flow.facts(Place(loader))
-                    if statements := [each for each in facts if module_of(each) is script]:
-                        self._reported.add(script)
-                        first = min(statements, key=position)
-                        yield with_fix(
-                            first, "PKL007", _PROBLEM, "only you know what workers need", _REMEDY
-                        )
+            if not context or literal(context) in ("spawn", "forkserver"):
+                for script in dict.fromkeys(map(module_of, project.callers.at_import(loader))):
+                    made[script].append(loader)
+        return made
+
+    def _may_iterate(self, node: ast.AST) -> bool:
+        if not isinstance(node, ast.Call):
+            return isinstance(node, ast.For | ast.comprehension | ast.Starred)
+        is_library = {*map(type, self._project.values.of(node.func))} == {External}
+        given = (*node.args, *(keyword.value for keyword in node.keywords))
+        return not is_library or not all(
+            is_constant(v) or last_name(v) == "__name__" for v in given
+        )
 
     def _needs_no_guard(self, script: Module) -> bool:
-        calls = self._project.references.calls_named("set_start_method", script)
+        calls = script.calls_named("set_start_method")
         forks = any(literal(argument(call, "method", 0)) == "fork" for call in calls)
-        return script.is_notebook or forks or installs_our_context(self._project, script)
+        return script.is_notebook or forks or self._project.loaders.are_ours_in(script)
 
-    def _observe(self, step: Place | Pickling) -> Iterator[ast.stmt]:
+    def _observe(self, step: Event) -> Iterator[ast.stmt]:
         """The top-level statements that iterate the loader."""
         match step:
             case Place(ast.expr() as node, ()) if self._is_iterated(node):

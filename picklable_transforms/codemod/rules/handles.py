@@ -1,6 +1,7 @@
 """An open file kept on a dataset, or a part of one, such as a dataset of an HDF5 file."""
 
 import ast
+import functools
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -9,9 +10,8 @@ from ..._workers.handles.table import HANDLES
 from ..analysis.captures import Declined
 from ..analysis.flow import Flow
 from ..analysis.keeping import Kept, observe_keeping
-from ..analysis.loaders import installs_our_context
 from ..analysis.project import Project
-from ..analysis.trail import Pickling, Place
+from ..analysis.trail import Event, Place
 from ..analysis.values import PACKAGE
 from ..fixes.fix import Fix
 from ..fixes.per_process import check_is_read_only, per_process
@@ -22,6 +22,7 @@ from .notebooks import notebook_finding
 
 _ROWS = {opener: row for row in HANDLES for opener in row.openers}
 _OPENER_NAME = "|".join({re.escape(opener.rpartition(".")[2]) for opener in _ROWS} | {"PerProcess"})
+_PACKAGES_WITH_PARTS = {name.partition(".")[0] for name, row in _ROWS.items() if row.part_getters}
 
 
 class _Opened(NamedTuple):
@@ -44,28 +45,38 @@ class Handles:
     def __init__(self, project: Project, options: Options) -> None:
         self._project, self._options = project, options
         self._flow = Flow(project, self._observe, enters_libraries=False)
-        self._seen: set[ast.expr] = set()
 
     def find(self, module: Module) -> Iterator[Finding]:
-        """Findings for the handles that `module` opens, and for their parts in any file."""
-        project = self._project
-        if module.is_notebook and installs_our_context(project, module):
-            return
-        handles = list(self._opened_in(module))
+        if not (module.is_notebook and self._project.loaders.are_ours_in(module)):
+            wholes = (kept for kept in self._follow(module) if not kept[0].whole)
+            parts = (kept for node, kept in self._kept_parts.items() if module_of(node) is module)
+            yield from (self._finding(*kept) for kept in (*wholes, *parts))
+
+    @functools.cached_property
+    def _kept_parts(self) -> dict[ast.expr, tuple[_Opened, str]]:
+        """The parts that datasets keep. The handle that they are taken from may be in any file."""
+        calls = self._project.sources.calls_named(_OPENER_NAME, _PACKAGES_WITH_PARTS)
+        files = dict.fromkeys(map(module_of, calls))
+        modules = (each for each in files if _PACKAGES_WITH_PARTS & each.packages)
+        return {k[0].node: k for module in modules for k in self._follow(module) if k[0].whole}
+
+    def _follow(self, module: Module) -> Iterator[tuple[_Opened, str]]:
+        """The handles that `module` opens, and their parts, with the attributes that keep them."""
+        handles, seen = list(self._opened_in(module)), set()
         for handle in handles:
             facts = self._flow.facts(Place(handle.node))
             taken = (fact for fact in facts if isinstance(fact, _Taken))
             for each in sorted(taken, key=lambda fact: position(fact.node)):
-                if each.node not in self._seen and _is_part(each, handle):
-                    self._seen.add(each.node)
+                if each.node not in seen and _is_part(each, handle):
+                    seen.add(each.node)
                     handles.append(_Opened(each.node, handle.opener, each.method == "", handle))
             kept = [fact for fact in facts if isinstance(fact, Kept)]
             if kept and not handle.is_per_process:
-                yield self._finding(handle, min(kept).attribute)
+                yield handle, min(kept).attribute
 
     def _opened_in(self, module: Module) -> Iterator[_Opened]:
         project = self._project
-        for call in project.references.calls_named(_OPENER_NAME, module):
+        for call in module.calls_named(_OPENER_NAME):
             is_per_process = self._is_per_process(call)
             opener = project.values.name(call.args[0] if is_per_process else call.func)
             if opener in _ROWS and not project.callers.runs_in_worker(call):
@@ -74,7 +85,7 @@ class Handles:
     def _is_per_process(self, call: ast.Call) -> bool:
         return bool(call.args) and self._project.values.name(call.func) == f"{PACKAGE}.PerProcess"
 
-    def _observe(self, step: Place | Pickling) -> Iterator[Kept | _Taken]:
+    def _observe(self, step: Event) -> Iterator[Kept | _Taken]:
         yield from observe_keeping(self._project, step)
         if not isinstance(step, Place) or step.layers or not isinstance(step.at, ast.expr):
             return

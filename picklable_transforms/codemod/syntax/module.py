@@ -1,8 +1,11 @@
 """A parsed file, and the ways from a node back to it."""
 
 import ast
+import re
 import warnings
-from functools import cached_property
+from collections import defaultdict
+from collections.abc import Callable
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,10 +15,13 @@ from .nodes import (
     ancestors,
     bound_names,
     call_of,
+    host_of,
     last_name,
     link,
     parent,
     place_in_block,
+    position,
+    statement_of,
 )
 from .scopes import Variable, Variables, binding_scope, enclosing
 from .source import Source
@@ -45,11 +51,36 @@ class Module:
         self._nodes = link(self.tree)
         self.variables = Variables(self._nodes)
 
+    @property
+    def name(self) -> str:
+        """The last part of the name that imports the file."""
+        path = self.path or Path()
+        return path.parent.name if path.stem == "__init__" else path.stem
+
     def nodes(self, *kinds: type[_Node]) -> list[_Node]:
         return [node for kind in kinds for node in self._nodes[kind]]
 
     def global_variable(self, name: str) -> Variable:
         return self.variables.seen_from(self.tree, name)
+
+    def calls_named(self, pattern: str) -> list[ast.Call]:
+        """The calls of a name that matches the regex `pattern`, or of an alias for such a name."""
+        names = filter(_matcher(pattern), self._calls)
+        return sorted({call for name in names for call in self._calls[name]}, key=position)
+
+    @cached_property
+    def _calls(self) -> dict[str, list[ast.Call]]:
+        calls = defaultdict(list)
+        for call in self._nodes[ast.Call]:
+            calls[last_name(call.func)].append(call)
+        aliases = [(alias.name, alias.asname) for alias in self._nodes[ast.alias]]
+        for statement in self._nodes[ast.Assign]:
+            if type(statement.value) in (ast.Name, ast.Attribute):
+                aliases.append((last_name(statement.value), last_name(statement.targets[0])))
+        for name, alias in aliases:
+            if alias and alias != name and alias in calls:
+                calls[name] += calls[alias]
+        return calls
 
     @cached_property
     def star_imports(self) -> list[ast.ImportFrom]:
@@ -62,6 +93,12 @@ class Module:
         for alias in self._nodes[ast.alias]:
             aliases.setdefault(alias.name, []).append(alias)
         return aliases
+
+    @property
+    def packages(self) -> set[str]:
+        """The top packages that the file imports from."""
+        names = (getattr(parent(each), "module", each.name) for each in self._nodes[ast.alias])
+        return {name.partition(".")[0] for name in names if name}
 
     @cached_property
     def has_lazy_annotations(self) -> bool:
@@ -84,6 +121,24 @@ class Module:
         starts = (node.body[0] for node in self.tree.body if hasattr(node, "body"))
         indents = ((self.source.indent(node.lineno), node.col_offset) for node in starts)
         return next((indent for indent, column in indents if len(indent) == column), "    ")
+
+    @cached_property
+    def gap(self) -> str:
+        """The blank lines between top-level definitions: two, unless the file mostly has one."""
+        definitions = (node for node in self.tree.body[1:] if hasattr(node, "decorator_list"))
+        lines = map(self.source.first_line, definitions)
+        counts = [line - self.source.blank_lines_above(line) for line in lines]
+        return "\n" if 2 * counts.count(1) > len(counts) else "\n\n"
+
+    def quoted(self, word: str) -> str:
+        """`word` as a string, in the quotes that the file mostly uses."""
+        quote = max("\"'", key=self.source.text.replace('"""', "").count)
+        return f"{quote}{word}{quote}"
+
+
+@cache
+def _matcher(pattern: str) -> Callable[[str], object]:
+    return cache(re.compile(pattern).fullmatch)
 
 
 def module_of(node: Any) -> Module:
@@ -109,6 +164,13 @@ def is_guarded(node: ast.AST) -> bool:
         and place_in_block(each)[0] is guards[parent(each)]
         for each in (node, *ancestors(node))
     )  # fmt: skip
+
+
+def is_bound_above(variable: Variable, node: ast.AST) -> bool:
+    """Whether only top-level statements bind `variable`, and all above the one that has `node`."""
+    tree, line = module_of(node).tree, host_of(node).lineno
+    statements = map(statement_of, variable.bindings)
+    return all(parent(each) is tree and each.lineno < line for each in statements)
 
 
 def is_local(definition: ast.AST) -> bool:

@@ -11,7 +11,11 @@ from typing import NamedTuple
 from .nodes import end_position, position
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")  # Not splitlines, which also splits at \f.
-_NOQA = re.compile(r"#\s*noqa(?::\s*(?P<codes>\w+(?:[,\s]+\w+)*))?", re.IGNORECASE)
+_CODES = r"noqa(?::[ \t]*(\w+(?:[, \t]+\w+)*))?"
+_NOQA = re.compile(rf"#\s*{_CODES}", re.IGNORECASE)
+_FILE_NOQA = re.compile(
+    rf"#\s*(?:ruff|flake8|picklable[-_]transforms)\s*:\s*{_CODES}", re.IGNORECASE
+)
 _LICENCE = re.compile(r"copyright|licen[cs]e|author", re.IGNORECASE)
 _HEADER = re.compile(r"#!|\s*#.*coding[:=]")
 
@@ -44,7 +48,7 @@ class Source:
     def line_start(self, line: int) -> int:
         return self._starts[line - 1]
 
-    def last_line(self, statement: ast.stmt | ast.expr) -> int:
+    def last_line(self, statement: ast.stmt) -> int:
         """Where `statement` ends, counting the comments that are indented under it."""
         line = end_position(statement)[0]
         inner = re.escape(self.indent(statement.lineno)) + r"[ \t]+#"
@@ -115,8 +119,12 @@ class Source:
         return start if line <= 3 and _LICENCE.search(comments) else line
 
     def is_silenced(self, line: int, code: str) -> bool:
-        noqa = _NOQA.search(self.lines[line - 1])
-        return noqa is not None and code in re.findall(r"\w+", (noqa["codes"] or code).upper())
+        comments = filter(None, [_NOQA.search(self.lines[line - 1]), *self._file_noqas])
+        return any(code in re.findall(r"\w+", (noqa[1] or code).upper()) for noqa in comments)
+
+    @cached_property
+    def _file_noqas(self) -> list[re.Match[str]]:
+        return list(filter(None, (_FILE_NOQA.match(line.lstrip()) for line in self.lines)))
 
     def edited(self, edits: Iterable[Edit], start: int = 0, end: int | None = None) -> str:
         """The text from `start` to `end`, after making the `edits` that lie in that range."""
@@ -135,18 +143,21 @@ class Source:
         return self.edited(edits, self.line_start(first), self.line_end(statement))
 
     def reindent(self, node: ast.stmt | ast.expr, first: int, old: str, new: str) -> list[Edit]:
-        """Edits that change the indent of `node` from line `first` on.
+        """Edits that change the indent of `node` from line `first` on."""
+        starts = map(self.line_start, self._movable_lines(node, first))
+        return [Edit(at, at + len(old), new) for at in starts if self.text.startswith(old, at)]
 
-        Lines inside a string keep theirs, unless it is a docstring.
-        """
-        lines = set(range(first, self.last_line(node) + 1))
+    def margin(self, node: ast.expr, first: int) -> str:
+        """The least indent of `node` from line `first` on."""
+        return min(map(self.indent, self._movable_lines(node, first)), key=len, default="")
+
+    def _movable_lines(self, node: ast.stmt | ast.expr, first: int) -> list[int]:
+        """The lines that are not blank, nor inside a string other than a docstring."""
+        last = self.last_line(node) if isinstance(node, ast.stmt) else end_position(node)[0]
+        lines = set(range(first, last + 1))
         docstrings = {part.value for part in ast.walk(node) if isinstance(part, ast.Expr)}
         for part in ast.walk(node):
             is_string = isinstance(part, ast.Constant | ast.JoinedStr) and part not in docstrings
             if is_string and re.search(r"\"\"\"|'''|\\[\r\n]", self.of(part)):
                 lines -= set(range(position(part)[0] + 1, end_position(part)[0] + 1))
-        return [
-            Edit(self.line_start(line), self.line_start(line) + len(old), new)
-            for line in lines
-            if self.lines[line - 1].startswith(old) and self.lines[line - 1].strip()
-        ]
+        return [line for line in lines if self.lines[line - 1].strip()]
