@@ -128,6 +128,7 @@ def test_harmless_code_is_left_alone(source):
             "    def __init__(self): self.f = lambda: 1",
             "PKL001",
         ),
+        (in_dataset("self.f = lambda x: x") + "\nDataLoader(other, num_workers=0)", "PKL001"),
         ("d = make(target_transform=lambda y: y)", "PKL001"),
         ("train.dataset.prepare = lambda x: x", "PKL001"),
         ("steps = Compose([lambda x: x])  # noqa: PKL002", "PKL001"),

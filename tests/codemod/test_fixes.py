@@ -37,6 +37,7 @@ from .findings import in_function
         ("lambda t: pad(t, k)", "partial(pad, size=k)"),
         ("lambda t: pad(t, size=3)", "partial(pad, size=3)"),
         ("lambda t: pad(t, k.size)", "partial(_pad, k=k)"),  # `k.size` may change.
+        ("lambda t: int(t in k.odd)", "partial(_is_in_odd, k=k)"),
         ("lambda t: pad(k, t)", "partial(_pad, k=k)"),
         ("lambda rows: Batch.of(rows)", "Batch.of"),
     ],

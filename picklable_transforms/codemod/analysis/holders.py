@@ -1,6 +1,7 @@
 """How a value gets into a variable or an attribute, and out again."""
 
 import ast
+import functools
 import itertools
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -46,6 +47,7 @@ _CONTAINER_METHODS = {"get", "pop", "setdefault", "values", "items", "copy", "to
 class Holders:
     def __init__(self, project: Project) -> None:
         self._project, self._sinks = project, project.sinks
+        self._is_idle = functools.cache(project.loaders.is_private_to_idle_loaders)
         self._reads: dict[Variable | SelfOf, dict[object, list[ast.expr]]] = {}
 
     def store(self, place: Place, target: ast.expr, layers: Layers) -> Iterator[Step]:
@@ -106,7 +108,7 @@ class Holders:
         is_users = sinks.is_users_sink(name) or sinks.is_users_sink(cls.name)
         is_sent = is_users or sinks.is_dataset(cls) or sinks.is_process(cls)
         if not is_in_worker and (is_sent or (sinks.is_transform(cls) and not is_argument)):
-            yield Pickling(site, layers, True, is_idle=self._is_idle(cls))
+            yield Pickling(site, layers, True, is_idle=sinks.is_dataset(cls) and self._is_idle(cls))
         if is_argument:
             yield Exit(layers, is_returned=False)
             return
@@ -144,10 +146,6 @@ class Holders:
                 yield Place(holder.scope, within(RESULT, field))
             if is_held(layers):
                 yield place.moved(CapturedFrom(holder), ())
-
-    def _is_idle(self, cls: ast.ClassDef) -> bool:
-        """Whether `cls` is a dataset in a project where no loader has workers."""
-        return self._sinks.is_dataset(cls) and self._project.loaders.are_all_idle
 
     def uses_of_definition(self, place: Place) -> Iterator[Step]:
         definition, layers, _ = place

@@ -1,7 +1,6 @@
 """Which loaders start workers, and which datasets never meet such a loader."""
 
 import ast
-from functools import cached_property
 
 from ..syntax.module import Module, module_of, variable_of
 from ..syntax.nodes import argument, call_given, call_of, last_name, literal, parent
@@ -27,18 +26,21 @@ class Loaders:
         self._sources, self._values, self._references = sources, values, references
         self._callers, self._sinks = callers, sinks
 
-    @cached_property
     def every(self) -> list[ast.Call]:
         """The calls that make a loader, in the whole project."""
         self._sources.load("num_workers")
         self._sources.load("DataLoader")
-        calls = (
-            call
-            for module in [*self._sources.modules]
-            for call in (*module.calls_named(LOADER_NAME), *map(parent, _worker_counts(module)))
+        return [call for module in [*self._sources.modules] for call in self._made_in(module)]
+
+    def _made_in(self, module: Module) -> list[ast.Call]:
+        calls = dict.fromkeys(
+            (*module.calls_named(LOADER_NAME), *map(parent, _worker_counts(module)))
         )
-        every = (call for call in dict.fromkeys(calls) if isinstance(call, ast.Call))
-        return [call for call in every if self._sinks.is_loader(call.func)]
+        return [
+            call
+            for call in calls
+            if isinstance(call, ast.Call) and self._sinks.is_loader(call.func)
+        ]
 
     def has_workers(self, loader: ast.Call) -> bool:
         """Whether the call, or the project's subclass that it makes, asks for workers."""
@@ -57,14 +59,21 @@ class Loaders:
             return False
         if any(isinstance(each, ast.Starred) for each in loader.args):
             return False
-        stores = (n for n in self._sources.attributes("num_workers") if type(n.ctx) is ast.Store)
+        stores = (
+            n
+            for n in module_of(loader).nodes(ast.Attribute)
+            if n.attr == "num_workers" and type(n.ctx) is ast.Store
+        )
         return not any("loader" in last_name(store.value).lower() for store in stores)
 
-    @cached_property
-    def are_all_idle(self) -> bool:
-        if not self.every or not all(map(self.is_idle, self.every)):
+    def is_private_to_idle_loaders(self, dataset: ast.ClassDef) -> bool:
+        """Whether only its own file uses the class, and all loaders there are idle."""
+        module = module_of(dataset)
+        loaders = self._made_in(module)
+        if not loaders or not all(map(self.is_idle, loaders)) or self.are_asked_for_in(module):
             return False
-        return not any(map(self.are_asked_for_in, self._sources.modules))
+        uses = self._references.to_definition(dataset)
+        return bool(uses) and all(module_of(use) is module for use in uses)
 
     def stays_here(self, dataset: ast.expr, depth: int = 0) -> bool:
         """Whether all that is done with `dataset` is to read it, or give it to idle loaders."""
@@ -86,8 +95,7 @@ class Loaders:
 
     def are_asked_for_in(self, module: Module) -> bool:
         """Whether a loader, or a keyword such as `dataloader_num_workers=2`, asks for workers."""
-        own = (loader for loader in self.every if module_of(loader) is module)
-        return any(map(self.has_workers, own)) or not all(
+        return any(map(self.has_workers, self._made_in(module))) or not all(
             map(self._is_zero, _worker_counts(module))
         )
 

@@ -1,6 +1,7 @@
 """Where a value goes next from one place."""
 
 import ast
+import re
 from collections.abc import Iterator
 
 from ..syntax.module import variable_of
@@ -29,6 +30,8 @@ from .trail import (
     taken,
     within,
 )
+
+_STEPS_NAME = re.compile("transform|aug|step|lambd|func|fn|op")  # As in `compose.transforms`.
 
 
 class Steps:
@@ -134,7 +137,7 @@ class Steps:
             yield place.moved(attribute, inner)
         elif layers[0] == LOADER and name in ("dataset", "collate_fn", "worker_init_fn"):
             yield place.moved(attribute, (HIDDEN,))
-        elif layers[0] == TRANSFORM and not call:  # Such as the `transforms` of a Compose.
+        elif layers[0] == TRANSFORM and not call and _STEPS_NAME.search(name):
             yield place.moved(attribute, layers[1:])
         elif not call:
             methods = (each for each in self._project.values.of(attribute) if isinstance(each, Def))

@@ -48,6 +48,8 @@ def action(node: ast.expr) -> str:
             return "negate"
         case ast.Compare(_, [ast.Gt() | ast.GtE() | ast.Lt() | ast.LtE()]):
             return "threshold"
+        case ast.Compare(_, [ast.In()], [group]):
+            return f"is_in_{_word(group) or 'group'}"
         case ast.IfExp(_, ast.Name(), changed) | ast.IfExp(_, changed, ast.Name()):
             return f"maybe_{inner}" if (inner := action(changed)) else ""
         case ast.ListComp(item):
@@ -90,7 +92,9 @@ def _of_call(call: ast.Call) -> str:
             return action(call.func)  # As in `Resize(size)(image)`.
     is_chained = holder and not isinstance(holder, ast.Name | ast.Attribute)
     inner = action(holder) if holder and is_chained else ""
-    inner = inner or (action(first) if isinstance(first, ast.Call) and not holder else "")
+    inner = inner or (
+        action(first) if isinstance(first, ast.Call | ast.Compare) and not holder else ""
+    )
     if not inner or not _FINISHING.fullmatch(verb):
         return verb if len(verb) > 2 else ""
     is_typed = verb.startswith("to_") and inner in ("to_tensor", "to_array")

@@ -9,7 +9,7 @@ from ..analysis.project import Project
 from ..analysis.values import class_of_self
 from ..analysis.worker_globals import WorkerGlobals
 from ..syntax.module import is_bound_above, module_of, variable_of
-from ..syntax.nodes import decorator_names, is_constant, last_name, parameters, parent
+from ..syntax.nodes import decorator_names, defaults, is_constant, last_name, parameters, parent
 from ..syntax.scopes import scope_of
 
 # Not any name of a library will do: some do not pickle, and `np.random.rand` would take a copy of
@@ -31,11 +31,9 @@ class Forwarding:
         self._project, self._globals = project, worker_globals
 
     def of(self, function: ast.Lambda, captures: Captures) -> Forwarded | None:
-        call, names = function.body, [each.arg for each in parameters(function)]
-        is_plain = parameters(function) == function.args.args and not function.args.defaults
-        if not (isinstance(call, ast.Call) and is_plain) or "#" in module_of(call).source.of(
-            function
-        ):
+        call, given = function.body, {arg.arg: value for arg, value in defaults(function)}
+        names = [each.arg for each in parameters(function) if each.arg not in given]
+        if not isinstance(call, ast.Call) or parameters(function) != function.args.args:
             return None
         if [*map(ast.unparse, call.args[: len(names)])] != names:
             return None
@@ -44,9 +42,13 @@ class Forwarding:
             return None
         keywords = dict(zip(own[len(names) :], extras, strict=False))
         keywords |= {each.arg or "": each.value for each in call.keywords}
-        if "" in keywords or not all(
-            self._is_fixed(v, function, captures) for v in keywords.values()
-        ):
+        for key, value in keywords.items():
+            # In `lambda x, k=k: f(x, k)`, the default stands in for the parameter.
+            if isinstance(default := given.pop(ast.unparse(value), None), ast.Name):
+                keywords[key] = default
+            elif default or not self._is_fixed(value, function, captures):
+                return None
+        if given or "" in keywords or "#" in module_of(call).source.of(function):
             return None
         is_def = isinstance(call.func, ast.Name) and own == names
         return Forwarded(call.func, keywords, is_def and not keywords)

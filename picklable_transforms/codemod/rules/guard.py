@@ -59,7 +59,7 @@ class Guard:
     def _made_at_import(self) -> dict[Module, list[ast.Call]]:
         """The loaders that spawn workers, by each file whose import makes them."""
         project, made = self._project, defaultdict(list)
-        for loader in filter(project.loaders.has_workers, project.loaders.every):
+        for loader in filter(project.loaders.has_workers, project.loaders.every()):
             context = argument(loader, "multiprocessing_context")
             if not context or literal(context) in ("spawn", "forkserver"):
                 for script in dict.fromkeys(map(module_of, project.callers.at_import(loader))):
