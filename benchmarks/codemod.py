@@ -1,11 +1,13 @@
-"""The codemod against ast.parse, and its time as a file grows.
+"""The codemod against ast.parse, on a tree and on single files, and its time as a file grows.
 
 With folders as arguments, it checks those instead of the installed torchvision and torch.utils.
 """
 
 import importlib.util
+import random
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from timing import race, report
@@ -36,7 +38,24 @@ def against_parsing(roots):
 
     runs = {"ast.parse": python("-c", PARSE), "from-lambda": python(*CHECK.split())}
     count = sum(1 for root in roots for _ in Path(root).rglob("*.py"))
-    report(f"{count} files", race(runs, calls=1, rounds=5))
+    report(f"{count} files", race(runs, calls=1, rounds=3))
+
+
+def one_file_at_a_time(root):
+    """As a commit hook calls it, beside one run of ast.parse over the whole tree."""
+
+    def seconds(*arguments):
+        start = time.perf_counter()
+        subprocess.run([sys.executable, *arguments], capture_output=True)
+        return time.perf_counter() - start
+
+    files = random.Random(0).sample(sorted(Path(root).rglob("*.py")), 20)
+    times, parsing = (
+        sorted(seconds(*CHECK.split(), file) for file in files),
+        seconds("-c", PARSE, root),
+    )
+    for label, taken in (("median", times[10]), ("slowest", times[-1])):
+        print(f"one of 20 files, {label}: {taken:.2f} s, {taken / parsing:.2f} of parsing the tree")
 
 
 def as_a_file_grows():
@@ -49,5 +68,7 @@ if __name__ == "__main__":
     torch, torchvision = (
         Path(importlib.util.find_spec(name).origin).parent for name in ("torch", "torchvision")
     )
-    against_parsing(sys.argv[1:] or [torch / "utils", torchvision])
+    roots = sys.argv[1:] or [torch / "utils", torchvision]
+    against_parsing(roots)
+    one_file_at_a_time(roots[-1])
     as_a_file_grows()

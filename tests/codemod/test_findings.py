@@ -70,6 +70,8 @@ from .findings import findings, in_dataset, in_function
         "from multiprocess import Pool\nPool().map(lambda x: x, d)",
         "import multiprocessing as mp\nmp.Pool().apply_async(abs, [1], callback=lambda r: r)",
         "import multiprocessing as mp\nmp.get_context('fork').Process(target=lambda: 1)",
+        "import multiprocessing as mp\nmp.Pool().map(abs, map(lambda x: x, d))",
+        "def make(): return MyDataset(lambda x: x)\nDataLoader(make(), num_workers=0)",
         "import yaml\nfor item in yaml.Loader(stream): pass",
         "for batch in DataLoader(data, num_workers=0): pass",
         "if __name__ == '__main__':\n    for batch in DataLoader(data, num_workers=2): pass",
@@ -117,6 +119,16 @@ def test_harmless_code_is_left_alone(source):
         ("import multiprocessing as mp\nwith mp.Pool() as p: p.imap(lambda x: x, d)", "PKL001"),
         ("import multiprocessing as m\nm.get_context('fork').Pool().map(lambda x: x, d)", "PKL001"),
         ("import multiprocessing as mp\nmp.Pool(2, initializer=lambda: 1)", "PKL001"),
+        ("import multiprocessing as mp\nmp.Queue().put(lambda: 1)", "PKL001"),
+        (
+            "from multiprocessing import Pool\nwith closing(Pool()) as p: p.map(lambda x: x)",
+            "PKL001",
+        ),
+        (
+            "from concurrent.futures import ProcessPoolExecutor as E\n"
+            "loop.run_in_executor(E(), lambda: 1)",
+            "PKL001",
+        ),
         ("import torch.multiprocessing as mp\nmp.spawn(lambda rank: 1)", "PKL001"),
         (
             "from concurrent.futures import ProcessPoolExecutor as E\n"
@@ -195,6 +207,11 @@ def test_own_sinks(source):
         ("class Data(Dataset):\n    def f(self, *, seen=[]): pass", "unsafe", "shared"),
         ("f = lambda x, k=k: x\nf(1, 2)\nreturn Compose([f])", "unsafe", "by position"),
         ("f = lambda x: k\nprint(f.__name__)\nreturn Compose([f])", "unsafe", "attributes"),
+        ("f = lambda x: x\nseen = {f: 1}\nreturn Compose([f])", "unsafe", "compared"),
+        ("f = lambda x: k\nfunctools.update_wrapper(f, k)\nCompose([f])", "unsafe", "attributes"),
+        ("f = lambda x: k\nregister(f)\nreturn Compose([f])", "unsafe", "may inspect it"),
+        ("t = Compose([lambda x: k])\nAveragedModel(t)", "unsafe", "deep-copy"),
+        ("class Data(Dataset):\n    def f(cls): cls.count = 1", "unsafe", "shared"),
         ("global g\ng = k\nreturn Compose([lambda x: g])", "unsafe", "not set at import"),
         ("with suppress(E):\n    j = k()\nreturn Compose([lambda x: j])", "unsafe", "no value"),
         ("f = lambda x: x\nk.remove(f)\nreturn Compose([f])", "unsafe", "compared"),

@@ -8,7 +8,7 @@ from picklable_transforms.codemod import rewrite_source
 
 from ..helpers import run_python, write
 from .behaviour import cases_in
-from .findings import in_function
+from .findings import in_dataset, in_function
 
 
 @pytest.mark.parametrize(
@@ -125,3 +125,9 @@ def test_what_the_guard_hides_reaches_a_spawned_process(tmp_path):
     """
     script = write(tmp_path / "script.py", rewrite_source(textwrap.dedent(source)))
     assert run_python(script).stdout.split() == ["6", "-3", str(3**0.5), "3"]
+
+
+def test_a_method_that_an_instance_replaces_is_still_looked_up_at_each_call():
+    source = in_dataset("self.convert = lambda x: self.prepare(x)")
+    source += "\n    def prepare(self, x): pass\nsetattr(Data(1), 'prepare', str)\n"
+    assert "return self.prepare(x)" in rewrite_source(source, unsafe_fixes=True)

@@ -9,7 +9,7 @@ from picklable_transforms.cli import main
 from ..helpers import run_python, write
 
 CONFIG = """
-    import math, os, random, time
+    import argparse, functools, math, os, random, threading, time
     SCALE = 1
     ROOT = math.sqrt(4)
     PAD = object()
@@ -23,6 +23,24 @@ CONFIG = """
         return [random.random()]
     weights = draw()
     words = list({"a", "b", "c", "d", "e", "f", "g", "h"})
+    letters = set("abcdefgh")
+    index = {letter: number for number, letter in enumerate(letters)}
+    options = argparse.Namespace(k=1)
+    mode = os.environ.get("MODE")
+    lock = threading.Lock()
+    rows = [1]
+    def grow(given):
+        given += [2]
+    def shift(x, by=random.random()):
+        return x + by
+    @functools.cache
+    def once():
+        return random.random()
+    class Scaler:
+        def __call__(self, x):
+            return x * SCALE
+    scaler = Scaler()
+    scaled = functools.partial(Scaler())
     class Settings:
         k = 1
         started = time.time()
@@ -45,6 +63,7 @@ CONFIG = """
 STEPS = """
     import os, config
     from config import PAD, ROOT, Settings, helper, order, own_rng, rng, table, weighted, words
+    from config import index, lock, mode, once, options, rows, scaled, scaler, shift
     def make():
         return lambda x: {}
 """
@@ -78,6 +97,16 @@ MAIN = """
         ("order[x:]", "pass", "pass", "carried"),
         ("words[x:]", "pass", "pass", "carried"),
         ("own_rng.random()", "own_rng.random()", "pass", "carried"),
+        ("index", "pass", "pass", "carried"),
+        ("options.k", "vars(options).update(k=9)", "pass", "carried"),
+        ("rows[:]", "grow(rows)", "pass", "carried"),
+        ("mode", "os.environ['MODE'] = 'late'", "pass", "carried"),
+        ("lock.locked()", "pass", "pass", "lifted"),
+        ("scaler(x) + 1", "config.SCALE = 2", "pass", "left"),
+        ("scaled(x) + 1", "config.SCALE = 2", "pass", "left"),
+        ("shift(x) + 1", "pass", "pass", "left"),
+        ("once()", "once()", "pass", "left"),
+        ("config.by_name('plugin')", "import plugin", "pass", "left"),
         ("x is PAD", "pass", "pass", "carried"),
         ("x * ROOT", "steps.ROOT = 5", "pass", "wrapped"),
         ("x * ROOT", "setattr(steps, 'root'.upper(), 5)", "pass", "wrapped"),
@@ -95,6 +124,8 @@ MAIN = """
 )
 def test_a_lambda_that_reads_a_global(body, in_parent, in_worker, result, tmp_path):
     write(tmp_path / "config.py", CONFIG)
+    if "plugin" in body:
+        write(tmp_path / "plugin.py", "import config\n@config.register\ndef plugin(): pass\n")
     script = write(tmp_path / "main.py", MAIN.format(in_parent=in_parent, in_worker=in_worker))
     steps = write(tmp_path / "steps.py", STEPS.format(body))
     assert main(["from-lambda", "--fix", str(steps)]) == (result == "left")
@@ -103,3 +134,16 @@ def test_a_lambda_that_reads_a_global(body, in_parent, in_worker, result, tmp_pa
     if result != "left" and "fork" in multiprocessing.get_all_start_methods():
         forked, spawned = run_python(script, PYTHONHASHSEED="random").stdout.splitlines()
         assert spawned == forked
+
+
+@pytest.mark.parametrize(("value", "status"), [("3", 0), ("random.Random(0)", 1)])
+def test_a_task_of_a_pool_takes_no_state_along(value, status, tmp_path):
+    source = f"""
+        import multiprocessing, random
+        if __name__ == "__main__":
+            kept = {value}
+            def job(number):
+                return number, kept
+            multiprocessing.Pool().map(job, range(3))
+    """
+    assert main(["from-lambda", "--fix", str(write(tmp_path / "main.py", source))]) == status

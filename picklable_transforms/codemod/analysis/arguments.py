@@ -52,9 +52,7 @@ _MAPPINGS = {"dict", "OrderedDict", "SimpleNamespace", "Namespace", "EasyDict", 
 _SAME_OBJECT = {"copy", "deepcopy", "staticmethod", "cast", "prepare"}
 LOGGING = {"info", "debug", "warning", "log", "format", "write", "pprint"}
 # Libraries' functions that are known to call what they are given, and not to copy or inspect it.
-_ONLY_USING = re.compile(
-    r"random_split|tqdm|signature|shuffle|fit|test|validate|predict|\w*_loader"
-)
+_ONLY_USING = re.compile(r"random_split|tqdm|shuffle|fit|test|validate|predict|\w*_loader")
 _OUR_STEP = re.compile(rf"{PACKAGE}\.(\w+\.)?(?!PerProcess)[A-Z]\w+")
 
 
@@ -104,7 +102,9 @@ class Arguments:
                 yield place.moved(call, within(TRANSFORM, layers))
             return
         if callee is Callee.PROCESS:
-            yield Pickling(call, layers)
+            is_iterated = "map" in last_name(function) and slot not in (0, "func", "fn")
+            if not is_iterated or taken(layers, Kind.ITEM) is not None:
+                yield Pickling(call, layers)
             return
         receivers = self._receivers(function)
         stays_here = callee is Callee.DATASET and project.loaders.stays_here(call)

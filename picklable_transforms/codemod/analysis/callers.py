@@ -3,10 +3,10 @@
 import ast
 import functools
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeGuard
 
-from ..syntax.module import is_guarded, variable_of
+from ..syntax.module import Module, is_guarded, is_local, module_of, variable_of
 from ..syntax.nodes import (
     Def,
     Function,
@@ -83,20 +83,21 @@ class Callers:
             and not self.calls(function)
         )
 
-    def runs_only_at_import(self, node: ast.AST) -> bool:
+    def runs_only_at_import(self, node: ast.AST, home: Module | None = None) -> bool:
         """Whether `node` is in unguarded top-level code, or in a function that only such code runs.
 
-        A decorator such as `@register` is such a function.
+        A decorator such as `@register` is such a function. With `home`, the code must be in that
+        file or in a script, since a worker may not import any other.
         """
         functions = [each for each in ancestors(node) if isinstance(each, Function)]
-        if not functions or not isinstance(outermost := functions[-1], Def):
-            return not functions and not is_guarded(node)
-        uses = self._references.to_definition(outermost)
-        are_run = (
-            call_of(use) or use in getattr(parent(use), "decorator_list", ()) for use in uses
-        )
-        is_late = any(enclosing(use, Function) or is_guarded(use) for use in uses)
-        return bool(uses) and all(are_run) and not is_late
+        sites: Sequence[ast.AST] = [node]
+        if functions and isinstance(functions[-1], Def):
+            sites = self._references.to_definition(functions[-1])
+            if not all(call_of(s) or s in getattr(parent(s), "decorator_list", ()) for s in sites):
+                return False
+        if home and not all(file is home or file.guards for file in map(module_of, sites)):
+            return False
+        return bool(sites) and not any(map(is_local, sites))
 
     def at_import(self, node: ast.AST) -> Iterator[ast.AST]:
         """The top-level code outside any guard that runs `node`."""
@@ -109,7 +110,8 @@ class Callers:
         """
         pending: list[ast.AST | None] = [node]
         for each in pending:
-            sites = variable_of(each).bindings if isinstance(each, ast.Name) else []
+            variable = isinstance(each, ast.Name) and self._references.origin_of(variable_of(each))
+            sites = variable.bindings if variable else []
             is_followed = all(isinstance(parent(site), _GIVING) for site in sites)
             if sites and is_followed and len(pending) < _MAX_ORIGINS:
                 given = [value for site in sites for value in self._given_to(site)]

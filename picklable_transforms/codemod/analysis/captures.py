@@ -85,7 +85,7 @@ class Capturing:
         if variable.bindings == [closure]:
             captures.is_recursive = True
             return None
-        if is_global and self.globals.is_repeatable(variable):
+        if is_global and self.globals.holds_for(variable):
             return None
         if self._is_importable(variable) and not self._can_carry(variable, closure):
             return risk_of_missing(name)

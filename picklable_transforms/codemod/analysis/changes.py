@@ -4,7 +4,7 @@ import ast
 import functools
 from collections.abc import Iterator
 
-from ..syntax.module import Module, variable_of
+from ..syntax.module import Module, module_of, variable_of
 from ..syntax.nodes import (
     call_given,
     call_of,
@@ -36,8 +36,10 @@ class Changes:
         """The expressions through which the object in `variable` is changed, under any name."""
         return self._flow.facts(Place(variable))
 
-    def _find_patches(self, owner: Module | ast.ClassDef, name: str) -> list[ast.AST]:
-        """The code that may replace `owner.name` from outside, as `mock.patch` does."""
+    def _find_patches(self, variable: Variable) -> list[ast.AST]:
+        """The code that may replace a global or a class's member from outside, as `patch` does."""
+        scope, name = variable.scope, variable.name
+        owner = scope if isinstance(scope, ast.ClassDef) else module_of(scope)
         sources, near = self._project.sources, [owner.name]
         stores = (
             node for node in sources.attributes(name, near) if not isinstance(node.ctx, ast.Load)
@@ -53,7 +55,8 @@ class Changes:
     def _may_patch(self, call: ast.Call, owner: Module | ast.ClassDef, name: str) -> bool:
         match call.args:
             case [holder, attribute, *_] if isinstance(literal(attribute), str):
-                if literal(attribute) == name and self._may_be(holder, owner):
+                is_any_holder = isinstance(owner, ast.ClassDef)  # An instance's hides the class's.
+                if literal(attribute) == name and (is_any_holder or self._may_be(holder, owner)):
                     return True
             case [holder, *_] if self._values.of(holder) and self._may_be(holder, owner):
                 return True  # The name is computed.
@@ -73,6 +76,8 @@ class Changes:
             case Place(ast.expr() as node, ()):
                 if is_changed_in_place(node) or _has_changed_part(node) or self._has_effect(node):
                     yield node
+            case Place(Variable(bindings=sites), ()):
+                yield from (site for site in sites if isinstance(parent(site), ast.AugAssign))
 
     def _has_effect(self, node: ast.expr, is_part: bool = False) -> bool:
         """Whether a call seems made to change `node`, as in `node.fit(x)` or `shuffle(node)`.

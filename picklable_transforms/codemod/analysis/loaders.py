@@ -3,7 +3,8 @@
 import ast
 
 from ..syntax.module import Module, module_of, variable_of
-from ..syntax.nodes import argument, call_given, call_of, last_name, literal, parent
+from ..syntax.nodes import Function, argument, call_given, call_of, last_name, literal, parent
+from ..syntax.scopes import enclosing
 from .callers import Callers
 from .references import References
 from .sinks import LOADER_NAME, Sinks
@@ -81,6 +82,11 @@ class Loaders:
             case ast.Assign([ast.Name() as target]) if depth < 3:
                 reads = self._references.to_variable(variable_of(target))
                 return bool(reads) and all(self.stays_here(read, depth + 1) for read in reads)
+            case ast.Return() if depth < 3:
+                calls = self._callers.calls(enclosing(dataset, Function))
+                return bool(calls) and all(
+                    type(c) is ast.Call and self.stays_here(c, depth + 1) for c in calls
+                )
             case ast.Subscript(_, key):
                 return not isinstance(key, ast.Slice)
             case ast.Attribute() as attribute:

@@ -27,9 +27,10 @@ _TRANSFORM_NAME = re.compile(r"Transform(?!er)|Augment|Collat|Compose")
 LOADER_NAME = r"\w*Data[lL]oader(X|2)?|WebLoader"
 _LIBRARY_LOADER = re.compile(rf"(.*\.)?({LOADER_NAME})|(torch_geometric|dgl|torchio)\..*Loader")
 _MAY_BE_LOADER = re.compile(r".*Loader|torch_geometric\..*Sampler")
+TASK_METHOD = re.compile(r"(i|star|process_)?map(_async|_unordered)?|apply(_async)?|submit")
 _PROCESS_CALL = re.compile(
     r"(torch\.)?multiprocessing\.(?!dummy|.*Thread)(.*\.)?"
-    r"(Process|Pool|spawn|start_processes|i?map|imap_unordered|starmap|apply|\w+_async)"
+    rf"(Process|Pool|spawn|start_processes|put|put_nowait|{TASK_METHOD.pattern})"
     r"|concurrent\.futures\.(process\.)?ProcessPoolExecutor(\(\)\.(submit|map))?"
     r"|tqdm\.contrib\.concurrent\.process_map"
 )
@@ -97,6 +98,8 @@ class Sinks:
         if full_name.startswith((f"{PACKAGE}.", *_UNRELATED_LIBRARIES)):
             return Callee.HARMLESS
         externals = [value.name for value in values if isinstance(value, External)]
+        if name == "run_in_executor" and (call := call_of(function)) and call.args:
+            externals = [f"{self._values.name(call.args[0])}.submit"]
         if any(map(_PROCESS_CALL.fullmatch, externals)):
             # A forked process inherits its target, but a pool pickles each task even so.
             is_inherited = name[:1].isupper() and self._only_forks(function)

@@ -9,7 +9,7 @@ from ..syntax.nodes import call_given, call_of, is_constant, last_name, literal,
 from ..syntax.scopes import Variable
 from .flow import Flow
 from .project import Project
-from .sinks import TRANSFORM_LIBRARIES
+from .sinks import TASK_METHOD, TRANSFORM_LIBRARIES
 from .trail import HIDDEN, LOADER, RESULT, Escape, Event, Pickling, Place
 from .values import PACKAGE, External, Instance
 
@@ -24,6 +24,7 @@ _FUNCTION_ATTRIBUTE = re.compile(
 class Use(Enum):
     PICKLED = auto()
     IDLE = auto()  # It would be pickled, if its loader had workers.
+    TASK = auto()  # Given to a pool, which pickles it anew for each call.
     NEEDS_FUNCTION = auto()  # Given to code that is known to reject a callable object.
     METHOD = auto()  # Put on what may be a class, or given to code out of sight, which may do so.
     COPIED = auto()  # What holds it is given to code out of sight, which may deep-copy it.
@@ -56,9 +57,13 @@ class Usage:
         match event:
             case Pickling(site, is_idle=is_idle):
                 yield Use.IDLE if is_idle else Use.PICKLED
-                keywords = [each.arg for each in getattr(site, "keywords", ())]
-                is_submitted = keywords and last_name(getattr(site, "func", None)) == "submit"
-                if is_submitted or "kwargs" in keywords or "kwds" in keywords:
+                method, keywords = (
+                    last_name(getattr(site, "func", None)),
+                    getattr(site, "keywords", []),
+                )
+                if TASK_METHOD.fullmatch(method):
+                    yield Use.TASK
+                if any(method == "submit" or each.arg in ("kwargs", "kwds") for each in keywords):
                     yield Use.KEYWORDS
             case Escape(()) | Place(Variable(scope=ast.ClassDef()), ()):
                 yield Use.METHOD

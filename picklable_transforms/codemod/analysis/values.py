@@ -96,6 +96,11 @@ class Values:
                 return self.methods(self.lineage(cls)[1:], name) if cls else ()
             case ast.Attribute(holder, name):
                 return [each for value in self.of(holder) for each in self._member(value, name)]
+            case ast.Call(function, [manager]) if last_name(function) in (
+                "closing",
+                "enter_context",
+            ):
+                return self.of(manager)
             case ast.Call(function):
                 return [each for value in self.of(function) for each in self._result(value)]
             case ast.IfExp(_, chosen, otherwise):

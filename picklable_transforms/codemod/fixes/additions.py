@@ -46,7 +46,7 @@ class Additions:
     def define_method(self, user: Def, wishes: Sequence[str], render: Callable[[str], str]) -> str:
         """Like `define`, for a method that goes below the method `user`."""
         if (key := (parent(user), render("_"))) not in self._defined:
-            name = self._defined[key] = self._names.fresh(self._module, wishes, is_method=True)
+            name = self._defined[key] = self._names.fresh(self._module, wishes, parent(user))
             self._methods.setdefault(user, []).append(render(name))
         return self._defined[key]
 

@@ -9,7 +9,15 @@ from ..analysis.project import Project
 from ..analysis.values import class_of_self
 from ..analysis.worker_globals import WorkerGlobals
 from ..syntax.module import is_bound_above, module_of, variable_of
-from ..syntax.nodes import decorator_names, defaults, is_constant, last_name, parameters, parent
+from ..syntax.nodes import (
+    decorator_names,
+    defaults,
+    is_constant,
+    is_private,
+    last_name,
+    parameters,
+    parent,
+)
 from ..syntax.scopes import scope_of
 
 # Not any name of a library will do: some do not pickle, and `np.random.rand` would take a copy of
@@ -59,7 +67,10 @@ class Forwarding:
         """The names that the callee's positions have, or None if it may not stay the same."""
         values = self._project.values
         holder = callee.value if isinstance(callee, ast.Attribute) else None
-        if not self._is_steady(holder or callee, function, captures):
+        # A bound method is pickled by its name, which a private one does not have.
+        if is_private(last_name(holder and callee)) or not self._is_steady(
+            holder or callee, function, captures
+        ):
             return None
         match values.of(callee):
             case [ast.FunctionDef(args=ast.arguments(posonlyargs=[], vararg=None)) as target]:

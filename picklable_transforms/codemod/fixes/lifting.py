@@ -65,7 +65,10 @@ class Lifting:
             return None
         if self._risks.of_function(function, uses, captures, found.is_same_function):
             return None
-        if not found.is_same_function and uses & {Use.NEEDS_FUNCTION, Use.KEYWORDS}:
+        is_overcalled = Use.MANY_ARGUMENTS in uses and len(function.args.args) < 2
+        if not found.is_same_function and (
+            is_overcalled or uses & {Use.NEEDS_FUNCTION, Use.KEYWORDS}
+        ):
             return None
         return Fix([function], lambda additions: _forwarded(found, additions), stage=Stage.MOVE)
 

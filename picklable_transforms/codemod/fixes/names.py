@@ -25,25 +25,24 @@ class Names:
             lambda: itertools.count(2)
         )
 
-    def fresh(self, module: Module, wishes: Sequence[str], is_method: bool = False) -> str:
+    def fresh(self, module: Module, wishes: Sequence[str], cls: ast.ClassDef | None = None) -> str:
         """Take the first of `wishes` that is free, or else the last with a number added.
 
         Each wish must start with an underscore, which `import *` skips unless `__all__` says so.
+        With `cls`, the name is for a method, which no relative of that class may have.
         """
         joined = self._joined(module)
         is_shared = any(each.global_variable("__all__").bindings for each in joined)
-        files, sources, last = joined if is_shared else [module], self._project.sources, wishes[-1]
+        files, last = joined if is_shared else [module], wishes[-1]
+        files = [*files, *map(module_of, self._project.references.family(cls) if cls else ())]
 
         def is_free(name: str) -> bool:
-            if is_method and (sources.attributes(name) or sources.methods(name)):
-                return False
             return not any(name in self._words(f) or name in self._claimed[f] for f in files)
 
         separator = "" if last.lstrip("_")[:1].isupper() else "_"
         numbered = (f"{last}{separator}{number}" for number in self._numbers[module, last])
         name = next(filter(is_free, itertools.chain(wishes, numbered)))
-        for file in self._project.sources.modules if is_method else [module]:
-            self._claimed[file].add(name)  # A subclass in any file would override a method.
+        self._claimed[module].add(name)
         return name
 
     def claim_public(self, module: Module, name: str, package: str | None = None) -> bool:

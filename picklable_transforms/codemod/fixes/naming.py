@@ -72,7 +72,7 @@ def _describe(function: ast.Lambda) -> str:
         return f"{does}_batch" if does == "unzip" else "first_sample"
     if receiver and not _ROLE.fullmatch(receiver):
         return receiver
-    return does or receiver or f"{_pipeline(function) or 'transform'}_step"
+    return does or receiver or f"{_pipeline(function).removesuffix('step') or 'transform'}_step"
 
 
 def _receiver(value: ast.AST) -> str:

@@ -54,6 +54,12 @@ class Closures:
                 yield with_fix(node, *problem, self._lift(self._moves, node), _CLASS_REMEDY)
 
     def _function_fix(self, function: Function) -> Fix | str:
+        fix, is_task = self._best_fix(function), Use.TASK in self._usage.of(function)
+        if isinstance(fix, Fix) and is_task and not fix.risk:
+            return fix._replace(risk=self._globals.risk_per_task(function))
+        return fix
+
+    def _best_fix(self, function: Function) -> Fix | str:
         """A safe lift, else a safe wrap, else an unsafe fix, else the reason why there is none.
 
         `--standalone` rules out wrapping.

@@ -127,6 +127,8 @@ def is_changed_in_place(node: ast.AST) -> bool:
         if call_of(outer):
             return bool(_CHANGING_METHOD.fullmatch(last_name(outer)))
         return not isinstance(outer.ctx, ast.Load) or is_changed_in_place(outer)
+    if isinstance(outer, ast.Call) and last_name(outer.func) == "vars":
+        return outer.func is not node and is_changed_in_place(outer)
     return isinstance(outer, ast.AugAssign) and outer.target is node
 
 

@@ -15,6 +15,7 @@ from .nodes import (
     Def,
     bound_names,
     end_position,
+    is_constant,
     is_within,
     parent,
     position,
@@ -34,6 +35,16 @@ class Variable:
     scope: Any
     bindings: list[Any] = field(default_factory=list)  # From any scope; `del` counts too.
     reads: list[ast.Name] = field(default_factory=list)
+
+    @property
+    def is_data(self) -> bool:
+        """Whether it is assigned, and not only defined or imported."""
+        return any(isinstance(site, ast.Name) for site in self.bindings)
+
+    @property
+    def is_constant(self) -> bool:
+        values = (getattr(parent(site), "value", None) or site for site in self.bindings)
+        return all(map(is_constant, values))
 
     def version_at(self, node: ast.AST) -> "Variable":
         """The part of this variable that is live at `node`, with only its own bindings and reads.
