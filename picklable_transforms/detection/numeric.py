@@ -62,7 +62,7 @@ class NormalizeStd(Step):
 class ScaleStd(Step):
     """Exactly `image / std`, for whatever can be divided. Boxes and labels pass through.
 
-    It checks nothing, so that the codemod can put it in place of pytorch-ssd's lambda.
+    It checks nothing, so that it can stand in for pytorch-ssd's lambda.
 
     Args:
         std: The divisor, usually a number or one per channel, in the image's own units.

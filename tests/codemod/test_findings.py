@@ -72,6 +72,7 @@ from .findings import findings, in_dataset, in_function
         "import multiprocessing as mp\nmp.get_context('fork').Process(target=lambda: 1)",
         "import multiprocessing as mp\nmp.Pool().map(abs, map(lambda x: x, d))",
         "def make(): return MyDataset(lambda x: x)\nDataLoader(make(), num_workers=0)",
+        "list(DataLoader(d, **({'num_workers': 0} if cuda else {})))",
         "import yaml\nfor item in yaml.Loader(stream): pass",
         "for batch in DataLoader(data, num_workers=0): pass",
         "if __name__ == '__main__':\n    for batch in DataLoader(data, num_workers=2): pass",

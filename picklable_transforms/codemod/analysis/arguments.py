@@ -104,7 +104,7 @@ class Arguments:
         if callee is Callee.PROCESS:
             is_iterated = "map" in last_name(function) and slot not in (0, "func", "fn")
             if not is_iterated or taken(layers, Kind.ITEM) is not None:
-                yield Pickling(call, layers)
+                yield Pickling(call, layers, is_sure=True)
             return
         receivers = self._receivers(function)
         stays_here = callee is Callee.DATASET and project.loaders.stays_here(call)
@@ -114,7 +114,7 @@ class Arguments:
         if callee is Callee.TRANSFORM:
             yield place.moved(call, within(TRANSFORM, layers))
         elif callee is Callee.LOADER and slot not in HARMLESS_KEYWORDS:
-            yield Pickling(call, layers, is_idle=project.loaders.is_idle(call))
+            yield Pickling(call, layers, is_sure=True, is_idle=project.loaders.is_idle(call))
         if receivers:
             # The value is followed into the project's code, but a dataset or a user's sink may
             # keep it in a way that we cannot follow, so the keyword's name counts too.

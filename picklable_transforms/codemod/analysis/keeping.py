@@ -22,7 +22,7 @@ def observe_keeping(project: Project, step: Event) -> Iterator[Kept]:
     What only `__getitem__` and its helpers store does not count: opening there is the usual cure.
     """
     match step:
-        case Pickling(site, layers, True, False) if layers and is_in_plain_sight(layers):
+        case Pickling(site, layers, True, is_idle=False) if layers and is_in_plain_sight(layers):
             cls, method = enclosing(site, ast.ClassDef), enclosing(site, Def)
             is_in_parent = (method and keeps_its_result(method)) or project.setup.moments(site)
             if is_in_parent and not (cls and project.sinks.pickling_methods(cls)):

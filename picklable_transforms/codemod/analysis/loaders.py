@@ -50,8 +50,21 @@ class Loaders:
             return not self._is_zero(count)
         lineage = (each for cls in classes for each in self._values.lineage(cls))
         counts = (node for cls in lineage for node in ast.walk(cls) if _is_worker_count(node))
-        is_unpacked = any(keyword.arg is None for keyword in loader.keywords)
-        return is_unpacked or not all(map(self._is_zero, counts))
+        unpacked = (keyword.value for keyword in loader.keywords if keyword.arg is None)
+        return any(map(self._may_ask_for_workers, unpacked)) or not all(map(self._is_zero, counts))
+
+    def _may_ask_for_workers(self, options: ast.expr) -> bool:
+        match options:
+            case ast.IfExp(_, chosen, otherwise):
+                return any(map(self._may_ask_for_workers, (chosen, otherwise)))
+            case ast.Dict(keys, values):
+                counts = (
+                    v
+                    for k, v in zip(keys, values, strict=True)
+                    if literal(k) in (None, "num_workers")
+                )
+                return not all(map(self._is_zero, counts))
+        return True
 
     def is_idle(self, loader: ast.Call) -> bool:
         """Whether `loader` surely has no workers."""

@@ -68,6 +68,7 @@ class Pickling(NamedTuple):
     site: ast.AST
     layers: Layers
     is_stored: bool = False  # The project's own code puts it on a dataset or a transform.
+    is_sure: bool = False  # `site` makes a loader or a process, and is no guess from a name.
     is_idle: bool = False  # It would be, if its loader had workers.
 
 

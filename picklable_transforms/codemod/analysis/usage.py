@@ -23,6 +23,7 @@ _FUNCTION_ATTRIBUTE = re.compile(
 
 class Use(Enum):
     PICKLED = auto()
+    SURELY_PICKLED = auto()
     IDLE = auto()  # It would be pickled, if its loader had workers.
     TASK = auto()  # Given to a pool, which pickles it anew for each call.
     NEEDS_FUNCTION = auto()  # Given to code that is known to reject a callable object.
@@ -55,8 +56,10 @@ class Usage:
 
     def _observe(self, event: Event) -> Iterator[Use]:
         match event:
-            case Pickling(site, is_idle=is_idle):
-                yield Use.IDLE if is_idle else Use.PICKLED
+            case Pickling(is_idle=True):
+                yield Use.IDLE
+            case Pickling(site, is_sure=is_sure):
+                yield from [Use.PICKLED, Use.SURELY_PICKLED] if is_sure else [Use.PICKLED]
                 method, keywords = (
                     last_name(getattr(site, "func", None)),
                     getattr(site, "keywords", []),

@@ -53,7 +53,7 @@ def action(node: ast.expr) -> str:
         case ast.IfExp(_, ast.Name(), changed) | ast.IfExp(_, changed, ast.Name()):
             return f"maybe_{inner}" if (inner := action(changed)) else ""
         case ast.ListComp(item):
-            return f"{inner}_each" if (inner := action(item)) else ""
+            return f"map_{inner}" if (inner := action(item)) else ""
         case ast.Tuple(items) | ast.List(items) | ast.Dict(values=items):
             return next(filter(None, map(action, items)), "")
     return ""

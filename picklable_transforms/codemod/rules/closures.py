@@ -1,6 +1,7 @@
 """Lambdas, and functions and classes that a worker cannot import."""
 
 import ast
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,6 +19,7 @@ from ..syntax.scopes import scope_of
 from .finding import Finding, Options, with_fix
 from .notebooks import notebook_finding
 
+_TEST_FILE = re.compile(r"/tests?/(.*/)?(test_\w*|\w*_test)\.py$")
 _CLASS_MAKERS = "namedtuple|NamedTuple|make_dataclass|type"
 _FUNCTION_REMEDY = "Use worker_context(), or `picklable-transforms run`"
 _CLASS_REMEDY = "Move it to the top and pass values to __init__, or use worker_context()"
@@ -37,6 +39,8 @@ class Closures:
             return
         # Nearly every notebook defines a dataset, and most never start a worker.
         cells_matter = module.is_notebook and project.loaders.are_asked_for_in(module)
+        # No other project imports a test, so what it loses sight of goes to no loader.
+        is_test = bool(_TEST_FILE.search(module.path.as_posix() if module.path else ""))
         closures = module.nodes(ast.Lambda, ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
         makers = module.calls_named(_CLASS_MAKERS)
         for node in (*closures, *(call for call in makers if len(call.args + call.keywords) > 1)):
@@ -44,7 +48,7 @@ class Closures:
                 continue
             uses = usage.of(node)
             uses = uses if isinstance(node, Function) else uses | usage.of_instances(node)
-            if Use.PICKLED not in uses:
+            if (Use.SURELY_PICKLED if is_test else Use.PICKLED) not in uses:
                 yield from [Finding(node, *problem, is_idle=True)] if Use.IDLE in uses else []
             elif module.is_notebook:
                 yield notebook_finding(node, *problem, self._options)
