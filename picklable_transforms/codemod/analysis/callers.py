@@ -114,14 +114,19 @@ class Callers:
             sites = variable.bindings if variable else []
             is_followed = all(isinstance(parent(site), _GIVING) for site in sites)
             if sites and is_followed and len(pending) < _MAX_ORIGINS:
-                given = [value for site in sites for value in self._given_to(site)]
+                given = [value for site in sites for value in self.given_to(site)]
                 pending += [value for value in given if value not in pending]
             else:
                 yield each
 
-    def _given_to(self, site: ast.arg) -> list[ast.AST | None]:
+    def given_to(self, site: ast.AST) -> list[ast.AST | None]:
+        """The expressions that `site` gets its value from, or an item of that value."""
+        while isinstance(parent(site), ast.Tuple):
+            site = parent(site)
         if isinstance(statement := parent(site), ast.Assign | ast.AnnAssign):
             return [statement.value]
+        if not isinstance(site, ast.arg):
+            return [getattr(statement, "iter", None)]
         if site in (statement.vararg, statement.kwarg) or class_of_self(site):
             return [None]
         function = parent(statement)

@@ -16,7 +16,6 @@ from ..syntax.nodes import (
     defaults,
     end_position,
     host_of,
-    is_constant,
     is_within,
     parent,
     position,
@@ -42,7 +41,6 @@ class Captures:
     values: list[str] = field(default_factory=list)  # In the order of first use.
     imports: list[str] = field(default_factory=list)  # Statements, since modules do not pickle.
     method: Def | None = None  # The method whose `self` is among the values.
-    are_immutable: bool = True
     is_recursive: bool = False
     risk: str | None = None
 
@@ -97,8 +95,6 @@ class Capturing:
         if reason := self._cannot_be_pickled(variable):
             raise Declined(f"`{name}` may be {reason}, which cannot be pickled")
         captures.values.append(name)
-        origins = self._project.callers.origins(variable.reads[0])
-        captures.are_immutable &= not is_global and all(o and is_constant(o) for o in origins)
         if (
             name == "self"
             and isinstance(variable.scope, Def)

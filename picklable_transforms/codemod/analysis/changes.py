@@ -2,6 +2,7 @@
 
 import ast
 import functools
+import re
 from collections.abc import Iterator
 
 from ..syntax.module import Module, module_of, variable_of
@@ -23,6 +24,7 @@ from .trail import Event, Place
 from .values import External
 
 _READING_METHODS = {*dir(str), *dir(frozenset), *LOGGING, "get", "keys", "values", "items"}
+_COMPUTING = re.compile(r"(numpy|torch|math|random)\..*|len|int|float|range|list|enumerate|zip")
 _PATCHING_CALLS = "setattr|delattr|patch|object|multiple"
 
 
@@ -35,6 +37,30 @@ class Changes:
     def in_place(self, variable: Variable) -> set[ast.expr]:
         """The expressions through which the object in `variable` is changed, under any name."""
         return self._flow.facts(Place(variable))
+
+    def may_change(self, value: ast.AST) -> bool:
+        """Whether the object that `value` gives may be changed, here or where it comes from."""
+        project, variables = self._project, set()
+        sources: list[ast.AST | None] = [value]
+        for source in sources:
+            match source:
+                case None:
+                    return True
+                case ast.Name() if variable_of(source) not in variables:
+                    variables.add(variable_of(source))
+                    variable = project.references.origin_of(variable_of(source))
+                    if not variable.is_constant and self.in_place(variable):
+                        return True
+                    sites = (site for site in variable.bindings if type(site) is not ast.alias)
+                    sources += [each for site in sites for each in project.callers.given_to(site)]
+                case ast.Call(function, arguments):
+                    names = [getattr(each, "name", "?") for each in self._values.of(function)]
+                    if not names or not all(_COMPUTING.fullmatch(name) for name in names):
+                        return True
+                    sources += arguments
+                case ast.expr() if not isinstance(source, ast.Name | ast.BinOp):
+                    sources += [n for n in ast.iter_child_nodes(source) if isinstance(n, ast.expr)]
+        return False
 
     def _find_patches(self, variable: Variable) -> list[ast.AST]:
         """The code that may replace a global or a class's member from outside, as `patch` does."""

@@ -19,6 +19,7 @@ from ..syntax.nodes import (
     underscored,
 )
 from .captures import Captures
+from .changes import Changes
 from .project import Project
 from .usage import Use
 
@@ -39,7 +40,7 @@ _UNARY_ROLE = re.compile(r"target_transform|collate|worker_init")
 
 class Risks:
     def __init__(self, project: Project) -> None:
-        self._project = project
+        self._project, self._changes = project, Changes(project)
         self._sets_class_attributes = functools.cache(_sets_class_attributes)
 
     def of_function(
@@ -58,9 +59,10 @@ class Risks:
             return None
         if Use.METHOD in uses:
             return "it goes to code that may inspect it or make it a method"
-        has_defaults = not all(is_constant(value) for _, value in defaults(function))
-        if Use.COPIED in uses and (has_defaults or not captures.are_immutable):
-            return "it goes to code that may deep-copy it, and with it what it captured"
+        names = (node for node in ast.walk(function) if isinstance(node, ast.Name))
+        held = [*(n for n in names if n.id in captures.values), *dict(defaults(function)).values()]
+        if Use.COPIED in uses and any(map(self._changes.may_change, held)):
+            return "it goes to code that may deep-copy it, with a captured value that may change"
         for arg, value in defaults(function):
             if arg in function.args.args and not is_constant(value):
                 is_second = arg is not parameters(function)[0] and not function.args.vararg
