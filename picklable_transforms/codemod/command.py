@@ -35,7 +35,7 @@ def run(
     with garbage_collection_paused():
         named = search.files(paths)
         given = _read(named, stdin, report)
-        others = neighbours([] if paths == [STDIN] else search.around(named))
+        others = neighbours([] if paths == [STDIN] else search.around(paths, named))
         (repair if fix or diff else check)(list(given.values()), options, others)
     if stdin is not None and fix and not diff:
         fixed = (file.document.data for file in given.values() if not file.error)
@@ -99,7 +99,7 @@ def _reason(error: Exception, while_reading: bool = False) -> str:
 def _diff(path: Path, before: bytes, after: bytes) -> bytes:
     """A diff for `git apply` in the current folder or, for a file outside it, in its project."""
     path, top = path.resolve(), Path.cwd().resolve()  # git does not patch through a link.
-    name = path.relative_to(top if path.is_relative_to(top) else project_root(path.parent))
+    name = path.relative_to(top if path.is_relative_to(top) else project_root(path))
     old, new = (io.BytesIO(data).readlines() for data in (before, after))
     a, b = (_label(os.fsencode(f"{side}/{name.as_posix()}")) for side in "ab")
     lines = difflib.diff_bytes(difflib.unified_diff, old, new, a, b)

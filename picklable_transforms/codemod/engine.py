@@ -97,7 +97,9 @@ def rewrite_source(
 def fixable_lines(path: Path) -> set[int]:
     """The lines on which `--fix` repairs every finding. A definition counts by its first line."""
     file = File(files.read(path), path)
-    check([file], Options(), neighbours(Search(Settings(path.parent), []).around([path])))
+    check(
+        [file], Options(), neighbours(Search(Settings(path.parent), []).around([str(path)], [path]))
+    )
     lines: dict[bool, set[int]] = {True: set(), False: set()}
     for found in file.findings:
         first = file.module.source.decorator_line(found.node)

@@ -36,10 +36,9 @@ class Search:
                     found.setdefault(self._real(file), file)
         return list(found.values())
 
-    def around(self, named: Sequence[Path]) -> list[Path]:
-        """The other source files of the projects that the `named` files are in."""
-        folders = {_absolute(path).parent for path in named}
-        roots = sorted({str(project_root(folder)) for folder in folders})
+    def around(self, paths: Sequence[str], named: Sequence[Path]) -> list[Path]:
+        """The source files of the projects that `paths` are in, other than those `named`."""
+        roots = sorted({str(project_root(_absolute(Path(path)))) for path in paths})
         known = set(map(self._real, named))
         found = Search(self._settings, self._excludes).files(roots)
         return [path for path in found if self._real(path) not in known]
@@ -92,13 +91,16 @@ class Search:
         return _matches(path, self._excludes)
 
 
-def project_root(folder: Path) -> Path:
-    """The repository around `folder`, or else the nearest folder that looks like a project."""
+def project_root(path: Path) -> Path:
+    """The repository around `path`, or else the nearest folder that looks like a project."""
+    folder = path if path.is_dir() else path.parent
     chain = list(itertools.takewhile(_may_be_project, (folder, *folder.parents)))
     repositories = (each for each in chain if os.path.exists(each / ".git"))
     marked = (f for f in chain if any(os.path.exists(f / name) for name in _ROOT_MARKERS))
     current = (each for each in chain if each == Path.cwd())
-    outside_packages = (each for each in chain if not os.path.exists(each / "__init__.py"))
+    outside_packages = (
+        each for each in chain if each == path or not os.path.exists(each / "__init__.py")
+    )
     found = itertools.chain(repositories, marked, current, outside_packages, chain[-1:])
     return next(found, folder)
 

@@ -4,6 +4,7 @@ import ast
 import functools
 import os
 import re
+import string
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
@@ -12,7 +13,9 @@ from typing import Any
 from ..syntax.module import Module
 from ..syntax.nodes import Def, last_name, parent
 
-_MANY_FILES = 30
+_MANY_FILES, _MANY_SEARCHES = 30, 60
+_SIGNS = string.punctuation.replace("_", "").encode()
+_SPACE_FOR_SIGNS = bytes.maketrans(_SIGNS, b" " * len(_SIGNS))
 
 
 class Neighbours:
@@ -27,8 +30,19 @@ class Neighbours:
 
     def _find(self, text: str) -> list[Path]:
         """The files that have `text`, other than as the start of a longer word."""
-        encoded, pattern = text.encode(), rf"{re.escape(text)}(?!\w)"
-        return [p for p in self.paths if encoded in self._read(p) and self.has(p, pattern)]
+        encoded, pattern, paths = text.encode(), rf"{re.escape(text)}(?!\w)", self.paths
+        if self.having.cache_info().misses > _MANY_SEARCHES:  # By now an index pays.
+            words = _split(encoded)
+            paths = [path for path, known in self._words if words <= known]
+        return [path for path in paths if encoded in self._read(path) and self.has(path, pattern)]
+
+    @functools.cached_property
+    def _words(self) -> list[tuple[Path, set[bytes]]]:
+        return [(path, _split(self._read(path).replace(b"\\n", b" "))) for path in self.paths]
+
+
+def _split(data: bytes) -> set[bytes]:
+    return set(data.translate(_SPACE_FOR_SIGNS).split())
 
 
 def _read(path: Path) -> bytes:
