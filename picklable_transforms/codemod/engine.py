@@ -129,9 +129,12 @@ def _try_check(given: Sequence[File], options: Options, others: Neighbours) -> P
             return None
         for found in sorted(findings, key=lambda found: position(found.node)):
             is_silenced = module.source.is_silenced(position(found.node)[0], found.code)
-            if options.wants(found.code) and not is_silenced:
-                file.findings += [] if found.is_idle else [found]
-                file.idle += found.is_idle
+            if is_silenced or not options.wants(found.code):
+                continue
+            if found.is_idle:
+                file.idle += 1
+            else:
+                file.findings.append(found)
     return project
 
 

@@ -95,11 +95,7 @@ class Capturing:
         if reason := self._cannot_be_pickled(variable):
             raise Declined(f"`{name}` may be {reason}, which cannot be pickled")
         captures.values.append(name)
-        if (
-            name == "self"
-            and isinstance(variable.scope, Def)
-            and class_of_self(variable.bindings[0])
-        ):
+        if name == "self" and isinstance(variable.scope, Def) and _is_self(variable):
             captures.method = variable.scope
         if self._is_importable(variable):
             return None
@@ -179,6 +175,10 @@ def _check_available(variable: Variable, closure: ast.AST) -> None:
         raise Declined(f"it needs `{name}`, which may be missing at the top of the file")
 
 
+def _is_self(variable: Variable) -> bool:
+    return any(map(class_of_self, variable.bindings))
+
+
 def _is_imported(variable: Variable) -> bool:
     return any(isinstance(site, ast.alias) for site in variable.bindings)
 
@@ -188,19 +188,13 @@ def _import_statement(variable: Variable, closure: ast.AST) -> str:
 
     Any other than a standard module may be imported late for a reason.
     """
-    module, name = module_of(closure), variable.name
+    name, top = variable.name, module_of(closure).global_variable(variable.name)
+    is_free = top is variable or not (top.bindings or top.reads)
     match variable.bindings:
-        case [ast.alias() as alias] if is_within(closure, parent(statement := parent(alias))):
-            package = getattr(statement, "module", alias.name) or ""
-            is_standard = package.partition(".")[0] in sys.stdlib_module_names
-            is_free = (top := module.global_variable(name)) is variable or not (
-                top.bindings or top.reads
-            )
-            is_sure = not isinstance(parent(statement), ast.Try) and not getattr(
-                statement, "level", 0
-            )
-            if is_standard and is_free and is_sure:
-                return ast.unparse(
-                    type(statement)(**dict(ast.iter_fields(statement), names=[alias]))
-                )
+        case [ast.alias() as alias] if is_free and is_within(closure, parent(parent(alias))):
+            statement = parent(alias)
+            text = ast.unparse(type(statement)(**dict(ast.iter_fields(statement), names=[alias])))
+            is_sure = not isinstance(parent(statement), ast.Try)
+            if is_sure and text.split()[1].partition(".")[0] in sys.stdlib_module_names:
+                return text
     raise Declined(f"`{name}` is imported only here, or only sometimes")

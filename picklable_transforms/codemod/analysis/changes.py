@@ -25,6 +25,7 @@ from .values import External
 
 _READING_METHODS = {*dir(str), *dir(frozenset), *LOGGING, "get", "keys", "values", "items"}
 _COMPUTING = re.compile(r"(numpy|torch|math|random)\..*|len|int|float|range|list|enumerate|zip")
+_LOOKUP = re.compile(r"sys\.modules$|importlib\.")
 _PATCHING_CALLS = "setattr|delattr|patch|object|multiple"
 
 
@@ -67,11 +68,10 @@ class Changes:
         scope, name = variable.scope, variable.name
         owner = scope if isinstance(scope, ast.ClassDef) else module_of(scope)
         sources, near = self._project.sources, [owner.name]
-        stores = (
-            node for node in sources.attributes(name, near) if not isinstance(node.ctx, ast.Load)
-        )
+        stores = (n for n in sources.attributes(name, near) if type(n.ctx) is not ast.Load)
         found: list[ast.AST] = [node for node in stores if self._may_be(node.value, owner)]
         calls = sources.calls_named(_PATCHING_CALLS, near)
+        calls = [call for call in calls if _may_know(module_of(call), owner)]
         found += [call for call in calls if self._may_patch(call, owner, name)]
         if isinstance(owner, Module):
             namespaces = (*owner.namespace_readers, *self._project.references.listings_of(owner))
@@ -90,12 +90,13 @@ class Changes:
         return is_keyword or (bool(call.args) and _last_word(call.args[0]) == name)
 
     def _may_be(self, holder: ast.expr, owner: Module | ast.ClassDef) -> bool:
-        values = self._values.of(holder)
-        files = (self._project.imports.file(v) for v in values if isinstance(v, Imported))
-        if isinstance(owner, Module):
-            is_looked_up = any("module" in v.name for v in values if isinstance(v, External))
-            return not values or is_looked_up or owner in files
-        return owner in values
+        values, file = self._values.of(holder), module_of(holder)
+        if not isinstance(owner, Module):
+            return owner in values
+        is_looked_up = any(_LOOKUP.match(each.name) for each in values if type(each) is External)
+        if is_looked_up or not values:  # Then it may be any module that the file names.
+            return _may_know(file, owner)
+        return owner in (self._project.imports.file(v) for v in values if type(v) is Imported)
 
     def _observe(self, event: Event) -> Iterator[ast.expr]:
         match event:
@@ -126,6 +127,10 @@ class Changes:
         if is_own or name in ("print", "__init__", "append", *LOGGING) or name[:1].isupper():
             return False
         return isinstance(parent(call), ast.Expr)
+
+
+def _may_know(file: Module, owner: Module | ast.ClassDef) -> bool:
+    return file is owner or owner.name in file.words
 
 
 def _last_word(target: ast.expr) -> str | None:

@@ -6,14 +6,7 @@ import functools
 import itertools
 from collections.abc import Sequence
 
-from ..syntax.nodes import (
-    Comprehension,
-    ancestors,
-    end_position,
-    parent,
-    place_in_block,
-    position,
-)
+from ..syntax.nodes import Comprehension, ancestors, end_position, parent, place_in_block, position
 from ..syntax.scopes import Variable, binding_scope, scope_of
 
 _LOOPS = ast.For | ast.AsyncFor | ast.While | Comprehension

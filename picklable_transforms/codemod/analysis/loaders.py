@@ -1,9 +1,10 @@
 """Which loaders start workers, and which datasets never meet such a loader."""
 
 import ast
+import re
 
 from ..syntax.module import Module, module_of, variable_of
-from ..syntax.nodes import Function, argument, call_given, call_of, last_name, literal, parent
+from ..syntax.nodes import Function, argument, call_given, call_of, literal, parent
 from ..syntax.scopes import enclosing
 from .callers import Callers
 from .references import References
@@ -12,6 +13,7 @@ from .sources import Sources
 from .values import PACKAGE, Values
 
 _NO_WORKERS_BY_DEFAULT = ("torch.utils.data.", "torch_geometric.", "monai.data.")
+_SETS_WORKERS = re.compile(r"loader\w*\.num_workers *=[^=]", re.IGNORECASE)
 _ONLY_LOOKING = {"len", "isinstance", "print", "iter", "next", "list", "enumerate"}
 
 
@@ -34,14 +36,9 @@ class Loaders:
         return [call for module in [*self._sources.modules] for call in self._made_in(module)]
 
     def _made_in(self, module: Module) -> list[ast.Call]:
-        calls = dict.fromkeys(
-            (*module.calls_named(LOADER_NAME), *map(parent, _worker_counts(module)))
-        )
-        return [
-            call
-            for call in calls
-            if isinstance(call, ast.Call) and self._sinks.is_loader(call.func)
-        ]
+        calls = [*module.calls_named(LOADER_NAME), *map(parent, _worker_counts(module))]
+        calls = [call for call in dict.fromkeys(calls) if isinstance(call, ast.Call)]
+        return [call for call in calls if self._sinks.is_loader(call.func)]
 
     def has_workers(self, loader: ast.Call) -> bool:
         """Whether the call, or the project's subclass that it makes, asks for workers."""
@@ -58,12 +55,8 @@ class Loaders:
             case ast.IfExp(_, chosen, otherwise):
                 return any(map(self._may_ask_for_workers, (chosen, otherwise)))
             case ast.Dict(keys, values):
-                counts = (
-                    v
-                    for k, v in zip(keys, values, strict=True)
-                    if literal(k) in (None, "num_workers")
-                )
-                return not all(map(self._is_zero, counts))
+                pairs = zip(map(literal, keys), values, strict=True)
+                return not all(self._is_zero(v) for key, v in pairs if key in (None, "num_workers"))
         return True
 
     def is_idle(self, loader: ast.Call) -> bool:
@@ -71,14 +64,8 @@ class Loaders:
         is_known = self._values.name(loader.func).startswith(_NO_WORKERS_BY_DEFAULT)
         if self.has_workers(loader) or not (is_known or argument(loader, "num_workers")):
             return False
-        if any(isinstance(each, ast.Starred) for each in loader.args):
-            return False
-        stores = (
-            n
-            for n in module_of(loader).nodes(ast.Attribute)
-            if n.attr == "num_workers" and type(n.ctx) is ast.Store
-        )
-        return not any("loader" in last_name(store.value).lower() for store in stores)
+        is_unpacked = any(isinstance(each, ast.Starred) for each in loader.args)
+        return not is_unpacked and not _SETS_WORKERS.search(module_of(loader).source.text)
 
     def is_private_to_idle_loaders(self, dataset: ast.ClassDef) -> bool:
         """Whether only its own file uses the class, and all loaders there are idle."""
@@ -97,9 +84,8 @@ class Loaders:
                 return bool(reads) and all(self.stays_here(read, depth + 1) for read in reads)
             case ast.Return() if depth < 3:
                 calls = self._callers.calls(enclosing(dataset, Function))
-                return bool(calls) and all(
-                    type(c) is ast.Call and self.stays_here(c, depth + 1) for c in calls
-                )
+                stay = (type(c) is ast.Call and self.stays_here(c, depth + 1) for c in calls)
+                return bool(calls) and all(stay)
             case ast.Subscript(_, key):
                 return not isinstance(key, ast.Slice)
             case ast.Attribute() as attribute:
@@ -114,9 +100,8 @@ class Loaders:
 
     def are_asked_for_in(self, module: Module) -> bool:
         """Whether a loader, or a keyword such as `dataloader_num_workers=2`, asks for workers."""
-        return any(map(self.has_workers, self._made_in(module))) or not all(
-            map(self._is_zero, _worker_counts(module))
-        )
+        is_any_counted = not all(map(self._is_zero, _worker_counts(module)))
+        return is_any_counted or any(map(self.has_workers, self._made_in(module)))
 
     def are_ours_in(self, module: Module) -> bool:
         """Whether `module` calls `install` or `worker_context`."""

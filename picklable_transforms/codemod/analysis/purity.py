@@ -40,9 +40,8 @@ def is_unsteady(node: ast.AST) -> bool:
         return isinstance(parent(node), ast.Assign | ast.Return | ast.Tuple)
     if _is_set(node):
         consumer = last_name(call.func) if (call := call_given(node)) else ""
-        return consumer not in ("sorted", "len") and not isinstance(
-            parent(node), ast.Assign | ast.Compare
-        )
+        is_only_kept = isinstance(parent(node), ast.Assign | ast.Compare)
+        return not is_only_kept and consumer not in ("sorted", "len")
     if last_name(node) in ("__name__", "environ"):
         return last_name(node) == "environ" or isinstance(parent(node), ast.Compare)
     if isinstance(node, ast.Attribute) and last_name(node.value) == "self":

@@ -67,9 +67,7 @@ class Risks:
             if arg in function.args.args and not is_constant(value):
                 is_second = arg is not parameters(function)[0] and not function.args.vararg
                 if Use.MANY_ARGUMENTS in uses or not (is_second and self._is_unary(function)):
-                    return (
-                        f"`{arg.arg}` has a computed default, and could not be passed by position"
-                    )
+                    return f"`{arg.arg}` has a computed default, so cannot be passed by position"
         return None
 
     def of_class(self, cls: ast.ClassDef, uses: set[Use]) -> str | None:

@@ -27,7 +27,9 @@ _TRANSFORM_NAME = re.compile(r"Transform(?!er)|Augment|Collat|Compose")
 LOADER_NAME = r"\w*Data[lL]oader(X|2)?|WebLoader"
 _LIBRARY_LOADER = re.compile(rf"(.*\.)?({LOADER_NAME})|(torch_geometric|dgl|torchio)\..*Loader")
 _MAY_BE_LOADER = re.compile(r".*Loader|torch_geometric\..*Sampler")
-TASK_METHOD = re.compile(r"(i|star|process_)?map(_async|_unordered)?|apply(_async)?|submit")
+TASK_METHOD = re.compile(
+    r"(i|star|process_)?map(_async|_unordered)?|apply(_async)?|submit|run_in_executor"
+)
 _PROCESS_CALL = re.compile(
     r"(torch\.)?multiprocessing\.(?!dummy|.*Thread)(.*\.)?"
     rf"(Process|Pool|spawn|start_processes|put|put_nowait|{TASK_METHOD.pattern})"

@@ -16,9 +16,8 @@ from .values import PACKAGE, External, Instance
 _TAKES_ONLY_FUNCTIONS = re.compile(
     r"inspect\.(?!signature)\w+|torch\.jit\.\w+|numba\..*|dis\.\w+|typing\.get_type_hints"
 )
-_FUNCTION_ATTRIBUTE = re.compile(
-    r"__(?!call__|class__)\w+__|func|keywords"
-)  # A partial has these two.
+# What a function has and a partial lacks, or the other way round.
+_FUNCTION_ATTRIBUTE = re.compile(r"__(?!call__|class__)\w+__|func|keywords")
 
 
 class Use(Enum):
@@ -58,16 +57,14 @@ class Usage:
         match event:
             case Pickling(is_idle=True):
                 yield Use.IDLE
-            case Pickling(site, is_sure=is_sure):
-                yield from [Use.PICKLED, Use.SURELY_PICKLED] if is_sure else [Use.PICKLED]
-                method, keywords = (
-                    last_name(getattr(site, "func", None)),
-                    getattr(site, "keywords", []),
-                )
-                if TASK_METHOD.fullmatch(method):
+            case Pickling(ast.Call(function, _, keywords), is_sure=True):
+                yield from (Use.PICKLED, Use.SURELY_PICKLED)
+                if TASK_METHOD.fullmatch(method := last_name(function)):
                     yield Use.TASK
                 if any(method == "submit" or each.arg in ("kwargs", "kwds") for each in keywords):
                     yield Use.KEYWORDS
+            case Pickling():
+                yield Use.PICKLED
             case Escape(()) | Place(Variable(scope=ast.ClassDef()), ()):
                 yield Use.METHOD
             case Escape(layers) if LOADER not in layers:

@@ -2,7 +2,6 @@
 
 import ast
 import re
-from collections.abc import Iterable
 from typing import Any
 
 from ..analysis.captures import Captures, Declined
@@ -15,6 +14,7 @@ from ..syntax.nodes import (
     is_constant,
     is_in_f_string,
     is_private,
+    last_name,
     parameters,
 )
 from ..syntax.scopes import enclosing
@@ -39,10 +39,11 @@ class Writer:
         is_positional = bool(values) and bool(closure.args.kwarg or closure.args.posonlyargs)
         self.leading, self.trailing = (values, []) if is_positional else ([], values)
 
-    def can_rename(self, names: Iterable[str]) -> bool:
-        """Whether none of `names` is bound inside the closure, or used in an f-string there."""
+    def can_rename(self) -> bool:
+        """Whether the closure's own name is neither bound inside it, nor used in an f-string."""
         inner = {name for node in self._nodes[1:] for name in bound_names(node)}
-        return inner.union(_names_in_f_strings(self._nodes)).isdisjoint(names)
+        named = (node for node in self._nodes if last_name(node) == self._closure.name)
+        return self._closure.name not in inner and not any(map(is_in_f_string, named))
 
     def as_function(self, name: str, indent: str = "") -> str:
         return self._def(name, self.leading, indent)
@@ -66,15 +67,10 @@ class Writer:
         closure, source = self._closure, self._source
         if leading and closure.args.kwarg and not closure.args.posonlyargs:
             leading = [*leading, "/"]
-        own, trailing = parameters(closure), self.trailing
-        if (
-            trailing
-            and closure.args.defaults
-            and not (closure.args.vararg or closure.args.kwonlyargs)
-        ):
-            trailing = (
-                ["*", *trailing] if len(self.bound_defaults) < len(defaults(closure)) else trailing
-            )
+        own, has_star = parameters(closure), closure.args.vararg or closure.args.kwonlyargs
+        keeps_defaults = len(self.bound_defaults) < len(defaults(closure))
+        needs_star = self.trailing and keeps_defaults and not has_star
+        trailing = ["*", *self.trailing] if needs_star else self.trailing
         edits, comma = [*self._renaming(name), *self._default_removals()], ", "
         if own and own[0].lineno > closure.lineno and not isinstance(closure, ast.Lambda):
             inner = source.indent(own[0].lineno).removeprefix(source.indent(closure.lineno))
@@ -117,10 +113,10 @@ class Writer:
     def _end_of(self, parameter: ast.arg) -> int:
         """Where `parameter` ends, with its default and any brackets around that."""
         source, value = self._source, dict(defaults(self._closure)).get(parameter)
-        end = source.end(value or parameter)
-        for _ in range(
-            source.text.count("(", source.end(parameter), source.start(value)) if value else 0
-        ):
+        if not value:
+            return source.end(parameter)
+        end = source.end(value)
+        for _ in range(source.text.count("(", source.end(parameter), source.start(value))):
             end = source.find(")", end) + 1
         return end
 
@@ -137,12 +133,11 @@ class Writer:
         """Edits that drop the computed defaults, or make them None after a constant default."""
         source, edits, follows_default = self._source, [], False
         for arg, value in defaults(self._closure):
-            if (arg, value) not in self.bound_defaults:
+            if (arg, value) in self.bound_defaults:
+                text = "=None" if follows_default else ""
+                edits.append(Edit(source.end(arg), self._end_of(arg), text))
+            else:
                 follows_default = True
-                continue
-            edits.append(
-                Edit(source.end(arg), self._end_of(arg), "=None" if follows_default else "")
-            )
         return edits
 
 
@@ -155,20 +150,10 @@ def name_edit(text: str, start: int, name: str) -> Edit:
 
 def _check_has_no_private_name(closure: Closure, nodes: list[ast.AST]) -> None:
     """Inside a class, `__x` stands for `_Class__x`, and outside it does not."""
-    names = [*_identifiers(nodes), *(name for node in nodes for name in bound_names(node))]
+    names = [*map(last_name, nodes), *(name for node in nodes for name in bound_names(node))]
     is_in_class = isinstance(closure, Function) and enclosing(closure, ast.ClassDef)
     if is_in_class and any(map(is_private, names)):
         raise Declined("it has a private name that only its class can read")
-
-
-def _identifiers(nodes: Iterable[ast.AST]) -> list[str]:
-    named = (node for node in nodes if isinstance(node, ast.Name | ast.Attribute))
-    return [node.id if isinstance(node, ast.Name) else node.attr for node in named]
-
-
-def _names_in_f_strings(nodes: list[ast.AST]) -> list[str]:
-    named = (node for node in nodes if isinstance(node, ast.Name | ast.Attribute))
-    return _identifiers(filter(is_in_f_string, named))
 
 
 def _parses(code: str) -> bool:

@@ -67,10 +67,9 @@ class Forwarding:
         """The names that the callee's positions have, or None if it may not stay the same."""
         values = self._project.values
         holder = callee.value if isinstance(callee, ast.Attribute) else None
-        # A bound method is pickled by its name, which a private one does not have.
-        if is_private(last_name(holder and callee)) or not self._is_steady(
-            holder or callee, function, captures
-        ):
+        if holder and is_private(last_name(callee)):  # It would be pickled under the wrong name.
+            return None
+        if not self._is_steady(holder or callee, function, captures):
             return None
         match values.of(callee):
             case [ast.FunctionDef(args=ast.arguments(posonlyargs=[], vararg=None)) as target]:
@@ -83,10 +82,9 @@ class Forwarding:
         names = [each.arg for each in target.args.args]
         if not holder:
             return names
-        stores = self._project.sources.attributes(target.name, [last_name(holder)])
-        if self._globals.is_replaced(variable_of(target)) or any(
-            type(n.ctx) is ast.Store for n in stores
-        ):
+        uses = self._project.sources.attributes(target.name, [last_name(holder)])
+        is_assigned = any(isinstance(use.ctx, ast.Store) for use in uses)
+        if is_assigned or self._globals.is_replaced(variable_of(target)):
             return None
         if not values.classes(holder) and isinstance(parent(target), ast.ClassDef):
             return []  # A subclass may override the method, and name its parameters otherwise.

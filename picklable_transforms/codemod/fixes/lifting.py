@@ -14,7 +14,7 @@ from . import naming, relocation
 from .additions import Additions
 from .definition_text import Writer
 from .fix import Fix, Stage
-from .forwarding import Forwarded, Forwarding
+from .forwarding import Forwarding
 from .moving import move
 
 
@@ -57,28 +57,22 @@ class Lifting:
         return Fix([function], write, risk)
 
     def _forward(self, function: ast.Lambda, captures: Captures, uses: set[Use]) -> Fix | None:
-        if (
-            captures.risk
-            or captures.imports
-            or not (found := self._forwarding.of(function, captures))
-        ):
-            return None
-        if self._risks.of_function(function, uses, captures, found.is_same_function):
+        found = self._forwarding.of(function, captures)
+        if not found or captures.risk or captures.imports:
             return None
         is_overcalled = Use.MANY_ARGUMENTS in uses and len(function.args.args) < 2
-        if not found.is_same_function and (
-            is_overcalled or uses & {Use.NEEDS_FUNCTION, Use.KEYWORDS}
-        ):
+        is_exacting = is_overcalled or Use.NEEDS_FUNCTION in uses or Use.KEYWORDS in uses
+        risk = self._risks.of_function(function, uses, captures, found.is_same_function)
+        if risk or (is_exacting and not found.is_same_function):
             return None
-        return Fix([function], lambda additions: _forwarded(found, additions), stage=Stage.MOVE)
+        source = module_of(function).source
+        keywords = [f"{name}={source.of(value)}" for name, value in found.keywords.items()]
 
+        def write(additions: Additions) -> list[Edit]:
+            text = _bound(function, source.of(found.callee), keywords, additions)
+            return [source.replace(function, text)]
 
-def _forwarded(found: Forwarded, additions: Additions) -> list[Edit]:
-    source, function = module_of(found.callee).source, parent(parent(found.callee))
-    keywords = [f"{name}={source.of(value)}" for name, value in found.keywords.items()]
-    return [
-        source.replace(function, _bound(function, source.of(found.callee), keywords, additions))
-    ]
+        return Fix([function], write, stage=Stage.MOVE)
 
 
 def _replace_def(function: Def, captures: Captures, writer: Writer, risk: str | None) -> Fix:

@@ -71,7 +71,7 @@ def move(
     wishes: Sequence[str],
     risk: str | None,
 ) -> Fix:
-    if captures.is_recursive and not writer.can_rename([definition.name]):
+    if captures.is_recursive and not writer.can_rename():
         raise Declined("it refers to itself in a way that could not be renamed")
     variable, source = variable_of(definition), module_of(definition).source
     is_class = isinstance(definition, ast.ClassDef)

@@ -4,7 +4,6 @@ import ast
 import functools
 import itertools
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -18,7 +17,7 @@ class Names:
 
     def __init__(self, project: Project) -> None:
         self._project = project
-        self._words = functools.cache(_words_in)
+        self._words = functools.cache(lambda module: module.words | _submodules(module))
         self._joined = functools.cache(self._find_joined)
         self._claimed: defaultdict[Module, set[str]] = defaultdict(set)
         self._numbers: defaultdict[tuple[Module, str], Iterator[int]] = defaultdict(
@@ -80,12 +79,6 @@ def _origin(site: ast.AST) -> str | None:
     if not isinstance(site, ast.alias) or site.asname:
         return None
     return getattr(parent(site), "module", site.name)
-
-
-def _words_in(module: Module) -> set[str]:
-    """The words that a new global must avoid, even in strings, which `globals()` may use."""
-    words = re.findall(r"\w+", module.source.text)
-    return {*words, *module.variables.mentions, *_submodules(module)}
 
 
 def _submodules(module: Module) -> set[str]:

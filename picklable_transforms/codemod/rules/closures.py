@@ -49,7 +49,8 @@ class Closures:
             uses = usage.of(node)
             uses = uses if isinstance(node, Function) else uses | usage.of_instances(node)
             if (Use.SURELY_PICKLED if is_test else Use.PICKLED) not in uses:
-                yield from [Finding(node, *problem, is_idle=True)] if Use.IDLE in uses else []
+                if Use.IDLE in uses:
+                    yield Finding(node, *problem, is_idle=True)
             elif module.is_notebook:
                 yield notebook_finding(node, *problem, self._options)
             elif isinstance(node, Function):

@@ -41,17 +41,13 @@ class Guard:
 
     def find(self, module: Module) -> Iterator[Finding]:
         """A finding if `module` iterates a loader, which any file may make, with no guard."""
-        statements = (each for each in module.tree.body if not isinstance(each, _DEFINITIONS))
-        nodes = (
-            node for each in statements if each not in module.guards for node in ast.walk(each)
-        )
+        top = (node for node in module.tree.body if not isinstance(node, _DEFINITIONS))
+        nodes = (node for each in top if each not in module.guards for node in ast.walk(each))
         if not any(map(self._may_iterate, nodes)):  # Most files need no search for loaders.
             return
         loaders = self._made_at_import.get(module, ())
         facts = (fact for loader in loaders for fact in self._flow.facts(Place(loader)))
-        first = min(
-            (each for each in facts if module_of(each) is module), key=position, default=None
-        )
+        first = min((at for at in facts if module_of(at) is module), key=position, default=None)
         if first and not self._needs_no_guard(module):
             yield with_fix(first, "PKL007", _PROBLEM, "only you know what workers need", _REMEDY)
 
@@ -71,9 +67,8 @@ class Guard:
             return isinstance(node, ast.For | ast.comprehension | ast.Starred)
         is_library = {*map(type, self._project.values.of(node.func))} == {External}
         given = (*node.args, *(keyword.value for keyword in node.keywords))
-        return not is_library or not all(
-            is_constant(v) or last_name(v) == "__name__" for v in given
-        )
+        is_given_nothing = all(is_constant(v) or last_name(v) == "__name__" for v in given)
+        return not (is_library and is_given_nothing)
 
     def _needs_no_guard(self, script: Module) -> bool:
         calls = script.calls_named("set_start_method")

@@ -58,7 +58,8 @@ class Handles:
         calls = self._project.sources.calls_named(_OPENER_NAME, _PACKAGES_WITH_PARTS)
         files = dict.fromkeys(map(module_of, calls))
         modules = (each for each in files if _PACKAGES_WITH_PARTS & each.packages)
-        return {k[0].node: k for module in modules for k in self._follow(module) if k[0].whole}
+        kept = (each for module in modules for each in self._follow(module))
+        return {handle.node: (handle, attribute) for handle, attribute in kept if handle.whole}
 
     def _follow(self, module: Module) -> Iterator[tuple[_Opened, str]]:
         """The handles that `module` opens, and their parts, with the attributes that keep them."""

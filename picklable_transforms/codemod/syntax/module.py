@@ -94,6 +94,11 @@ class Module:
             aliases.setdefault(alias.name, []).append(alias)
         return aliases
 
+    @cached_property
+    def words(self) -> set[str]:
+        """All words of the file, even those in strings, which `globals()` or `patch` may use."""
+        return {*re.findall(r"\w+", self.source.text), *self.variables.mentions}
+
     @property
     def packages(self) -> set[str]:
         """The top packages that the file imports from."""
