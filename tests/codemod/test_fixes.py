@@ -131,3 +131,9 @@ def test_a_method_that_an_instance_replaces_is_still_looked_up_at_each_call():
     source = in_dataset("self.convert = lambda x: self.prepare(x)")
     source += "\n    def prepare(self, x): pass\nsetattr(Data(1), 'prepare', str)\n"
     assert "return self.prepare(x)" in rewrite_source(source, unsafe_fixes=True)
+
+
+def test_equal_lambdas_share_a_definition_only_if_its_name_suits_both():
+    source = "MyDataset({'left': lambda x: x.f(), 'right': lambda x: x.f()},"
+    source += " lambda x: -x, lambda x: -x)"
+    assert rewrite_source(source).endswith("{'left': _left, 'right': _right}, _negate, _negate)")

@@ -36,16 +36,16 @@ class Additions:
     ) -> str:
         """Add the definition `render(name)` above `user`, under a fresh name, and return that.
 
-        If `is_shared`, an identical definition that was added before is used instead.
+        If `is_shared`, an earlier definition with the same code and first wish is used instead.
         """
-        if (code := render("_")) not in self._defined or not is_shared:
+        if (code := render(wishes[0])) not in self._defined or not is_shared:
             name = self._defined[code] = self.fresh_name(*wishes)
             self.insert(user, render(name))
         return self._defined[code]
 
     def define_method(self, user: Def, wishes: Sequence[str], render: Callable[[str], str]) -> str:
         """Like `define`, for a method that goes below the method `user`."""
-        if (key := (parent(user), render("_"))) not in self._defined:
+        if (key := (parent(user), render(wishes[0]))) not in self._defined:
             name = self._defined[key] = self._names.fresh(self._module, wishes, parent(user))
             self._methods.setdefault(user, []).append(render(name))
         return self._defined[key]

@@ -78,7 +78,9 @@ def _describe(function: ast.Lambda) -> str:
 def _receiver(value: ast.AST) -> str:
     """The name that `value` is given to or returned from, looking through `Lambda(value)`."""
     if isinstance(parent(value), ast.Return):
-        return _MAKER_PREFIX.sub("", enclosing(value, Def).name)
+        maker = enclosing(value, Def).name.strip("_")
+        made = _MAKER_PREFIX.sub("", maker).removesuffix("_factory")
+        return "" if made == maker else made
     name, call = receiver_name(value), call_given(value)
     is_wrapper = call and len(call.args + call.keywords) == 1 and "Lambda" in last_name(call.func)
     return _receiver(call) if call and is_wrapper and not _meaningful(name) else name
