@@ -98,9 +98,9 @@ class Repeatable:
 
     def _decide(self, variable: Variable) -> bool:
         callers, references = self._project.callers, self._project.references
-        home, patches = module_of(variable.scope), self._changes.patches(variable)
         if self.is_set_late(variable):
             return False
+        home, patches = module_of(variable.scope), self._changes.patches(variable)
         origin = references.origin_of(variable)
         changes = self.changes_to(variable) if origin is variable else []
         early = [use for use in (*patches, *changes) if callers.runs_only_at_import(use, home)]

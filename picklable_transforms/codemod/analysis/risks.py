@@ -59,9 +59,7 @@ class Risks:
             return None
         if Use.METHOD in uses:
             return "it goes to code that may inspect it or make it a method"
-        names = (node for node in ast.walk(function) if isinstance(node, ast.Name))
-        held = [*(n for n in names if n.id in captures.values), *dict(defaults(function)).values()]
-        if Use.COPIED in uses and any(map(self._changes.may_change, held)):
+        if Use.COPIED in uses and self._holds_what_may_change(function, captures):
             return "it goes to code that may deep-copy it, with a captured value that may change"
         for arg, value in defaults(function):
             if arg in function.args.args and not is_constant(value):
@@ -99,6 +97,11 @@ class Risks:
             or values.methods(lineage[1:], "__init_subclass__")
             or (cls.bases and self._project.sources.attributes("__subclasses__"))
         )
+
+    def _holds_what_may_change(self, function: Function, captures: Captures) -> bool:
+        names = (node for node in ast.walk(function) if isinstance(node, ast.Name))
+        held = [*(n for n in names if n.id in captures.values), *dict(defaults(function)).values()]
+        return any(map(self._changes.may_change, held))
 
     def _is_unary(self, function: Function) -> bool:
         """Whether `function` is given to something that calls it with one argument."""

@@ -100,8 +100,8 @@ class Writer:
         line, end = source.line_at(start), source.end(closure)
         column, margin = start - source.line_start(line), source.margin(closure, line + 1)
         if not _parses(f"return {source.text[start:end]}"):  # It relied on the brackets around it.
-            inner, old, new = indent + self._step, margin, indent + self._step
-            opening, closing = f"(\n{inner}", f"\n{indent})"
+            old, new = margin, indent + self._step
+            opening, closing = f"(\n{new}", f"\n{indent})"
         elif len(margin) > column:  # Its lines are aligned with a bracket in the first.
             opening, closing, old, new = "", "", margin[:column], indent + " " * len("return ")
         else:

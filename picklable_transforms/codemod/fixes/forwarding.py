@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from ..analysis.captures import Captures
 from ..analysis.project import Project
-from ..analysis.values import class_of_self
 from ..analysis.worker_globals import WorkerGlobals
 from ..syntax.module import is_bound_above, module_of, variable_of
 from ..syntax.nodes import (
@@ -105,8 +104,7 @@ class Forwarding:
             return False
         variable = variable_of(node)
         if not isinstance(variable.scope, ast.Module):
-            is_self = any(map(class_of_self, variable.bindings))
-            return variable.scope is not function and (node.id in captures.values or is_self)
+            return variable.scope is not function and node.id in captures.values
         origin = self._project.references.origin_of(variable)
         is_single = origin is variable or len(origin.bindings) == 1
         is_there = is_single and is_bound_above(variable, function)

@@ -46,10 +46,10 @@ class Lifting:
         if isinstance(function, Def):
             return _replace_def(function, captures, writer, risk)
         source, statement = module_of(function).source, parent(function)
-        if is_plain and (name := relocation.name_for_def_in_place(statement)):
+        needs_nothing = is_plain and not captures.imports
+        if needs_nothing and (name := relocation.name_for_def_in_place(statement)):
             code = writer.as_function(name, source.indent(statement.lineno))
-            if not captures.imports:
-                return Fix([statement], lambda _: relocation.def_in_place(statement, code), risk)
+            return Fix([statement], lambda _: relocation.def_in_place(statement, code), risk)
 
         def write(additions: Additions) -> list[Edit]:
             return [source.replace(function, _define(function, captures, writer, additions))]
