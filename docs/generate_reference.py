@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from picklable_transforms import _helpers, augment, detection, points, vision
-from picklable_transforms._transforms import previewing
+from picklable_transforms._helpers import previewing
 
 CATALOGUES = {
     "Augment": augment,

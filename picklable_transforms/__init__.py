@@ -19,11 +19,11 @@ if TYPE_CHECKING:
     from ._diagnosis.verdict import assert_picklable as assert_picklable
     from ._diagnosis.verdict import diagnose as diagnose
     from ._helpers import *  # noqa: F403
-    from ._transforms.previewing import preview as preview
+    from ._helpers.previewing import preview as preview
+    from ._helpers.storage import from_config as from_config
+    from ._helpers.storage import safe_globals as safe_globals
+    from ._helpers.storage import to_config as to_config
     from ._transforms.randomness import random_source as random_source
-    from ._transforms.storage import from_config as from_config
-    from ._transforms.storage import safe_globals as safe_globals
-    from ._transforms.storage import to_config as to_config
     from ._transforms.transform import Transform as Transform
     from ._workers.context import worker_context as worker_context
     from ._workers.handles.table import register_handle as register_handle
@@ -33,7 +33,7 @@ else:
     _EXPORTS = {
         "_transforms.transform": "Transform",
         "_transforms.randomness": "random_source",
-        "_transforms.storage": "from_config safe_globals to_config",
+        "_helpers.storage": "from_config safe_globals to_config",
         "detection": """
             Compose ConvertColor ConvertFromInts Expand Lambda MatchPrior NormalizeStd
             PhotometricDistort PredictionTransform RandomBrightness RandomContrast RandomHue
@@ -41,7 +41,7 @@ else:
             SubtractMeans SwapChannels TestTransform ToAbsoluteCoords ToCV2Image ToPercentCoords
             ToTensor TrainAugmentation
         """,
-        "_transforms.previewing": "preview",
+        "_helpers.previewing": "preview",
         "_helpers": "CollateDetection CollateFirst CollateZip PerProcess SeedWorker",
         "_workers.lambdas.from_lambda": "from_lambda",
         "_workers.context": "worker_context",

@@ -13,8 +13,8 @@ _HOMES = {
     "core.by_value": _LAMBDAS,
     "core.randomness": ["_transforms.randomness"],
     "core.transform": ["_transforms.transform"],
-    "previewing": ["_transforms.previewing"],
-    "storage": ["_transforms.storage"],
+    "previewing": ["_helpers.previewing"],
+    "storage": ["_helpers.storage"],
     "transport": [],
     "transport.pickling": [],
     "transport.pickling.by_value": _LAMBDAS,
@@ -27,7 +27,9 @@ _RENAMED = {"_cached": "cached_function"}
 
 
 def _find(homes: list[str], name: str) -> object:
-    for home in homes if not name.startswith("__") else ():
+    if name.startswith("__"):  # Tools probe every module for these, which must import nothing.
+        raise AttributeError(name)
+    for home in homes:
         module = importlib.import_module(f"{_PACKAGE}.{home}")
         if hasattr(module, _RENAMED.get(name, name)):
             return getattr(module, _RENAMED.get(name, name))

@@ -7,9 +7,9 @@ import runpy
 import pytest
 from PIL import Image
 
+from picklable_transforms._cli import main
 from picklable_transforms._diagnosis.report import FIXES
 from picklable_transforms._workers.handles.table import HANDLES
-from picklable_transforms.cli import main
 
 from .helpers import ROOT, run_python, write
 

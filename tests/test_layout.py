@@ -19,12 +19,20 @@ LAYERS = {
         "_workers",
         "codemod",
         "_transforms",
-        "detection augment points vision _helpers",
+        "detection augment points vision",
+        "_helpers",
         "_diagnosis",
-        "cli",
+        "_cli",
     ],
     "_transforms.": ["values", "checks randomness publishing", "transform", "calling", "imaging"],
-    "_workers.": ["handles program", "lambdas libraries memory", "copying", "warm"],
+    "_workers.": [
+        "parts hash_seed worker_loop",
+        "handles program",
+        "lambdas libraries memory",
+        "copying",
+        "warm",
+        "interpreters",
+    ],
     "_diagnosis.": [
         "report places",
         "locations",
@@ -39,8 +47,7 @@ LAYERS = {
     ],
     "codemod.": ["syntax", "analysis", "fixes", "rules"],
 }
-# It draws with the catalogues, and no module imports it.
-ABOVE_THE_CATALOGUES = "_transforms.previewing"
+PUBLIC = {"augment", "codemod", "detection", "points", "vision"}
 
 
 def imported_by(module):
@@ -79,7 +86,6 @@ def test_imports_point_down(folder):
         return module.removeprefix(folder).partition(".")[0]
 
     inside = [module for module in IMPORTS if module.startswith(folder)]
-    inside = [module for module in inside if not module.startswith(ABOVE_THE_CATALOGUES)]
     assert set(levels) <= set(map(part, inside))
     upward = [
         f"{importer} imports {imported}"
@@ -94,8 +100,19 @@ def test_imports_point_down(folder):
 def test_every_part_has_a_layer_and_a_row_on_the_architecture_page():
     parts = {module.partition(".")[0] for module in trees()} - {"__init__", "__main__"}
     assert parts == set(" ".join(LAYERS[""]).split())
+    assert {part for part in parts if not part.startswith("_")} == PUBLIC
     page = (ROOT / "docs" / "architecture.md").read_text("utf-8")
     assert parts <= set(re.findall(r"`(\w+)(?:/|\.py)`", page))
+
+
+def test_variables_are_named_for_what_they_hold():
+    vague = [
+        f"{module}:{node.lineno}"
+        for module, tree in trees().items()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.Name) and node.id in ("it", "each")
+    ]
+    assert vague == []
 
 
 def test_the_codemod_needs_only_the_standard_library():
@@ -108,11 +125,11 @@ def test_the_codemod_needs_only_the_standard_library():
     ("names", "heavy"),
     [
         (
-            "codemod.command, cli, _workers.startup, _workers.libraries.imports",
+            "codemod.command, _cli, _workers.interpreters.startup, _workers.libraries.imports",
             {"numpy", "cv2", "torch"},
         ),
         ("_workers.context, _diagnosis.verdict, points", {"cv2", "torch"}),
-        ("augment, detection, vision, _transforms.previewing, _transforms.storage", {"torch"}),
+        ("augment, detection, vision, _helpers.previewing, _helpers.storage", {"torch"}),
     ],
 )
 def test_importing_leaves_heavy_libraries_alone(names, heavy):

@@ -17,7 +17,7 @@ from torch.utils.data import DataLoader
 from torchvision import tv_tensors
 
 import picklable_transforms as pt
-from picklable_transforms._transforms.storage import catalogue
+from picklable_transforms._helpers.storage import catalogue
 
 from .helpers import START_METHODS, assert_same, seeded
 from .samples import ARGUMENTS, BORROWED, build, inputs_for

@@ -13,8 +13,8 @@ from functools import cached_property
 import pytest
 
 import picklable_transforms as pt
-from picklable_transforms._transforms.storage import catalogue
-from picklable_transforms.cli import main
+from picklable_transforms._cli import main
+from picklable_transforms._helpers.storage import catalogue
 
 from .helpers import ROOT
 from .samples import ARGUMENTS, build

@@ -21,7 +21,7 @@ def loaded(module: str) -> list[Any]:
 
 def module_for(process: object, module: str) -> Any:
     """The module of this name in the package that `process` belongs to."""
-    (home,) = (it for it in loaded("process") if isinstance(process, it.BaseProcess))
+    (home,) = (home for home in loaded("process") if isinstance(process, home.BaseProcess))
     return importlib.import_module(f"{home.__package__}.{module}")
 
 

@@ -6,7 +6,6 @@ import dataclasses
 import gc
 import io
 import itertools
-import linecache
 import runpy
 import sys
 from typing import IO, Any
@@ -109,11 +108,6 @@ def newline_of(file: io.TextIOWrapper) -> str | None:
     # No attribute tells. The file holds its encoding, and then `newline` unless that is None.
     held = [part for part in gc.get_referents(file) if isinstance(part, str)]
     return held[1] if held[1] in ("", "\n", "\r", "\r\n") else None
-
-
-def set_source_lines(path: str, lines: list[str]) -> None:
-    """Make `inspect` and tracebacks read `lines` as the text of the file at `path`."""
-    linecache.cache[path] = (0, None, lines, path)  # With no time, it never counts as stale.
 
 
 def hide_from_is_dataclass(cls: type) -> None:

@@ -59,7 +59,7 @@ def closing_first(terminate: Any) -> Any:
         pool = inspect.signature(terminate.__func__).bind(cls, *args).arguments
         popens = (getattr(worker, "_popen", None) for worker in pool["pool"])
         patient: list[Any] = [popen for popen in popens if hasattr(popen, "wait_briefly")]
-        if patient and not pool["cache"] and not any(it.is_exiting() for it in loaded("util")):
+        if patient and not pool["cache"] and not any(util.is_exiting() for util in loaded("util")):
             pool["worker_handler"]._state = "CLOSE"
             pool["change_notifier"].put(None)
             closed_at = time.monotonic()

@@ -62,7 +62,7 @@ class _PopenElsewhere(NamedTuple):
 
 def attributes_to_copy(process: Any) -> dict[str, object]:
     """The attributes of a process, without the means to control it."""
-    attributes = {name: it for name, it in vars(process).items() if name != "_sentinel"}
+    attributes = {name: value for name, value in vars(process).items() if name != "_sentinel"}
     if popen := attributes.get("_popen"):
         pid = getattr(popen, "popen", popen).pid  # Asking one of ours would have an effect.
         attributes["_popen"] = _PopenElsewhere(pid, popen.returncode)

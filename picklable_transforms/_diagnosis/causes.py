@@ -12,8 +12,8 @@ import numpy as np
 
 from .._compat import is_instance
 from .._transforms.values import is_tensor
-from .._workers.handles.row import Call
 from .._workers.handles.table import advice_on
+from .._workers.parts import Call
 from .._workers.program.by_name import is_definition
 from .._workers.queue import RETURN_PLAIN_DATA
 from . import locations, silent
@@ -78,7 +78,7 @@ def explain(failure: Failure, comparison: Comparison, losses: list[Finding]) -> 
     if first.kind == "worker-failed":
         return _raised_in_worker(failure, comparison, losses)
     if first.path.startswith("batch"):
-        return [_about_samples(it, plan, RETURN_PLAIN_DATA) for it in failure.findings]
+        return [_about_samples(found, plan, RETURN_PLAIN_DATA) for found in failure.findings]
     if failure.stage == IMPORTING and comparison.expected and first.kind != "no-guard":
         return [replace(first, advice=or_run(_STUCK_IN_IMPORT))]
     return failure.findings
@@ -95,9 +95,7 @@ def _raised_in_worker(
 ) -> list[Finding]:
     """The finding for an error in the user's code, with its likely causes."""
     (found,), plan = failure.findings, comparison.plan
-    if (
-        comparison.expected and plan.is_plain
-    ):  # So the code is right, and the worker lacks something.
+    if comparison.expected and plan.is_plain:  # The code is right, and the worker lacks something.
         causes = silent.likely_causes(comparison, losses) or silent.library_causes(comparison)
         return [silent.with_causes(found, causes, comparison), *causes]
     if failure.stage == FETCHING and plan.guesses_key and _WRONG_KEY.search(found.message):
@@ -185,7 +183,7 @@ def _temporary_tensors(plan: TrialPlan) -> Iterator[tuple[Node, Problem]]:
             message = "a torch.Generator, whose state is gone before a worker can load it"
             yield node, Problem("temporary-tensor", message, advice=advice_on(type(node.obj)))
     # A second walk meets the same lasting tensors, and new temporary ones.
-    first, second = ([it for it in _nodes(plan) if is_tensor(it.obj)] for _ in range(2))
+    first, second = ([node for node in _nodes(plan) if is_tensor(node.obj)] for _ in range(2))
     lasting = {_storage_key(node.obj) for node in first}
     for node in second:
         if _storage_key(node.obj) not in lasting:
@@ -212,8 +210,12 @@ def _inner_ones_first(plan: TrialPlan) -> list[Node]:
     An object that links to another branch comes late, since loading it loads that branch too.
     """
     repeats: list[Node] = []
-    nodes = [it for it in _nodes(plan, repeats) if not (it.is_only_in_pickle or is_tensor(it.obj))]
-    links = (it for it in repeats if not (it.is_only_in_pickle or is_definition(it.obj)))
+    nodes = [
+        node
+        for node in _nodes(plan, repeats)
+        if not (node.is_only_in_pickle or is_tensor(node.obj))
+    ]
+    links = (node for node in repeats if not (node.is_only_in_pickle or is_definition(node.obj)))
     linked = {id(node) for link in links for node in link.lineage()}
     nodes.reverse()
     return sorted(nodes, key=lambda node: id(node) in linked)

@@ -53,7 +53,7 @@ class Comparison:
             self.obstacle = obstacle
         is_quiet = plan.is_for_processes  # The real ones are about to print the same.
         self.actual = run_trial(plan, observer, timeout, self._count, is_quiet)
-        has_fork_failed = not self.expected and self.oracle and self.oracle.forks  # As with CUDA.
+        has_fork_failed = not self.expected and self.oracle_forks  # As with CUDA.
         if has_fork_failed and plan.is_plain and not (self.actual.failure or self.actual.halted):
             self.oracle, self._count = plan.as_under_run(), self.actual.asked
             self._ask_oracle()
@@ -64,13 +64,14 @@ class Comparison:
             observer = dataclasses.replace(self.observer, has_stored_generators=False)
             outcome = self._run(self.oracle, observer)
             failure = outcome.failure and outcome.failure.findings[0].message
-            self.obstacle = outcome.halted or (failure and f"{self.oracles_name} fails: {failure}")
+            name = "fork" if self.oracle_forks else "a copy of the program"
+            self.obstacle = outcome.halted or (failure and f"{name} fails: {failure}")
             if not self.obstacle:
                 self.expected, self._count = outcome, outcome.asked
 
     @property
-    def oracles_name(self) -> str:
-        return "fork" if self.oracle and self.oracle.forks else "a copy of the program"
+    def oracle_forks(self) -> bool:
+        return bool(self.oracle and self.oracle.forks)
 
     def _run(self, plan: TrialPlan, observer: Observer | None = None) -> Outcome:
         if observer is None:
@@ -145,7 +146,11 @@ class Comparison:
         """An `id`, such as MONAI notes for each transform, is steady only within one run."""
         assert self.expected
         found = (mismatch.difference for mismatch in _mismatches(self.expected, self.actual))
-        numbers = [(it, int(text)) for it in found if (text := it.shown()[1]).isdecimal()]
+        numbers = [
+            (difference, int(text))
+            for difference in found
+            if (text := difference.shown()[1]).isdecimal()
+        ]
         addresses = set(map(id, gc.get_objects())) if numbers else ()
         for difference, number in numbers:
             if number in addresses:

@@ -1,6 +1,5 @@
 """Code outside the `__main__` guard, which a worker would run again as it imports its file."""
 
-import ast
 import functools
 import os
 import sys
@@ -9,6 +8,7 @@ import traceback
 from collections.abc import Iterator
 from types import FrameType
 
+from .._workers.program.main_guard import guarded_statements
 from .._workers.program.modules import is_library, parse, script_file
 from .report import FIXES, Finding, Location
 from .search.advice import or_run
@@ -17,7 +17,6 @@ _IN_A_MODULE = (
     "Move the code that builds and iterates loaders into a function, and call that under the "
     'script\'s `if __name__ == "__main__":`.'
 )
-_SIGNS_OF_A_GUARD = ("__name__", "current_process", "parent_process")
 
 
 def unguarded_code() -> list[Finding]:
@@ -41,13 +40,8 @@ def unguarded_code() -> list[Finding]:
 
 
 def has_a_guard(found: Finding) -> bool:
-    """Whether the finding's file has a `__main__` guard anywhere.
-
-    The string "__main__" is enough, so that a guard counts in any spelling.
-    """
-    tree = found.location and parse(found.location.file)
-    nodes = ast.walk(tree) if tree else ()
-    return any(getattr(node, "value", None) == "__main__" for node in nodes)
+    """Whether the finding's file has a `__main__` guard anywhere."""
+    return bool(found.location and _guarded_lines(found.location.file))
 
 
 def _unguarded_frames() -> Iterator[FrameType]:
@@ -55,7 +49,7 @@ def _unguarded_frames() -> Iterator[FrameType]:
     frames = {**_stack_of(threading.main_thread()), **_stack_of(threading.current_thread())}
     for frame in filter(_is_users_top_level, frames):
         file = frame.f_globals["__file__"]
-        lines = {line for each, line in frames.items() if each.f_globals is frame.f_globals}
+        lines = {line for running, line in frames.items() if running.f_globals is frame.f_globals}
         if parse(file) and lines.isdisjoint(_guarded_lines(file)):
             yield frame
 
@@ -82,20 +76,6 @@ def _is_users_top_level(frame: FrameType) -> bool:
 
 @functools.cache
 def _guarded_lines(file: str) -> set[int]:
-    """The lines under any `if` that may be asking whether this is the main process."""
     tree = parse(file)
-    nodes = list(ast.walk(tree)) if tree else []
-    signs = set(_SIGNS_OF_A_GUARD)
-    for node in nodes:
-        match node:
-            case ast.Assign([ast.Name(flag)], ast.Compare() as test) if _words(test) & signs:
-                signs.add(flag)
-    guards = (node for node in nodes if isinstance(node, ast.If) and _words(node.test) & signs)
-    return {line for node in guards for line in range(node.lineno, (node.end_lineno or 0) + 1)}
-
-
-def _words(test: ast.AST) -> set[str]:
-    """The variables in `test` and the methods that it calls. `cls.__name__` gives only `cls`."""
-    nodes = list(ast.walk(test))
-    methods = (getattr(node.func, "attr", "") for node in nodes if isinstance(node, ast.Call))
-    return {*methods, *(node.id for node in nodes if isinstance(node, ast.Name))}
+    guarded = guarded_statements(tree) if tree else ()
+    return {line for node in guarded for line in range(node.lineno, (node.end_lineno or 0) + 1)}

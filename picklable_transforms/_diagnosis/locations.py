@@ -54,11 +54,11 @@ def of_global(place: Place, path: str) -> Location | None:
     target matches the most of `path` wins. In a tie, the script wins, and then the later line.
     """
     home, dotted_path, found = place.module, f".{'.'.join(_split_path(path))}.", []
-    for order, each in enumerate(dict.fromkeys([home, "__main__"])):
-        file = None if is_library(each) else getattr(sys.modules.get(each), "__file__", None)
+    for order, module in enumerate(dict.fromkeys([home, "__main__"])):
+        file = None if is_library(module) else getattr(sys.modules.get(module), "__file__", None)
         for target, line in _global_targets(_nodes_in(file)[:1]) if file else ():
             steps = _split_path(target)
-            is_another_variable = each != home and len(steps) == 1
+            is_another_variable = module != home and len(steps) == 1
             is_part = f".{'.'.join(steps)}." in dotted_path
             if is_part and place.path[-1] in steps and not is_another_variable:
                 found.append((len(steps), order, line, Location(str(file), line)))
@@ -83,8 +83,8 @@ def _global_targets(
             case ast.ClassDef(name=name):
                 yield from _global_targets(inside, f"{in_class}{name}.", declared)
             case ast.FunctionDef():
-                statements = (each for each in ast.walk(node) if isinstance(each, ast.Global))
-                names = {name for each in statements for name in each.names}
+                statements = (part for part in ast.walk(node) if isinstance(part, ast.Global))
+                names = {name for statement in statements for name in statement.names}
                 yield from _global_targets(inside, in_class, names)
             case ast.Name(id=name, ctx=ast.Store()) | ast.alias(name=name):
                 if declared is None or name in declared:
@@ -106,9 +106,9 @@ def of_caller(thread: threading.Thread | None = None) -> Location | None:
     """
     top = sys._current_frames().get(thread.ident or 0) if thread else sys._getframe(1)
     stack = traceback.walk_stack(top) if top else ()
-    command = "picklable_transforms.cli"
+    command = "picklable_transforms._cli"
     return _first_users_line(
-        itertools.takewhile(lambda it: it[0].f_globals.get("__name__") != command, stack)
+        itertools.takewhile(lambda entry: entry[0].f_globals.get("__name__") != command, stack)
     )
 
 

@@ -20,7 +20,9 @@ def repeating_generators(comparison: Comparison, stored: list[Finding]) -> Itera
     first, *others = outcome.draws
     second = others[0].reseeded if others else {}
     # One seed for all workers is no cure.
-    cured = {it for it, state in first.reseeded.items() if state is None or second.get(it) != state}
+    cured = {
+        path for path, state in first.reseeded.items() if state is None or second.get(path) != state
+    }
     # Under spawn, each worker makes its own global.
     cured |= first.unseeded - first.reseeded.keys()
     drawn = {path for draws in outcome.draws for path in draws.drawn}

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
 from .._workers.handles.table import HANDLES
+from .._workers.handles.threads import FORK_ONLY_ADVICE
 
 Severity = Literal["error", "warning"]
 
@@ -33,9 +34,7 @@ FIXES = {
     "rerun": 'Put this line under `if __name__ == "__main__":`.',
     "dict-view": "Store list(...) of it.",
     "module": "Import the module where it is used.",
-    "start-method": (
-        'Create it from the workers\' context: multiprocessing.get_context("spawn").Value(...).'
-    ),
+    "start-method": FORK_ONLY_ADVICE,
     "requires-grad": "Use tensor.detach().",
     "stale-view": "Store tensor.numpy().copy(), or call tensor.share_memory_() before numpy().",
     "too-many-tensors": "Keep them as NumPy arrays, or as rows of one large tensor.",
@@ -134,7 +133,10 @@ class Report:
 
     @classmethod
     def joined(cls, reports: Sequence["Report"]) -> "Report":
-        columns = zip(*((it.findings, it.ignored, it.unchecked) for it in reports), strict=True)
+        columns = zip(
+            *((report.findings, report.ignored, report.unchecked) for report in reports),
+            strict=True,
+        )
         return cls(*(tuple(dict.fromkeys(itertools.chain(*column))) for column in columns))
 
     @property

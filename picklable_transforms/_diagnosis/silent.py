@@ -55,7 +55,7 @@ def with_causes(error: Finding, causes: list[Finding], comparison: Comparison) -
 def _difference(comparison: Comparison, mismatch: Mismatch) -> Finding:
     plan, (path, expected, actual) = comparison.plan, mismatch.difference.shown()
     method = "worker_context" if plan.by_value else plan.context.get_start_method()
-    where = "under fork" if comparison.oracles_name == "fork" else "in a copy of the program"
+    where = "under fork" if comparison.oracle_forks else "in a copy of the program"
     message = f"it is {actual} under {method}, and {expected} {where}"
     if plan.loader is None:
         line = locations.of_definition(plan.roots["function"])
@@ -78,12 +78,15 @@ def likely_causes(comparison: Comparison, losses: list[Finding]) -> list[Finding
     lost = tuple(found.path for found in losses)
     own = list(differences(expected.own, actual.own))
     sent = [
-        it
-        for it in differences(expected.sent, actual.sent)
-        if not as_text(it.path).startswith(lost)
+        difference
+        for difference in differences(expected.sent, actual.sent)
+        if not as_text(difference.path).startswith(lost)
     ]
     if losses or not all(_is_changed(difference, actual) for difference in own + sent):
-        own, sent = ([it for it in found if not _is_changed(it, actual)] for found in (own, sent))
+        own, sent = (
+            [difference for difference in found if not _is_changed(difference, actual)]
+            for found in (own, sent)
+        )
     attributes = (_attribute_warning(difference, comparison) for difference in _few_of(sent))
     return [*losses, *_warnings(own, comparison), *attributes]
 
@@ -107,7 +110,9 @@ def differing_globals(comparison: Comparison) -> list[Finding]:
     if not expected or not actual:
         return []
     found = differences(expected.own, actual.own)
-    return _warnings([it for it in found if not _is_changed(it, actual)], comparison)
+    return _warnings(
+        [difference for difference in found if not _is_changed(difference, actual)], comparison
+    )
 
 
 def _is_changed(difference: Difference, state: State) -> bool:

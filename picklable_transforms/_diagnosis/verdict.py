@@ -88,7 +88,8 @@ def examine(
 def placed(report: Report, line: Location | None) -> Report:
     """`report` with its errors first, and with `line` for the findings that have none."""
     findings = (
-        replace(it, location=locations.as_shown(it.location or line)) for it in report.findings
+        replace(found, location=locations.as_shown(found.location or line))
+        for found in report.findings
     )
     return replace(report, findings=tuple(sorted(findings, key=lambda found: found.severity)))
 
@@ -102,7 +103,7 @@ def search_findings(plan: TrialPlan) -> list[Finding]:
     if plan.has_own_pickler and plan.loader and not plan.loader.multiprocessing_context:
         findings.append(_IN_JOBLIB)
     if plan.forks:
-        return [_excused_by_fork(found) for found in findings]
+        return [_excused(found, "the loader forks") for found in findings]
     if plan.by_value:
         return [_excused(found, "no worker uses it") for found in findings]
     return findings
@@ -112,10 +113,6 @@ def is_worth_a_trial(plan: TrialPlan, findings: list[Finding]) -> bool:
     can_start = not multiprocessing.current_process().daemon and not is_still_starting()
     errors = {found.kind for found in findings if found.severity == "error"}
     return can_start and (plan.has_own_pickler or errors.issubset(_SUSPICIONS))
-
-
-def _excused_by_fork(found: Finding) -> Finding:
-    return _excused(found, "the loader forks")
 
 
 def _excused(found: Finding, condition: str) -> Finding:
@@ -160,20 +157,24 @@ def trial_report(comparison: Comparison, searched: list[Finding]) -> Report:
     findings += (replace(found, advice=or_run(found.fix)) for found in outcome.on_files)
     findings += large_pickle(outcome, plan, findings) + stale_views(outcome, plan)
     findings += (
-        Finding("dataset", "global-not-sent", it, None, "warning") for it in outcome.warnings
+        Finding("dataset", "global-not-sent", text, None, "warning") for text in outcome.warnings
     )
     if failure and failure.findings[0].kind == "worker-failed" and comparison.fails_when_repeated():
         return Report(tuple(findings), (), (_ONLY_ONCE,))
     if failure:
         errors = explain(failure, comparison, losses)
         # What cannot reach a worker needs no warning besides, such as one about its draws.
-        paths = {it.path for it in errors if it.kind == "temporary-tensor" or plan.by_value}
+        paths = {
+            error.path for error in errors if error.kind == "temporary-tensor" or plan.by_value
+        }
         return Report((*errors, *(found for found in findings if found.path not in paths)))
     if comparison.mismatches:
         findings += silent.other_batches(comparison, losses)
     elif not _is_conclusive(comparison):
         later = [*losses, *silent.differing_globals(comparison)]
-        findings += (replace(it, advice=or_run(it.fix)) if plan.is_plain else it for it in later)
+        findings += (
+            replace(found, advice=or_run(found.fix)) if plan.is_plain else found for found in later
+        )
     unchecked = (
         [f"whether the data is right, as {comparison.obstacle}"] if comparison.obstacle else []
     )

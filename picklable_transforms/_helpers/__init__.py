@@ -1,4 +1,4 @@
-"""Seeding, collation and `PerProcess`. Import them from `picklable_transforms`."""
+"""Top-level names that build on the transforms: seeding, collation, `PerProcess` and configs."""
 
 from .._transforms.publishing import publish
 from .._workers.lambdas.from_lambda import from_lambda

@@ -198,7 +198,7 @@ def _check_mode(
     try:
         signature = inspect.signature(factory)
         given = {**signature.bind_partial(*args).arguments, **kwargs}
-        defaults = {name: each.default for name, each in signature.parameters.items()}
+        defaults = {name: parameter.default for name, parameter in signature.parameters.items()}
     except (TypeError, ValueError):  # Many extension types have no signature.
         given, defaults = kwargs, {}
     for name in _MODE_PARAMETERS:

@@ -5,20 +5,20 @@ import logging
 import random
 from collections import deque
 from collections.abc import Iterable, Iterator
-from functools import cache
-from types import BuiltinMethodType, CellType, FunctionType, MemberDescriptorType, ModuleType
+from types import BuiltinMethodType, CellType, FunctionType, ModuleType
 from typing import Any, TypeAlias
 
 import numpy as np
 import torch
 
 from .._transforms.randomness import GlobalSource
+from .._workers.program.objects import ATOMS, member_names
 
 # The way from the dataset to an object: the path of its holder, and its name or position there.
 _Path: TypeAlias = "tuple[_Path, object] | None"
 
 _GENERATORS = (np.random.BitGenerator, np.random.RandomState, random.Random, torch.Generator)
-_ATOMS = frozenset([type(None), bool, int, float, str, bytes, torch.Tensor])
+_ATOMS = ATOMS | {torch.Tensor}
 # The search stops at these, which lead to the whole process and not to the dataset's own objects.
 _PROCESS_WIDE = (ModuleType, logging.Logger, GlobalSource)
 _BUILT_IN_SLOTS: dict[type, list[str]] = {
@@ -101,7 +101,7 @@ def _items_of(holder: Any) -> Iterable[tuple[object, object]]:
 
 def _attributes_of(holder: Any) -> Iterator[tuple[object, object]]:
     cls: type = type(holder)
-    for name in _slots_of(cls):
+    for name in _BUILT_IN_SLOTS.get(cls) or member_names(cls):
         with contextlib.suppress(AttributeError, ValueError):  # The slot or cell is empty.
             yield name, object.__getattribute__(holder, name)
     with contextlib.suppress(AttributeError):
@@ -110,11 +110,3 @@ def _attributes_of(holder: Any) -> Iterator[tuple[object, object]]:
 
 def _name_of(attribute: tuple[object, object]) -> str:
     return str(attribute[0])
-
-
-@cache
-def _slots_of(cls: type) -> Iterable[str]:
-    """The attributes outside `__dict__`. They include the parts of a method or a partial."""
-    members = (member for base in cls.__mro__ for member in vars(base).values())
-    slots = [member.__name__ for member in members if type(member) is MemberDescriptorType]
-    return _BUILT_IN_SLOTS.get(cls, slots)

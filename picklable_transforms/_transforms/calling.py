@@ -107,9 +107,14 @@ def _rng_parameter(step: Callable[..., Any]) -> inspect.Parameter | None:
     for follow_wrapped in (False, True):
         signature = _signature_of(step, follow_wrapped)
         parameters = signature.parameters.values() if signature else ()
-        for each in parameters:
-            if each.name == "rng" and each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY):
-                return each
-        if signature and not any(each.kind is each.VAR_KEYWORD for each in parameters):
+        for parameter in parameters:
+            if parameter.name == "rng" and parameter.kind in (
+                parameter.POSITIONAL_OR_KEYWORD,
+                parameter.KEYWORD_ONLY,
+            ):
+                return parameter
+        if signature and not any(
+            parameter.kind is parameter.VAR_KEYWORD for parameter in parameters
+        ):
             break
     return None

@@ -89,12 +89,16 @@ class Transform:
 def arguments(transform: Transform) -> dict[str, Any]:
     """The stored values themselves, even where the class hands out copies of them."""
     fields = dataclasses.fields(transform)  # type: ignore[arg-type]
-    return {it.name: object.__getattribute__(transform, it.name) for it in fields if it.init}
+    return {
+        field.name: object.__getattribute__(transform, field.name) for field in fields if field.init
+    }
 
 
 def given_arguments(transform: Transform) -> dict[str, Any]:
     """The arguments to show and to store."""
-    return {name: it for name, it in arguments(transform).items() if not isinstance(it, Unset)}
+    return {
+        name: value for name, value in arguments(transform).items() if not isinstance(value, Unset)
+    }
 
 
 def _replace_arguments(transform: Transform, change: Callable[[Any], Any]) -> None:

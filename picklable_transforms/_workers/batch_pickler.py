@@ -7,9 +7,9 @@ from collections.abc import Hashable
 from multiprocessing.reduction import ForkingPickler
 
 from .copying.classes import PARENTS_IDS
-from .handles.row import Parts
 from .lambdas.by_value import ByValuePickler
 from .lambdas.from_lambda import PicklableFunction
+from .parts import Parts
 from .program.by_name import is_definition, look_up
 from .program.objects import all_classes
 
@@ -23,8 +23,7 @@ class BatchPickler(ByValuePickler):
 
     def __init__(self, file: io.BytesIO) -> None:
         rules = {**ForkingPickler(file).dispatch_table, PicklableFunction: PicklableFunction.parts}
-        # With multiprocessing's protocol, a read-only array arrives as it does from a forked
-        # worker.
+        # With multiprocessing's protocol, a read-only array arrives as it does under fork.
         super().__init__(file, rules, protocol=pickle.DEFAULT_PROTOCOL)
 
     def reducer_override(self, obj: object) -> Parts:

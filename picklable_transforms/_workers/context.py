@@ -13,12 +13,12 @@ from typing import Any, Literal, TypeAlias
 from .._compat.contexts import Delegating, choose_context
 from .._compat.pools import TERMINATE_POOL, closing_first
 from .copying.rules import Substitute
-from .job import Job
+from .interpreters.job import Job
 from .process import start_copy
 from .queue import QueueContext
 
 _Method: TypeAlias = Literal["spawn", "forkserver"]
-_SERVER_PRELOAD = "picklable_transforms._workers.server_preload"
+_SERVER_PRELOAD = "picklable_transforms._workers.interpreters.server_preload"
 
 
 def worker_context(

@@ -7,14 +7,14 @@ from typing import Any
 from .._compat.contexts import module_for
 from .._compat.pools import Filling, current_filling, has_task_limit, is_pools_worker
 from .._compat.processes import BOOKKEEPING, call_of
-from . import lives
 from .copying.payload import Payload
 from .copying.rules import Substitute
-from .handles.row import Call
-from .job import Job
-from .launch import Launch
+from .interpreters import lives
+from .interpreters.job import Job
+from .interpreters.launch import Launch
+from .interpreters.tenure import Tenure
+from .parts import Call
 from .program.modules import is_library
-from .tenure import Tenure
 from .worker_loop import as_the_user_knows, loop_arguments, users_part
 
 _BEFORE_POOLS_END = 20  # And before managers and locks do. They have lower priorities.
@@ -69,7 +69,9 @@ def _plain_filling(process: object) -> Filling | None:
     """The call that starts a pool's workers, unless it runs code of the user's for each."""
     filling = current_filling()
     makers = [type(process), *filling.makers] if filling else []
-    return filling if all(is_library(getattr(it, "__module__", None)) for it in makers) else None
+    return (
+        filling if all(is_library(getattr(maker, "__module__", None)) for maker in makers) else None
+    )
 
 
 def _prepare(process: object, method: str, count: int) -> tuple[Payload, list[Job]]:

@@ -15,8 +15,8 @@ from .._compat.processes import SelfPicklingQueue
 from .._compat.pytorch import error_wrapper_class
 from .batch_pickler import culprit_in, dump_batch
 from .copying import stand_ins
-from .handles.row import Parts
 from .libraries.entries import as_expression, path_to
+from .parts import Parts
 
 _SECONDS_TO_EMPTY = 2
 RETURN_PLAIN_DATA = (

@@ -49,8 +49,10 @@ class _BuiltinType(ABCMeta):
         if str(members.get("__module__")).startswith(_PACKAGE):
             return super().__new__(cls, name, bases, _with_v2s_forms(members), **more)
         mixins = [base for base in bases if not issubclass(base, Transform)]
-        inherited = (vars(each) for base in mixins for each in base.__mro__[:-1])
-        defined = {key: value for each in (*inherited, members) for key, value in each.items()}
+        inherited = (vars(ancestor) for base in mixins for ancestor in base.__mro__[:-1])
+        defined = {
+            key: value for namespace in (*inherited, members) for key, value in namespace.items()
+        }
         ours = [base for base in bases if isinstance(base, _BuiltinType)]
         if not twins.is_written_for_torchvision(defined) or not hasattr(ours[0], "_twin_name"):
             return super().__new__(cls, name, bases, members, **more)

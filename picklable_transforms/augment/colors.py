@@ -94,7 +94,8 @@ def _jitter(image: FusedImage, amounts: dict[str, float]) -> None:
     for name, amount in amounts.items():
         function = partial(getattr(adjust, name), amount)
         if name == "contrast":
-            mean = image.lazy.mean_color()[: image.channels - has_alpha]
+            colors = image.channels - 1 if has_alpha else image.channels
+            mean = image.lazy.mean_color()[:colors]
             function = partial(function, adjust.mean_grey(mean, image.dtype))
         if image.channels >= 3 or name in ("brightness", "contrast"):
             image.recolor(partial(adjust.sparing_alpha, function) if has_alpha else function)

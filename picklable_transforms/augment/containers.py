@@ -60,7 +60,11 @@ class _Container(Builtin):
 
         Only Compose has such arguments, so the other containers adopt a nested Compose's.
         """
-        non_default = (it for it in inner if it._replace(per_object=(), declared={}) != DEFAULTS)
+        non_default = (
+            settings
+            for settings in inner
+            if settings._replace(per_object=(), declared={}) != DEFAULTS
+        )
         return next(non_default, DEFAULTS)
 
     def _as_ours(self, step: Any) -> Step | None:

@@ -26,7 +26,9 @@ def _either(old: Callable[..., Any], new: Callable[..., Any]) -> Callable[..., A
 
 def _public(module: object) -> dict[str, Any]:
     members = vars(module).items()
-    return {name: it for name, it in members if name[0] != "_" and not inspect.ismodule(it)}
+    return {
+        name: member for name, member in members if name[0] != "_" and not inspect.ismodule(member)
+    }
 
 
 def _merged() -> dict[str, Any]:

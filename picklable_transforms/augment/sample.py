@@ -99,8 +99,9 @@ class Sample:
         return any(target.get(key) is not None for key, kind in kinds.items() if kind == "boxes")
 
     def flush(self) -> None:
-        for picture in self._scene.pictures if self._scene else ():
-            picture.flush()
+        if self._scene:
+            for picture in self._scene.pictures:
+                picture.flush()
 
     def pass_to(self, step: Callable[..., Any], may_write: bool = True) -> None:
         """Call `step` as the pipeline was called, with plain boxes as corners in pixels."""

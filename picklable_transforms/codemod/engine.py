@@ -97,14 +97,13 @@ def rewrite_source(
 def fixable_lines(path: Path) -> set[int]:
     """The lines on which `--fix` repairs every finding. A definition counts by its first line."""
     file = File(files.read(path), path)
-    check(
-        [file], Options(), neighbours(Search(Settings(path.parent), []).around([str(path)], [path]))
-    )
-    lines: dict[bool, set[int]] = {True: set(), False: set()}
+    search = Search(Settings(path.parent), [])
+    check([file], Options(), neighbours(search.around([str(path)], [path])))
+    fixed, left = set[int](), set[int]()
     for found in file.findings:
-        first = file.module.source.decorator_line(found.node)
-        lines[found.fixability == "safe"] |= {first, position(found.node)[0]}
-    return lines[True] - lines[False]
+        lines = fixed if found.fixability == "safe" else left
+        lines.update([file.module.source.decorator_line(found.node), position(found.node)[0]])
+    return fixed - left
 
 
 def check(given: Sequence[File], options: Options, others: Neighbours) -> Project:
@@ -147,7 +146,7 @@ def repair(given: Sequence[File], options: Options, others: Neighbours) -> None:
         fixes = _next_fixes(given, options)
         if not fixes:
             return
-        for file in (each for each in given if each.module in fixes):
+        for file in (document for document in given if document.module in fixes):
             try:
                 if passes > 2 * first_count + 20:  # At worst, a pass fixes one finding.
                     raise RewriteError("its fixes do not come to an end")
@@ -174,7 +173,7 @@ def _apply(file: File, fixes: list[Fix], names: Names) -> None:
     taken: set[ast.AST] = set()
     around_taken: set[ast.AST] = set()
     for fix in fixes:
-        around = {each for node in fix.nodes for each in (node, *ancestors(node))}
+        around = {holder for node in fix.nodes for holder in (node, *ancestors(node))}
         if taken.isdisjoint(around) and around_taken.isdisjoint(fix.nodes):
             taken.update(fix.nodes)
             around_taken |= around

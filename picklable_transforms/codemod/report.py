@@ -131,7 +131,8 @@ class Report:
             yield f"Skipped, as .gitignore says: {skipped}. See --no-respect-gitignore."
         if self.idle:
             yield f"{self.idle} more would fail with workers. Set num_workers, and run this again."
-        summary = f"Checked {self.files} file{'s' * (self.files != 1)}: {', '.join(parts)}."
+        files = "1 file" if self.files == 1 else f"{self.files} files"
+        summary = f"Checked {files}: {', '.join(parts)}."
         if self.new_importers:
             summary += (
                 f" The fixes {'would make' if self.is_dry else 'made'} picklable-transforms a"
@@ -153,11 +154,12 @@ def _visible(text: str) -> str:
 def _width(text: str) -> int:
     """The columns that `text` takes in a terminal, where a Chinese character takes two."""
     shown = (char for char in text if not unicodedata.combining(char))
-    return sum(1 + (unicodedata.east_asian_width(char) in "WF") for char in shown)
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in shown)
 
 
 def _listed(paths: list[str]) -> str:
-    return _visible(", ".join(paths[:3])) + f" and {len(paths) - 3} more" * (len(paths) > 3)
+    first = _visible(", ".join(paths[:3]))
+    return f"{first} and {len(paths) - 3} more" if len(paths) > 3 else first
 
 
 def _annotation(level: str, path: str, place: str, message: str) -> str:

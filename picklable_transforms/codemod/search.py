@@ -57,7 +57,7 @@ class Search:
         ignored = _ignored_under(root) - {root} if self._settings.respect_gitignore else set()
         # Tell the user of skipped code: many projects ignore `data/`, yet keep datasets there.
         self.ignored |= {
-            each for each in ignored if not self._is_skipped(each) and _has_source(each)
+            entry for entry in ignored if not self._is_skipped(entry) and _has_source(entry)
         }
         pending = [root]
         while pending:
@@ -95,11 +95,11 @@ def project_root(path: Path) -> Path:
     """The repository around `path`, or else the nearest folder that looks like a project."""
     folder = path if path.is_dir() else path.parent
     chain = list(itertools.takewhile(_may_be_project, (folder, *folder.parents)))
-    repositories = (each for each in chain if os.path.exists(each / ".git"))
+    repositories = (folder for folder in chain if os.path.exists(folder / ".git"))
     marked = (f for f in chain if any(os.path.exists(f / name) for name in _ROOT_MARKERS))
-    current = (each for each in chain if each == Path.cwd())
+    current = (folder for folder in chain if folder == Path.cwd())
     outside_packages = (
-        each for each in chain if each == path or not os.path.exists(each / "__init__.py")
+        folder for folder in chain if folder == path or not os.path.exists(folder / "__init__.py")
     )
     found = itertools.chain(repositories, marked, current, outside_packages, chain[-1:])
     return next(found, folder)

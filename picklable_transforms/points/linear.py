@@ -211,7 +211,9 @@ def _stretched_normals(normals: Array, scales: Array) -> Array:
     """
     normals = normals.astype(np.float64)
     stretched = normals * scales[..., [1, 2, 0]] * scales[..., [2, 0, 1]]
-    before, after = (np.linalg.norm(each, axis=2, keepdims=True) for each in (normals, stretched))
+    before, after = (
+        np.linalg.norm(vectors, axis=2, keepdims=True) for vectors in (normals, stretched)
+    )
     return np.divide(stretched * before, after, out=normals, where=after > 0)
 
 

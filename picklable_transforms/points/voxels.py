@@ -54,7 +54,7 @@ def _sort_by_cell(cells: Array) -> tuple[Array, Array]:
     """
     bounds = np.array([cells.min(axis=1), cells.max(axis=1)])
     check_finite(bounds)
-    lows, highs = ([*map(int, each)] for each in bounds.tolist())
+    lows, highs = ([*map(int, row)] for row in bounds.tolist())
     spans = [high - low + 1 for low, high in zip(lows, highs, strict=True)]
     count = cells.shape[1]
     row_bits = count.bit_length()

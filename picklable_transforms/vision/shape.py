@@ -98,8 +98,10 @@ class Slice(Step):
             if getattr(self, name) is not None:
                 check_integer(name, getattr(self, name))
         part, whole = slice(self.start, self.stop), (slice(None),)
-        ahead, behind = (*whole * self.dim, part), (..., part, *whole * (-self.dim - 1))
-        vars(self)["_index"] = behind if self.dim < 0 else ahead if self.dim else part
+        if self.dim < 0:
+            vars(self)["_index"] = (..., part, *whole * (-self.dim - 1))
+        else:
+            vars(self)["_index"] = (*whole * self.dim, part) if self.dim else part
 
     def _apply(self, x: "Tensor | Array") -> "Tensor | Array":
         return x[vars(self)["_index"]]

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import picklable_transforms
-from picklable_transforms.cli import main
+from picklable_transforms._cli import main
 
 from ..helpers import ROOT, run_python, write
 

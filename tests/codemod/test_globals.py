@@ -4,7 +4,7 @@ import multiprocessing
 
 import pytest
 
-from picklable_transforms.cli import main
+from picklable_transforms._cli import main
 
 from ..helpers import run_python, write
 

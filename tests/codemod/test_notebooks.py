@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from picklable_transforms.cli import main
+from picklable_transforms._cli import main
 
 from ..helpers import run_cells
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from picklable_transforms.cli import main
+from picklable_transforms._cli import main
 from picklable_transforms.codemod import files
 
 from ..helpers import run_python, write

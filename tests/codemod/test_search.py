@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from picklable_transforms.cli import main
+from picklable_transforms._cli import main
 
 from ..helpers import write
 

@@ -6,7 +6,6 @@ import dataclasses
 import functools
 import gzip
 import io
-import linecache
 import lzma
 import sys
 
@@ -80,13 +79,6 @@ def test_newline(newline):
     assert cpython.newline_of(file) == newline
     file.read(1)
     assert cpython.newline_of(file) == newline
-
-
-def test_source_lines_outlast_a_check_of_the_file(tmp_path):
-    path = str(write(tmp_path / "file.py", "real = 1\n"))
-    cpython.set_source_lines(path, ["shown = 1\n"])
-    linecache.checkcache(path)
-    assert linecache.getlines(path) == ["shown = 1\n"]
 
 
 def test_a_hidden_dataclass_keeps_its_fields():

@@ -1,17 +1,15 @@
 """What `help`, `inspect` and IPython show of the catalogue."""
 
-import ast
 import inspect
-import linecache
 import pydoc
 import re
 
 import pytest
 
 import picklable_transforms as pt
-from picklable_transforms._transforms.storage import catalogue
+from picklable_transforms._helpers.storage import catalogue
 
-from ..helpers import ROOT, run_cells
+from ..helpers import run_cells
 
 every_class = pytest.mark.parametrize(
     "cls", catalogue(), ids=lambda cls: f"{cls.__module__}.{cls.__name__}"
@@ -40,21 +38,11 @@ def test_tools_still_find_the_annotations():
     assert inspect.signature(pt.RandomHue).parameters["delta"].annotation is float
 
 
-@every_class
-def test_the_source_is_that_of_the_defining_file(cls):
-    linecache.checkcache()  # As every traceback does.
-    source = inspect.getsource(cls)
-    (node,) = ast.parse(source).body
-    assert (node.name, ast.get_docstring(node)) == (cls.__name__, inspect.getdoc(cls))
-    files = (ROOT / "picklable_transforms").glob("*/*.py")
-    assert any(source in file.read_text("utf-8") for file in files)
-
-
-def test_ipython_shows_a_short_signature_and_the_source():
+def test_ipython_shows_a_short_signature_and_the_docstring():
     printed = run_cells(
         "import picklable_transforms as pt; from IPython.core import page",
         "page.page = lambda bundle, *more, **options: print(bundle['text/plain'])",
-        "pt.augment.Letterbox??",
+        "pt.augment.Letterbox?",
     )
     text = re.sub(r"\x1b\[.*?m", "", printed)
-    assert "Letterbox(size, fill=114)" in text and "def transform(self" in text
+    assert "Letterbox(size, fill=114)" in text and "Args:" in text

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from picklable_transforms._workers import pool
+from picklable_transforms._workers.interpreters import pool
 
 from ..helpers import child_environment, run_python, write
 

@@ -30,13 +30,15 @@ _MOST_LOOKALIKES = 10
 def call_lightning_hooks(already_run: Collection[CodeType]) -> Iterator[str]:
     """Make the loaders that Lightning has not asked for yet. Yield why any could not be made."""
     bases = [sys.modules[name].DataHooks for name in _LIGHTNING_HOOKS if name in sys.modules]
-    for owner in _live(lambda obj: issubclass(type(obj), tuple(bases))) if bases else ():
+    if not bases:
+        return
+    for owner in _live(lambda obj: issubclass(type(obj), tuple(bases))):
         for name in (f"{stage}_dataloader" for stage in _STAGES):
             hook = getattr(owner, name)
             code: Any = getattr(inspect.unwrap(hook), "__code__", None)
             # Code of another name is a decorator's, which may have run for a different hook.
             has_run = code in already_run and code.co_name == name
-            if has_run or any(code is getattr(it, name).__code__ for it in bases):
+            if has_run or any(code is getattr(base, name).__code__ for base in bases):
                 continue
             try:
                 if any(loader.dataset is None for loader in loaders_in(hook())):
@@ -68,9 +70,9 @@ def is_making_a_dataset() -> bool:
 
 def datasets_without_loader(loaders: Sequence[Loader]) -> list[object]:
     """The datasets in memory that no loader and no other dataset holds."""
-    datasets = {id(each): each for each in _live_datasets() if not loaders_in(each)}
+    datasets = {id(dataset): dataset for dataset in _live_datasets() if not loaders_in(dataset)}
     seen: set[int] = set()
-    held = _held_by([[each.dataset, each.collate_fn] for each in loaders], datasets, seen)
+    held = _held_by([[loader.dataset, loader.collate_fn] for loader in loaders], datasets, seen)
     for key, dataset in datasets.items():
         if key not in held:
             held |= _held_by([dataset], datasets, seen) - {key}
@@ -84,7 +86,11 @@ def _live_datasets() -> list[object]:
     """
     found = _live(lambda obj: is_dataset(obj) or (not callable(obj) and looks_like_dataset(obj)))
     counts = Counter(map(type, found))
-    return [each for each in found if is_dataset(each) or counts[type(each)] <= _MOST_LOOKALIKES]
+    return [
+        dataset
+        for dataset in found
+        if is_dataset(dataset) or counts[type(dataset)] <= _MOST_LOOKALIKES
+    ]
 
 
 def _live(is_wanted: Callable[[object], bool]) -> list[object]:
@@ -112,7 +118,7 @@ def _held_by(level: list[object], wanted: Collection[int], seen: set[int]) -> se
 
 def unreached_loaders(made: Collection[Location | None]) -> list[Location]:
     """The `DataLoader(...)` calls that have not run, in files that are running or made a loader."""
-    running = (locations.of_frame(*each) for each in traceback.walk_stack(sys._getframe()))
+    running = (locations.of_frame(*entry) for entry in traceback.walk_stack(sys._getframe()))
     found = []
     for file in sorted({location.file for location in (*running, *made) if location}):
         for node in ast.walk(tree) if (tree := parse(file)) else ():

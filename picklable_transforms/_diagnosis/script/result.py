@@ -80,15 +80,17 @@ class Result(NamedTuple):
 
     def as_data(self) -> dict[str, object]:
         loaders = [
-            {"dataset": it.dataset, "has_loader": it.has_loader, **_entry_as_data(it)}
-            for it in self.entries
+            {"dataset": entry.dataset, "has_loader": entry.has_loader, **_entry_as_data(entry)}
+            for entry in self.entries
         ]
         unchecked = (what for entry in self._all_entries() for what in entry.report.unchecked)
         return {
             "ok": self.ok,
             "error": self.error,
             "loaders": loaders,
-            "processes": [{"call": it.call, **_entry_as_data(it)} for it in self.processes],
+            "processes": [
+                {"call": entry.call, **_entry_as_data(entry)} for entry in self.processes
+            ],
             "unchecked": [*self.unchecked, *unchecked],
             "stopped_at": self.stopped_at and self.stopped_at._asdict(),
         }

@@ -51,7 +51,9 @@ def findings_for(
     culprits: list[Culprit], roots: Mapping[str, object], by_value: bool
 ) -> list[Finding]:
     """A finding for each culprit. Its fix offers the codemod or `run` only where they work."""
-    may_offer = not by_value and any(it.problem.kind not in _NOT_CURED_BY_RUN for it in culprits)
+    may_offer = not by_value and any(
+        culprit.problem.kind not in _NOT_CURED_BY_RUN for culprit in culprits
+    )
     refused = _refused_by_run(roots) if may_offer else set()
     fixable_lines = functools.cache(_fixable_lines)
     findings = []
@@ -79,8 +81,10 @@ def _refused_by_run(roots: Mapping[str, object]) -> set[int]:
     """The ids of what `run` cannot send, and of all that holds such a thing."""
     culprits = find_culprits(roots, by_value=True)
     # Under `run` a lock is made for the right start method in the first place.
-    errors = (it for it in culprits if it.problem.severity == "error")
-    parts = (part for it in errors if it.problem.kind != "start-method" for part in it.parts)
+    errors = (culprit for culprit in culprits if culprit.problem.severity == "error")
+    parts = (
+        part for error in errors if error.problem.kind != "start-method" for part in error.parts
+    )
     return {id(node.obj) for part in parts for node in part.lineage()}
 
 

@@ -44,9 +44,11 @@ def blame(found: Iterable[tuple[Node, Problem]]) -> list[Culprit]:
     for node, problem in found:  # The shallowest come first.
         group = "error" if problem.severity == "error" else problem.kind
         lineage = _below_the_users_objects(node)
-        owner = next((it.parent for it in lineage if it.parent and _is_inner_part(it)), node)
+        owner = next(
+            (link.parent for link in lineage if link.parent and _is_inner_part(link)), node
+        )
         # An inner part joins a culprit above it, if there is one: a step joins its pipeline.
-        keys = ((id(it), group) for it in lineage if owner is not node)
+        keys = ((id(link), group) for link in lineage if owner is not node)
         key = next((key for key in keys if key in culprits), (id(owner), group))
         culprits.setdefault(key, Culprit(owner, problem, [])).parts.append(node)
     return list(culprits.values())
@@ -72,7 +74,7 @@ def is_made_by_its_holder(node: Node) -> bool:
 def _below_the_users_objects(node: Node) -> list[Node]:
     """The end of the node's lineage in which every object is a library's."""
     lineage = node.lineage()
-    last_own = max((index for index, it in enumerate(lineage) if is_users(it.obj)), default=-1)
+    last_own = max((index for index, link in enumerate(lineage) if is_users(link.obj)), default=-1)
     return lineage[last_own + 1 :]
 
 

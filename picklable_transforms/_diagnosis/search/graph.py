@@ -1,17 +1,17 @@
 """The objects that would be sent to a worker, each with a path by which the user can reach it."""
 
 import contextlib
-import functools
 import keyword
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from types import FunctionType, MemberDescriptorType
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from ..._workers.lambdas.from_lambda import PicklableFunction
+from ..._workers.program.objects import ATOMS, member_names
 from .rules import Problem, Rules
 
-_ATOMS = frozenset([type(None), bool, int, float, str, bytes, bytearray])
+_ATOMS = ATOMS | {bytearray}
 _CONTAINERS = frozenset([list, tuple, dict, set, frozenset])
 
 # In `Node.step`, this stands for the path of the parent.
@@ -158,11 +158,4 @@ def _attributes(obj: Any) -> Iterator[tuple[str, object]]:
 def _attribute_names(obj: object) -> list[str]:
     cls: type = type(obj)
     stored = vars(obj) if cls.__dictoffset__ else ()
-    return [*_slots(cls), *(name for name in stored if isinstance(name, str))]
-
-
-@functools.lru_cache(maxsize=256)
-def _slots(cls: type) -> list[str]:
-    """The names of the slots, and of the fields of built-in types such as partial."""
-    members = (member for base in cls.__mro__ for member in vars(base).items())
-    return [name for name, value in members if isinstance(value, MemberDescriptorType)]
+    return [*member_names(cls), *(name for name in stored if isinstance(name, str))]

@@ -35,7 +35,11 @@ from ..report import Location, Severity
 LARGE_BYTES = 256 << 20
 
 _MAPPINGS: list[dict[str, str]] = [{}, OrderedDict()]
-_DICT_VIEWS = {type(view) for it in _MAPPINGS for view in (it.keys(), it.values(), it.items())}
+_DICT_VIEWS = {
+    type(view)
+    for mapping in _MAPPINGS
+    for view in (mapping.keys(), mapping.values(), mapping.items())
+}
 _COMPILED_ADVICE = (
     "Store PerProcess(torch.compile, function), so that each worker compiles for itself, or put "
     "@torch.compile on the def."
@@ -118,10 +122,8 @@ class Rules:
             return None, None
         if is_instance(obj, "multiprocessing.synchronize", "SemLock"):
             return None, _FORK_ONLY if is_fork_only_lock(obj) else None
-        if (
-            self._batch_pickler
-            and (parts := self._batch_pickler.reducer_override(obj)) is not NotImplemented
-        ):
+        pickler = self._batch_pickler
+        if pickler and (parts := pickler.reducer_override(obj)) is not NotImplemented:
             return parts, None
         if is_definition(obj):
             return None, None if goes_by_name(obj) else _naming_problem(obj)
@@ -184,10 +186,8 @@ def _naming_problem(definition: Any) -> Problem:
     elif found is None:
         kind, message = "runtime-class", f"{definition.__module__} has nothing named {name}"
     elif is_class and found in definition.__mro__[1:]:
-        kind, message = (
-            "runtime-class",
-            f"this {name} was made at run time, and has its base's name",
-        )
+        kind = "runtime-class"
+        message = f"this {name} was made at run time, and has its base's name"
     elif found is not definition:
         kind, message = "shadowed", f"the name {name} now stands for something else"
     elif definition.__module__ not in MAIN_NAMES:

@@ -78,9 +78,11 @@ class Shield:
         self._thread = threading.local()
         self._open, self._os_open, self._replace = io.open, os.open, os.replace
         cache = os.environ.get("XDG_CACHE_HOME", "~/.cache")
-        libraries = (it for it in sys.path if it.endswith(("site-packages", "dist-packages")))
+        libraries = (
+            entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))
+        )
         shared = folder, "/dev", "/proc", "/sys", os.path.expanduser(cache), *libraries
-        self._shared = tuple(os.path.join(os.path.realpath(it), "") for it in shared)
+        self._shared = tuple(os.path.join(os.path.realpath(root), "") for root in shared)
         vars(builtins)["open"] = vars(io)["open"] = self.open
         vars(os).update(open=self.open_descriptor, replace=self.replace, rename=self.replace)
         Patches(writer_targets(self.path_for_library)).switch(is_on=True)
@@ -128,7 +130,7 @@ class Shield:
         if not os.path.exists(real) or self._is_shared(real):
             return False
         lineage = real, *map(str, Path(real).parents)
-        return not any(os.path.exists(self._note_of("made", it)) for it in lineage)
+        return not any(os.path.exists(self._note_of("made", ancestor)) for ancestor in lineage)
 
     def _is_shared(self, real: str) -> bool:
         return os.path.join(real, "").startswith(self._shared) or bool(_SHARED_NAME.search(real))

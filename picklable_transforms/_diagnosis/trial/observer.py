@@ -76,7 +76,10 @@ class Observer:
     @property
     def places(self) -> list[Place]:
         """The globals that deserve a warning if they differ."""
-        return [*(it for it in self.reading.places if not is_library(it.module)), *self.switches]
+        return [
+            *(place for place in self.reading.places if not is_library(place.module)),
+            *self.switches,
+        ]
 
     def global_generators(self) -> list[Culprit]:
         # With `by_value`, the search skips libraries' own generators, which DataLoader seeds.
@@ -102,7 +105,11 @@ class Observer:
         for path in unseeded.keys() & self.unseeded_states.keys():
             set_state(unseeded[path], self.unseeded_states[path])
         culprits = self._generators()
-        fresh = (it for it in culprits if all(part.path() in unseeded for part in it.parts))
+        fresh = (
+            culprit
+            for culprit in culprits
+            if all(part.path() in unseeded for part in culprit.parts)
+        )
         self._draws = Draws(frozenset(culprit.node.path() for culprit in fresh), {})
         self._states = _states_of(culprits)
 
@@ -110,7 +117,9 @@ class Observer:
         self._initialised = self._generators()
         before, self._states = self._states, _states_of(self._initialised)
         changed = (path for path in before if self._states.get(path) != before[path])
-        self._draws = self._draws._replace(reseeded={it: self._states.get(it) for it in changed})
+        self._draws = self._draws._replace(
+            reseeded={path: self._states.get(path) for path in changed}
+        )
         self._torchs_states, self._has_fetched = _seeded_by_torch(), False
         if not self.records_state:
             return [self._draws]
@@ -129,7 +138,11 @@ class Observer:
             return [self._draws]
         self._has_fetched = True
         kept = {id(part.obj) for culprit in self._generators() for part in culprit.parts}
-        replaced = (it.node.path() for it in self._initialised if id(it.parts[0].obj) not in kept)
+        replaced = (
+            culprit.node.path()
+            for culprit in self._initialised
+            if id(culprit.parts[0].obj) not in kept
+        )
         self._draws.reseeded.update(dict.fromkeys(replaced))
         if not self.records_state:
             return [self._draws]
@@ -187,8 +200,8 @@ def values_at(places: Iterable[Place]) -> dict[str, object]:
 
 
 def _fields_of(values: Mapping[str, object], attributes: frozenset[str] | None) -> Fields:
-    each = (sampled_fields(name, value, attributes) for name, value in values.items())
-    return {path: value for fields in each for path, value in fields.items()}
+    by_name = (sampled_fields(name, value, attributes) for name, value in values.items())
+    return {path: value for fields in by_name for path, value in fields.items()}
 
 
 def _generators_in(roots: Mapping[str, object], by_value: bool) -> list[Culprit]:
@@ -197,7 +210,9 @@ def _generators_in(roots: Mapping[str, object], by_value: bool) -> list[Culprit]
 
 
 def _states_of(generators: list[Culprit]) -> dict[str, int]:
-    return {it.node.path(): _checksum(part.obj for part in it.parts) for it in generators}
+    return {
+        culprit.node.path(): _checksum(part.obj for part in culprit.parts) for culprit in generators
+    }
 
 
 def _seeded_by_torch() -> int:

@@ -132,7 +132,7 @@ def loaders_in(obj: object) -> list[Loader]:
         loaders = (obj for obj in level if is_loader(obj) and (obj.num_workers or not is_stream))
         if found := {id(loader): loader for loader in loaders}:
             return list(found.values())
-        level = [part for it in level for part in _parts(it)][:_WRAPPER_BREADTH]
+        level = [part for holder in level for part in _parts(holder)][:_WRAPPER_BREADTH]
     return []
 
 

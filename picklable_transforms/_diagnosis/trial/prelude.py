@@ -18,7 +18,7 @@ class Prelude(str):
     is_sent = False
 
     def __reduce__(self) -> tuple[object, ...]:
-        from ..._workers.handles.row import Call
+        from ..._workers.parts import Call
 
         if self.is_sent:  # The name goes a second time, with the process.
             return str, (str(self),)

@@ -119,7 +119,9 @@ def is_link_class(cls: type) -> bool:
 
 def is_queue_class(cls: type) -> bool:
     """Whether what one reader takes from its objects is gone for the next."""
-    is_queue = any(is_class(cls, "multiprocessing.queues", it) for it in ("Queue", "SimpleQueue"))
+    is_queue = any(
+        is_class(cls, "multiprocessing.queues", name) for name in ("Queue", "SimpleQueue")
+    )
     is_proxy = is_class(cls, "multiprocessing.managers", "BaseProxy") and "Queue" in cls.__name__
     return is_queue or is_proxy or is_connection_class(cls)
 

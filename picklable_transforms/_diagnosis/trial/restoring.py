@@ -20,9 +20,14 @@ def random_state_kept(dataset: object) -> Iterator[None]:
     These are the global ones of Python, NumPy and torch, and those that the user's modules and
     the dataset hold directly.
     """
-    namespaces = [each for name, each in loaded_modules() if not is_library(name)]
+    namespaces = [namespace for name, namespace in loaded_modules() if not is_library(name)]
     namespaces.append(getattr(dataset, "__dict__", {}))
-    own = (value for each in namespaces for value in list(each.values()) if is_generator(value))
+    own = (
+        value
+        for namespace in namespaces
+        for value in list(namespace.values())
+        if is_generator(value)
+    )
     generators = random, np.random, sys.modules["torch"].default_generator, *own
     with contextlib.ExitStack() as stack:
         for generator in generators:

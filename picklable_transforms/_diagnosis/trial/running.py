@@ -170,7 +170,9 @@ class _Trial(multiprocessing.context.BaseContext):
     def _has_enough(self) -> bool:
         self._listen()
         reports = filter(None, (worker.latest(Fetched) for worker in self._workers))
-        return self._bytes > _ENOUGH_BYTES or any(it.seconds > _ENOUGH_SECONDS for it in reports)
+        return self._bytes > _ENOUGH_BYTES or any(
+            report.seconds > _ENOUGH_SECONDS for report in reports
+        )
 
     def _keep(self, name: str, batch: object) -> None:
         self._batches.append(fields := whole_fields(name, batch))
@@ -325,6 +327,6 @@ class _Trial(multiprocessing.context.BaseContext):
             worker.pipe.close()
         self._copies.close()
         # Our `get` makes a reference cycle, which would keep each queue's semaphores alive.
-        for each in self._queues:
-            vars(each).pop("get", None)
+        for used in self._queues:
+            vars(used).pop("get", None)
         self._queues, self._done_event = [], None

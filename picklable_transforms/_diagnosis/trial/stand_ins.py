@@ -117,7 +117,7 @@ class StorageCopies:
 
     def drop_temporaries(self) -> None:
         """Free each copy whose original is gone, so that loading it fails as it really would."""
-        for original in [each for each in self._copies if each.expired()]:
+        for original in [storage for storage in self._copies if storage.expired()]:
             self.has_temporaries = True
             del self._copies[original]
 

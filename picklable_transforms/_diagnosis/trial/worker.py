@@ -216,8 +216,8 @@ class TrialLoop:
     def _end_with_parent(self) -> None:
         """Clean up and exit if the parent is killed before it can end the trial.
 
-        Unlike _workers/orphans.py, this serves every context, removes the trial's files, and kills
-        the processes that the worker has started.
+        Unlike `orphans.end_with_parent`, this serves every context, removes the trial's files,
+        and kills the processes that the worker has started.
         """
         if sys.platform != "win32":
             os.setsid()  # So that whatever the worker starts is killed with it.

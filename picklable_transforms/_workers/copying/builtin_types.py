@@ -24,8 +24,8 @@ from types import (
 from typing import Any
 
 from ..._compat.cpython import cached_calls, lazy_import_source
-from ..handles.row import Parts
 from ..libraries.settings import options_of
+from ..parts import Parts
 from ..program.by_name import CachedFunction
 
 

@@ -7,7 +7,7 @@ import sys
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from ..handles.row import Parts
+from ..parts import Parts
 from ..program.bytecode import strings_after_is
 from ..program.objects import ATOMS
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from types import FunctionType
 from typing import Any
 
-from ..handles.row import Parts
+from ..parts import Parts
 from ..program.objects import (
     ATOMS,
     compiled_base,
@@ -95,7 +95,11 @@ def blank_parts(obj: Any) -> Parts:
         return _blank, (cls,)
     # In a cycle, a set may need its hash before its state has loaded.
     attributes = (dict_of(obj) or {}) | slot_values(obj)
-    return _blank, (cls, (), {name: it for name, it in attributes.items() if type(it) in ATOMS})
+    return _blank, (
+        cls,
+        (),
+        {name: value for name, value in attributes.items() if type(value) in ATOMS},
+    )
 
 
 def _blank(cls: Any, value: tuple[object, ...] = (), early: dict[str, Any] | None = None) -> object:

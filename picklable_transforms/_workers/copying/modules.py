@@ -12,8 +12,9 @@ from collections.abc import Container, Iterable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any
 
-from ..handles.row import Parts, require
+from ..handles.row import require
 from ..libraries.exempt import is_exempt, is_host
+from ..parts import Parts
 from ..program.by_name import look_up
 from ..program.modules import MAIN_NAMES, globals_of, is_library
 from ..program.objects import ATOMS, all_classes, is_compiled

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from types import GeneratorType, ModuleType
 from typing import Any
 
-from ..handles.row import Call, Parts
+from ..parts import Call, Parts
 from ..program.modules import globals_of
 from ..program.objects import set_attribute
 from ..program.top_level import recipe_for
@@ -107,7 +107,9 @@ class Namespaces:
                     entries.append((namespace, name, value))
             if inert:
                 yield Call(dict.update, namespace, inert)
-        for namespace, name, value in sorted(entries, key=lambda it: not modules.is_basic(*it[1:])):
+        for namespace, name, value in sorted(
+            entries, key=lambda entry: not modules.is_basic(*entry[1:])
+        ):
             if is_script(namespace) and self._economy.leaves_behind(value):
                 value = Call(stand_in, type(value), LEFT_BEHIND)
             self._at_hand = namespace, name

@@ -9,7 +9,6 @@ from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from ..._collector import collector_paused
-from ..handles.row import Call, Parts
 from ..handles.same_file import forget_open_files
 from ..libraries.comparison import Comparison
 from ..libraries.survey import look_up, name_of
@@ -17,6 +16,7 @@ from ..memory.kept_files import KeptFiles
 from ..memory.lifetime import keep_alive
 from ..memory.spawning import as_if_spawning, dumps
 from ..memory.tensors import is_cpu_storage
+from ..parts import Call, Parts
 from ..program.modules import MAIN_NAMES, is_library, loaded_modules
 from . import stand_ins
 from .pickler import CopyPickler, Lessons, sent_separately

@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from ..._compat import is_instance
 from ..._compat.cpython import class_namespace
-from ..handles.row import Call, Parts, require
+from ..handles.row import require
 from ..libraries.changes import calls_for
 from ..libraries.comparison import Comparison, is_the_script
 from ..libraries.imports import Surroundings
@@ -20,6 +20,7 @@ from ..libraries.settings import apply_settings, current_settings, is_redirected
 from ..libraries.survey import Address
 from ..memory.arrays import Memory
 from ..memory.spawning import is_pickled_per_worker
+from ..parts import Call, Parts
 from ..program.by_name import is_definition
 from ..program.objects import contents_of, is_compiled, set_contents
 from . import classes, modules, sets
@@ -240,9 +241,11 @@ def _begins_a_chain(container: object) -> bool:
 def _references(literals: Iterable[str]) -> dict[int, Call]:
     """By id, the calls that give a worker's own standard streams, and its interned strings."""
     names = [name for name in _STREAMS if name == "stdin" or not is_redirected(getattr(sys, name))]
-    streams = {name: getattr(sys, name) for name in (*names, *(f"__{it}__" for it in _STREAMS))}
+    streams = {name: getattr(sys, name) for name in (*names, *(f"__{name}__" for name in _STREAMS))}
     calls = {id(stream): Call(getattr, sys, name) for name, stream in streams.items() if stream}
-    return calls | {id(it): Call(_interned, it.encode(errors="surrogatepass")) for it in literals}
+    return calls | {
+        id(text): Call(_interned, text.encode(errors="surrogatepass")) for text in literals
+    }
 
 
 def _interned(text: bytes) -> str:

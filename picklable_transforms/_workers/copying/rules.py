@@ -25,13 +25,15 @@ from ..._compat.processes import (
     is_process_class,
 )
 from ..._compat.pytorch import wrapped_datapipe
-from ..handles.row import CannotReopen, Parts, package_of, require
+from ..handles.row import CannotReopen, package_of, require
 from ..handles.table import row_of, row_of_unpicklable
+from ..handles.threads import FORK_ONLY_ADVICE
 from ..lambdas.from_lambda import Discard, PicklableFunction
 from ..libraries.exempt import is_host, is_left_to_torch
 from ..memory.arrays import Memory
 from ..memory.spawning import is_pickled_per_worker, reducers
 from ..memory.tensors import is_cpu_storage
+from ..parts import Parts
 from ..program.by_name import is_definition, look_up
 from ..program.modules import globals_of, is_library
 from ..program.objects import dict_of
@@ -45,11 +47,7 @@ Rule = Callable[[Any], Any]
 
 _MOST_FOREIGN_BYTES = 16 << 20
 
-FORK_ONLY = Absence(
-    "start-method",
-    "it was made for the fork start method",
-    'Create it from the workers\' context: multiprocessing.get_context("spawn").Value(...).',
-)
+FORK_ONLY = Absence("start-method", "it was made for the fork start method", FORK_ONLY_ADVICE)
 
 
 def absence_of(obj: object, error: Exception) -> Absence:
@@ -176,7 +174,7 @@ class Rules:
         if not self._is_sendable:
             return {}
         state = parts[2] if len(parts) > 2 and type(parts[2]) is dict else ()
-        others = {name: it for name, it in (dict_of(obj) or {}).items() if name not in state}
+        others = {name: value for name, value in (dict_of(obj) or {}).items() if name not in state}
         return {name: value for name, value in others.items() if self._is_sendable(value)}
 
 

@@ -5,7 +5,7 @@ from array import array
 from typing import Any
 
 from ..._compat.cpython import set_layout
-from ..handles.row import Call
+from ..parts import Call
 from ..program.objects import ATOMS
 
 # Plus a slot's index, this is a number that lands in that slot, and that is in nobody's set.

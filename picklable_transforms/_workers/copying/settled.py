@@ -67,7 +67,9 @@ class SettledObjects:
                     waiting += parts
         spreading = [*unsettled]
         for key in spreading:  # The list grows.
-            spreading += [it for it in holders.pop(key, ()) if self._found.pop(it, None)]
+            spreading += [
+                holder for holder in holders.pop(key, ()) if self._found.pop(holder, None)
+            ]
         changeable = [obj for obj, parts in self._found.values() if parts is not None]
         self._watches = [(Watch(group), group) for group in in_groups(changeable)]
 
@@ -99,7 +101,7 @@ def _parts_of(obj: Any) -> list[Any] | None:
     elif issubclass(cls, type):
         if is_compiled(obj):
             return None
-        members = {name: it for name, it in vars(obj).items() if name != ABC_CACHE}
+        members = {name: member for name, member in vars(obj).items() if name != ABC_CACHE}
         return [cls, obj.__bases__, *names_of(obj).values(), *members, *members.values()]
     # A watch would not see a value move into an empty slot.
     elif not _is_plain(cls) or len(slot_values(obj)) < len(slots_of(cls)):

@@ -7,8 +7,8 @@ from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
 from ..._compat.cpython import class_namespace
-from ..handles.row import Call
 from ..libraries.comparison import Comparison
+from ..parts import Call
 from ..program.by_name import is_definition
 from ..program.modules import globals_of
 from . import modules
@@ -42,13 +42,19 @@ class Skeletons:
         listed = modules.users_modules(self._comparison.survey.modules)
         copied = modules.made_from_source(listed, self._comparison.numbers).items()
         return {
-            name: it for name, it in copied if type(it) is ModuleType and not is_script(vars(it))
+            name: module
+            for name, module in copied
+            if type(module) is ModuleType and not is_script(vars(module))
         }
 
     def _new(self, copied: dict[str, Any], lessons: Lessons, dataset: object) -> Skeleton:
         comparison, literals = self._comparison, len(lessons.functions.literals)
         present = [*copied.values(), *filter(modules.is_imported, sys.modules.copy().values())]
-        given = {*comparison.numbers, *map(id, present), *(id(globals_of(it)) for it in present)}
+        given = {
+            *comparison.numbers,
+            *map(id, present),
+            *(id(globals_of(module)) for module in present),
+        }
 
         def is_given(obj: Any) -> bool:
             if id(obj) in given:

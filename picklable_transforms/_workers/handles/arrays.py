@@ -6,7 +6,8 @@ import mmap
 from typing import TYPE_CHECKING, Any
 
 from ..._compat.libraries import MEMMAP_ATTRIBUTES
-from .row import Handle, Parts, require
+from ..parts import Parts
+from .row import Handle, require
 from .same_file import CheckedPath, is_mapped_at
 
 if TYPE_CHECKING:

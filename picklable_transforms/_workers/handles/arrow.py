@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .row import Call, Handle, Parts, by_constructor, require
+from ..parts import Call, Parts
+from .row import Handle, by_constructor, require
 
 _MOST_BYTES = 1 << 30
 _ADVICE = "Store PerProcess(pyarrow.ipc.open_file, path)."

@@ -8,7 +8,8 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..._compat.libraries import LMDB_DATABASE
-from .row import Handle, Parts, require
+from ..parts import Parts
+from .row import Handle, require
 from .same_file import checked_path, forget_open_files, is_open
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ from multiprocessing import reduction
 from multiprocessing.context import get_spawning_popen
 from typing import Any
 
-from .row import Parts
+from ..parts import Parts
 
 
 class Descriptor:

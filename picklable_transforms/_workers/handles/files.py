@@ -14,7 +14,8 @@ from typing import IO, Any
 
 from ..._compat import is_instance
 from ..._compat.cpython import compressed_source, newline_of
-from .row import Call, Handle, Parts, by_constructor, require
+from ..parts import Call, Parts
+from .row import Handle, by_constructor, require
 from .same_file import checked_path
 from .text_files import position_of
 

@@ -7,7 +7,8 @@ from functools import cache, partial
 from typing import TYPE_CHECKING, Any
 
 from ..._compat.libraries import h5py_owner_id
-from .row import Call, Handle, Parts, by_constructor, require
+from ..parts import Call, Parts
+from .row import Handle, by_constructor, require
 from .same_file import checked_path, is_open_for_writing
 
 if TYPE_CHECKING:

@@ -8,7 +8,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ..._compat.libraries import openslide_path
-from .row import Handle, Parts, by_constructor, require
+from ..parts import Parts
+from .row import Handle, by_constructor, require
 from .same_file import CheckedPath, checked_path
 
 if TYPE_CHECKING:

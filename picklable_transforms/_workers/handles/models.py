@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from ..._compat.libraries import onnx_model
 from ..._compat.pytorch import TRACED_MODULE
-from .row import Call, CannotReopen, Handle, Parts, by_constructor, require
+from ..parts import Call, Parts
+from .row import CannotReopen, Handle, by_constructor, require
 from .same_file import CheckedPath
 
 if TYPE_CHECKING:

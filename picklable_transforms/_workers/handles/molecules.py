@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from .row import Handle, Parts
+from ..parts import Parts
+from .row import Handle
 
 
 def _whole_molecule(molecule: Any) -> Parts:

@@ -8,21 +8,11 @@ from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
-Parts = tuple[Any, ...]  # In the form that `__reduce__` returns.
+from ..parts import Parts
 
 
 class CannotReopen(pickle.PicklingError):
     """A worker might not read what the parent reads. The message says why."""
-
-
-class Call:
-    """Pickles as a call, so that it loads as the result."""
-
-    def __init__(self, function: Callable[..., object], *args: object) -> None:
-        self._function, self.args = function, args
-
-    def __reduce__(self) -> Parts:
-        return self._function, self.args
 
 
 @dataclass(frozen=True)

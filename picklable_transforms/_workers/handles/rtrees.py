@@ -9,7 +9,8 @@ import struct
 import sys
 from typing import Any, NamedTuple
 
-from .row import Handle, Parts, require
+from ..parts import Parts
+from .row import Handle, require
 
 _HEADER_PAGE = 1
 _BRANCH, _LEAF = 1, 2
@@ -89,9 +90,11 @@ def _header(root: int, properties: Any, counts: list[int], size: int) -> bytes:
 
 def _box_around(entries: list[_Entry], dimension: int) -> tuple[float, ...]:
     largest = sys.float_info.max  # An empty node has its bounds the wrong way round.
-    lower = (min((it.box[axis] for it in entries), default=largest) for axis in range(dimension))
+    lower = (
+        min((entry.box[axis] for entry in entries), default=largest) for axis in range(dimension)
+    )
     axes = range(dimension, 2 * dimension)
-    return *lower, *(max((it.box[axis] for it in entries), default=-largest) for axis in axes)
+    return *lower, *(max((entry.box[axis] for entry in entries), default=-largest) for axis in axes)
 
 
 def _packed(entry: _Entry) -> bytes:

@@ -11,7 +11,8 @@ import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .row import CannotReopen, Parts, require
+from ..parts import Parts
+from .row import CannotReopen, require
 
 _DELETED = " (deleted)"  # What Linux adds to the path of an open file that is gone.
 

@@ -6,26 +6,12 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from ..parts import Parts
 from . import arrays, arrow, databases, files, hdf5, images, models, molecules, rtrees, threads
-from .row import Handle, Parts, package_of
+from .row import Handle, package_of
 
-HANDLES = [
-    row
-    for family in (
-        files,
-        arrays,
-        arrow,
-        hdf5,
-        databases,
-        rtrees,
-        images,
-        models,
-        molecules,
-        threads,
-    )
-    for row in family.ROWS
-]
-
+_FAMILIES = files, arrays, arrow, hdf5, databases, rtrees, images, models, molecules, threads
+HANDLES = [row for family in _FAMILIES for row in family.ROWS]
 _USERS_KIND = "handle"
 _PICKLING_METHODS = {"__reduce__", "__reduce_ex__", "__getstate__"}
 

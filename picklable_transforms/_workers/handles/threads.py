@@ -3,8 +3,12 @@
 import threading
 from typing import Any
 
-from .row import Handle, Parts, require
+from ..parts import Parts
+from .row import Handle, require
 
+FORK_ONLY_ADVICE = (
+    'Create it from the workers\' context: multiprocessing.get_context("spawn").Value(...).'
+)
 _Lock, _RLock = type(threading.Lock()), type(threading.RLock())
 
 

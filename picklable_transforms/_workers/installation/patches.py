@@ -36,7 +36,7 @@ class Patches:
         if name not in self._targets:
             return None
         finders = sys.meta_path[sys.meta_path.index(self) + 1 :]
-        specs = (each.find_spec(name, path) for each in finders if hasattr(each, "find_spec"))
+        specs = (finder.find_spec(name, path) for finder in finders if hasattr(finder, "find_spec"))
         spec: Any = next(filter(None, specs), None)
         if spec:
             spec.loader.exec_module = functools.partial(self._import, spec.loader.exec_module)

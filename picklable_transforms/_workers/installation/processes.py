@@ -17,7 +17,9 @@ from .patches import Targets
 Start = Callable[[Any], Any]  # From a process to its Popen.
 _Row = dict[str, Callable[[Any], Any]]  # The targets in one module.
 
-_JOBS = "picklable_transforms._workers.job"  # Imported when a process is first started.
+_JOBS = (
+    "picklable_transforms._workers.interpreters.job"  # Imported when a process is first started.
+)
 _NO_FORK = (
     "os.fork() cannot be imitated, and Windows has none. Move the child's code into a function, "
     "and start it with multiprocessing.Process, which gets a copy of the program."
@@ -28,7 +30,9 @@ def forking_targets() -> Targets:
     """For Linux, where Python 3.14 has another default, and a loader may still ask for spawn."""
     targets: dict[str, _Row] = {"multiprocessing.synchronize": {"SemLock.__init__": _named_locks}}
     for package in PACKAGES:
-        targets[f"{package}.context"] = {DEFAULT_CONTEXT: lambda it: it.get_context("fork")}
+        targets[f"{package}.context"] = {
+            DEFAULT_CONTEXT: lambda default: default.get_context("fork")
+        }
     return targets
 
 

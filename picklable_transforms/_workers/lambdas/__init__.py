@@ -1,1 +1,1 @@
-"""The picklers that send code and data to a worker, and batches back."""
+"""`from_lambda`: sending code by value through a pickler that is not ours."""

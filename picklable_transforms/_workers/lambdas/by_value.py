@@ -14,7 +14,7 @@ from typing import Any, Protocol
 import cloudpickle
 
 from ..._compat.libraries import class_by_value
-from ..handles.row import Call, Parts
+from ..parts import Call, Parts
 from ..program.by_name import CachedFunction, goes_by_name, is_definition
 from ..program.bytecode import captured_by, modules_along, uses_of
 from ..program.modules import is_importable, is_library, loaded_modules
@@ -144,7 +144,9 @@ def _submodules_used_by(fn: FunctionType) -> tuple[str, ...]:
     packages = [value for value in captured_by(fn).values() if type(value) is ModuleType]
     for package in packages:  # The list grows as submodules are found.
         submodules = (sys.modules.get(f"{package.__name__}.{word}") for word in sorted(uses.words))
-        packages += [each for each in filter(None, submodules) if each not in packages]
+        packages += [
+            submodule for submodule in filter(None, submodules) if submodule not in packages
+        ]
     found += packages
     names = dict.fromkeys(module.__name__ for module in found if "." in module.__name__)
     return tuple(name for name in names if name in sys.modules and is_importable(name))
@@ -172,7 +174,11 @@ def _code_parts(code: CodeType) -> Parts:
     Version 2 of marshal gives equal bytes for equal code. It cannot write a slice, which is a
     constant from Python 3.14, so slices and nested code are pickled separately.
     """
-    apart = {i: each for i, each in enumerate(code.co_consts) if type(each) in (slice, CodeType)}
+    apart = {
+        i: constant
+        for i, constant in enumerate(code.co_consts)
+        if type(constant) in (slice, CodeType)
+    }
     rest = _with_constants(code, tuple((index, None) for index in apart))
     return _with_constants, (Call(marshal.loads, marshal.dumps(rest, 2)), tuple(apart.items()))
 
@@ -191,5 +197,9 @@ _RULES: dict[type, Rule] = {
     CellType: lambda cell: (new_cell, ()),
     CodeType: _code_parts,
     # Before Python 3.12, a cached_property holds a lock, which does not pickle.
-    functools.cached_property: lambda it: (type(it), (it.func,), {"attrname": it.attrname}),
+    functools.cached_property: lambda cached: (
+        type(cached),
+        (cached.func,),
+        {"attrname": cached.attrname},
+    ),
 }

@@ -14,7 +14,7 @@ from typing import Any, TypeVar, cast
 
 import cloudpickle
 
-from ..handles.row import Call, Parts
+from ..parts import Call, Parts
 from ..program.by_name import goes_by_name, is_definition
 from .by_value import ByValuePickler, new_cell
 from .library_objects import address_of, is_generator, library_addresses
@@ -41,7 +41,7 @@ def from_lambda(fn: Function) -> Function:
     return cast(Function, PicklableFunction(fn)) if _needs_our_pickler(fn) else fn
 
 
-# Set here, since importing `workers`, which publishes the other names, loads NumPy.
+# Set here, since `_helpers`, which publishes its neighbours, is slow to import.
 from_lambda.__module__ = "picklable_transforms"
 
 
@@ -208,12 +208,14 @@ class _CodeDetector(pickle.Pickler):
         self._detects_generators = not is_iterable or isinstance(root, dict | list | set | deque)
 
     def reducer_override(self, obj: object) -> Parts | str:
-        if not goes_by_name(obj) if is_definition(obj) else type(obj) in _CODE_TYPES:
+        if is_definition(obj):
+            if goes_by_name(obj):
+                return NotImplemented
+            raise _NeedsOurPickler
+        if type(obj) in _CODE_TYPES:
             raise _NeedsOurPickler
         if type(obj) is PicklableFunction or isinstance(obj, self._tensor):
             return tuple, ()
-        if is_definition(obj):
-            return NotImplemented
         belongs_to_library = address_of(obj) is not None
         if belongs_to_library and self._detects_generators and is_generator(obj):
             raise _NeedsOurPickler

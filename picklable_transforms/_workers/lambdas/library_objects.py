@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import cloudpickle
 
-from ..handles.row import Call, Parts
+from ..parts import Call, Parts
 from ..program.by_name import is_definition
 from ..program.modules import is_library, loaded_modules
 
@@ -82,18 +82,10 @@ def _index(module: str, attributes: dict[str, Any]) -> None:
 def is_plain_value(obj: object) -> bool:
     """Whether `obj` pickles as a name, or is a constant, such as a dtype, whose copy is as good."""
     cls = type(obj)
-    if (
-        obj is None
-        or obj is ...
-        or is_definition(obj)
-        or issubclass(cls, ModuleType | logging.Logger)
-    ):
+    is_named = is_definition(obj) or issubclass(cls, ModuleType | logging.Logger)
+    if obj is None or obj is ... or is_named:
         return True
     return cls.__hash__ not in (None, object.__hash__)
-
-
-def is_kept_by_library(obj: object) -> bool:
-    return id(obj) in _addresses and _addresses[id(obj)].resolve() is obj
 
 
 def address_of(obj: object) -> Address | None:
@@ -101,9 +93,9 @@ def address_of(obj: object) -> Address | None:
 
     It knows only the objects that `library_addresses` has indexed.
     """
-    if not is_kept_by_library(obj):
+    address = _addresses.get(id(obj))
+    if address is None or address.resolve() is not obj:
         return None
-    address = _addresses[id(obj)]
     if address.module == "sys" and address.attribute in _STREAMS:
         return address
     # An object of the user's class stays the user's, even if a library holds it.

@@ -28,5 +28,5 @@ def label_of_registration(registration: Registration) -> tuple[str, ...]:
 
 
 def register(base: Any, cls: type) -> None:
-    if all(issubclass(type(it), type) for it in (base, cls)):  # Neither is a stand-in.
+    if all(issubclass(type(part), type) for part in (base, cls)):  # Neither is a stand-in.
         abc.ABCMeta.register(base, cls)

@@ -5,7 +5,7 @@ from types import FunctionType, MethodType
 from typing import Any
 
 from ..._compat.pytorch import TORCH_COMPILER
-from ..handles.row import Call
+from ..parts import Call
 from ..program.modules import is_library
 from ..program.objects import ATOMS, container_base, contents_of, set_contents
 from .abstract_classes import label_of_registration, register, registrations
@@ -15,7 +15,7 @@ from .exempt import is_host
 from .hidden_state import set_hidden_state
 
 _PATCHERS = (
-    "picklable_transforms.cli",
+    "picklable_transforms._diagnosis.script",
     "picklable_transforms._workers.installation",
     *TORCH_COMPILER,
 )
@@ -45,7 +45,9 @@ def calls_for(comparison: Comparison, is_sendable: Callable[[object], bool]) -> 
             contents = contents_of(holder)
             if not is_sendable(contents):
                 parts_of = tuple if issubclass(base, dict) else lambda member: [member]
-                contents = [it for it in contents if not any(map(can_be_made_again, parts_of(it)))]
+                contents = [
+                    item for item in contents if not any(map(can_be_made_again, parts_of(item)))
+                ]
             yield Call(set_contents, holder, contents)
     for obj, state in comparison.hidden_changes():
         yield Call(set_hidden_state, obj, state)

@@ -94,7 +94,9 @@ class Comparison:
                 self._is_same(now[key], fresh[key])
             return None
         is_same = self._is_same
-        values = {key: it for key, it in now.items() if not is_same(it, fresh.get(key, _ABSENT))}
+        values = {
+            key: value for key, value in now.items() if not is_same(value, fresh.get(key, _ABSENT))
+        }
         if not values and len(now) == len(fresh):
             return None
         return Change(holder, values, now.keys() - fresh.keys(), fresh.keys() - now.keys())

@@ -52,19 +52,9 @@ _FROZEN: dict[type, Callable[[Any], Iterable[object]]] = {
     MappingProxyType: gc.get_referents,
 }
 # Python's own records, and its caches.
-_IGNORED = frozenset(
-    {
-        "__builtins__",
-        "__spec__",
-        "__loader__",
-        "__doc__",
-        "__dict__",
-        "__weakref__",
-        "__all__",
-        ABC_CACHE,
-    }
-    | {"__annotations__", "__annotations_cache__", "__slotnames__", "__warningregistry__"}
-)
+_IGNORED = {"__builtins__", "__spec__", "__loader__", "__doc__", "__dict__", "__weakref__"}
+_IGNORED |= {"__all__", "__annotations__", "__annotations_cache__", "__slotnames__"}
+_IGNORED |= {"__warningregistry__", ABC_CACHE}
 _HEXADECIMAL = re.compile(r"0x[0-9a-fA-F]+")
 _CURRENT = "get()"  # The key of a context variable's value.
 

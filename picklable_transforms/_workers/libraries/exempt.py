@@ -20,7 +20,7 @@ _PROCESS = """
     sys posix nt gc site sitecustomize runpy signal threading _thread multiprocessing multiprocess
     concurrent asyncio subprocess selectors weakref _weakrefset importlib _frozen_importlib
     _frozen_importlib_external zipimport encodings linecache re ctypes inspect sysconfig typing
-    torch.utils.data._utils.signal_handling picklable_transforms._workers picklable_transforms.cli
+    torch.utils.data._utils.signal_handling picklable_transforms._workers picklable_transforms._cli
     picklable_transforms._compat picklable_transforms._diagnosis
 """
 # These keep a record of what compiled code has set up, which in a worker has not happened.

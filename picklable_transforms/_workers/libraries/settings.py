@@ -42,7 +42,9 @@ def _redirected_streams(sys: ModuleType) -> dict[str, object]:
 
 def _cell_sources(linecache: ModuleType) -> dict[str, object]:
     """The source of a notebook's cells, which is in no file. Tracebacks show it."""
-    timeless = {name: it for name, it in linecache.cache.copy().items() if it[1:2] == (None,)}
+    timeless = {
+        name: entry for name, entry in linecache.cache.copy().items() if entry[1:2] == (None,)
+    }
     return {name: entry for name, entry in timeless.items() if "ipy" in name}
 
 
@@ -62,7 +64,11 @@ def _is_users(code: object) -> bool:
 
 def _signal_handlers(signal: ModuleType) -> dict[int, object]:
     handlers = {int(number): signal.getsignal(number) for number in signal.valid_signals()}
-    return {number: it for number, it in handlers.items() if it is signal.SIG_IGN or _is_users(it)}
+    return {
+        number: handler
+        for number, handler in handlers.items()
+        if handler is signal.SIG_IGN or _is_users(handler)
+    }
 
 
 def _import_hooks(sys: ModuleType) -> list[tuple[int, object]]:
@@ -140,7 +146,11 @@ _SETTINGS = [
     _Setting(
         "os", lambda os: os.sched_getaffinity(0), lambda os, new: os.sched_setaffinity(0, new)
     ),
-    _Setting("resource", _resource_limits, lambda it, new: [*map(it.setrlimit, new, new.values())]),
+    _Setting(
+        "resource",
+        _resource_limits,
+        lambda resource, new: [*map(resource.setrlimit, new, new.values())],
+    ),
     _Setting(
         "rasterio.env",
         lambda env: {
@@ -148,12 +158,18 @@ _SETTINGS = [
         },
         lambda env, new: [env.set_gdal_config(name, value) for name, value in new.items()],
     ),
-    _Setting("scipy.special", lambda it: it.geterr(), lambda it, new: it.seterr(**new)),
+    _Setting(
+        "scipy.special",
+        lambda special: special.geterr(),
+        lambda special, new: special.seterr(**new),
+    ),
 ]
 # These bring objects of the user's, which go when the copy does.
 _ADDITIONS = [
-    _Setting("signal", _signal_handlers, lambda it, new: [*map(it.signal, new, new.values())]),
-    _Setting("sys", _import_hooks, lambda sys, new: [sys.meta_path.insert(*it) for it in new]),
+    _Setting(
+        "signal", _signal_handlers, lambda signal, new: [*map(signal.signal, new, new.values())]
+    ),
+    _Setting("sys", _import_hooks, lambda sys, new: [sys.meta_path.insert(*hook) for hook in new]),
     _Setting("sys", _redirected_streams, lambda sys, new: vars(sys).update(new)),
     _Setting("linecache", _cell_sources, lambda linecache, new: linecache.cache.update(new)),
 ]
@@ -162,7 +178,9 @@ _ADDITIONS = [
 def current_settings() -> dict[int, object]:
     """The settings of the libraries that this process has imported, by the number of their row."""
     additions = _values_of(_ADDITIONS).items()
-    return restorable_settings() | {len(_SETTINGS) + row: it for row, it in additions if it}
+    return restorable_settings() | {
+        len(_SETTINGS) + row: value for row, value in additions if value
+    }
 
 
 def restorable_settings() -> dict[int, object]:

@@ -65,7 +65,7 @@ def take_survey() -> bytes:
             continue
         entries = read(obj)
         if number in exempt:  # Its code goes by name. Its other objects need an address.
-            entries = {key: it for key, it in entries.items() if not is_definition(it)}
+            entries = {key: value for key, value in entries.items() if not is_definition(value)}
         for key, value in entries.items():
             if link := links.get(id(value)):
                 entries[key] = link

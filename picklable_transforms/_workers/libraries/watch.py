@@ -22,7 +22,7 @@ class Watch:
         self._mappings = [obj for obj in objects if type(obj) is dict]
         # Referents leave out the name of a class too.
         self._classes = [
-            it for it in objects if issubclass(type(it), type) and not is_immutable(it)
+            obj for obj in objects if issubclass(type(obj), type) and not is_immutable(obj)
         ]
         self.renew()
 

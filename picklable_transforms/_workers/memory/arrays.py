@@ -13,7 +13,8 @@ from ..._compat.libraries import MEMMAP_ATTRIBUTES
 from ..._compat.processes import is_shared_value
 from ..._compat.pytorch import as_plain_tensors, negated_view
 from ..handles.arrays import remap, root_of
-from ..handles.row import Call, Parts, require
+from ..handles.row import require
+from ..parts import Call, Parts
 from ..program.objects import compiled_base, dict_of, set_attributes, slot_values
 from .shared_memory import SharedRegions
 from .tensors import bytes_at, storage_of
@@ -40,10 +41,8 @@ class Memory:
         plain = np.asarray(array)
         if plain.dtype.hasobject:
             return _object_view_parts(array)
-        start = end = address = plain.__array_interface__["data"][0]
-        for length, stride in zip(plain.shape, plain.strides, strict=True) if plain.size else ():
-            start, end = start + min((length - 1) * stride, 0), end + max((length - 1) * stride, 0)
-        size = end - start + plain.itemsize if plain.size else 0
+        address = plain.__array_interface__["data"][0]
+        start, size = _span_of(plain, address)
         root = root_of(plain)
         memory = self._memory(start, size, root, borrowed_from=root.base)
         layout = plain.shape, plain.dtype, memory, address - start, plain.strides
@@ -101,6 +100,16 @@ class Memory:
         if borrowed_from is not None and (shared := self._shared(start, size, borrowed_from)):
             return shared
         return pickle.PickleBuffer(bytes_at(start, size, owner))  # type: ignore[arg-type]
+
+
+def _span_of(array: NDArray[Any], address: int) -> tuple[int, int]:
+    """The lowest address that the array reads, and the number of bytes up to the highest."""
+    if not array.size:
+        return address, 0
+    axes = zip(array.shape, array.strides, strict=True)
+    reaches = [(length - 1) * stride for length, stride in axes]
+    start = address + sum(reach for reach in reaches if reach < 0)
+    return start, sum(map(abs, reaches)) + array.itemsize
 
 
 def _is_shared_map(lender: object) -> bool:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..handles.row import Call
+from ..parts import Call
 from .shared_file import SharedFile
 from .tensors import bytes_at, is_cpu_storage, owner_of
 

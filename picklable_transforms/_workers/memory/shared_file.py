@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..handles.descriptors import Descriptor, file_descriptor
-from ..handles.row import Parts
+from ..parts import Parts
 
 _ALIGNMENT = 64
 _COMPARED_AT_ONCE = 1 << 18  # Both sides then stay in the processor's cache.

@@ -16,7 +16,7 @@ from ..._compat import is_instance
 from ..._compat.contexts import loaded
 from ..._compat.processes import arena_classes
 from ..handles.arrays import mapped_file
-from ..handles.row import Call
+from ..parts import Call
 from .lifetime import keep_alive
 from .tensors import bytes_at, bytes_of
 

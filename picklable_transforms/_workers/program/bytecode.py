@@ -42,7 +42,9 @@ def uses_of(code: CodeType) -> Uses:
         elif step.opname == "IMPORT_NAME":
             level = steps[index - 2].argval
             imports.append("." * level + step.argval)
-    for inner in (uses_of(each) for each in code.co_consts if isinstance(each, CodeType)):
+    for inner in (
+        uses_of(constant) for constant in code.co_consts if isinstance(constant, CodeType)
+    ):
         chains += inner.chains
         imports += inner.imports
         strings |= inner.strings

@@ -100,7 +100,7 @@ def is_installed(module_name: str, location: str | None) -> bool:
     if {"site-packages", "dist-packages"}.intersection(path.parts):
         return True
     # `pip install --target` leaves a record beside the package.
-    folder = next((each.parent for each in path.parents if each.name == package), path.parent)
+    folder = next((folder.parent for folder in path.parents if folder.name == package), path.parent)
     return bool(glob.glob(f"{glob.escape(package)}-*.dist-info", root_dir=folder))
 
 

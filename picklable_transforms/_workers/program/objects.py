@@ -77,6 +77,13 @@ def slots_of(cls: type) -> dict[str, Any]:
     }
 
 
+@per_class
+def member_names(cls: type) -> list[str]:
+    """The names of the slots, and of the fields of built-in types such as partial."""
+    members = (member for base in cls.__mro__ for member in vars(base).items())
+    return [name for name, value in members if type(value) is MemberDescriptorType]
+
+
 def dict_of(obj: Any) -> dict[str, Any] | None:
     """The object's own `__dict__`, if it has one. A thread-local gives this thread's."""
     cls = type(obj)
@@ -145,7 +152,9 @@ def _set_class_attribute(cls: type, name: str, value: object) -> None:
 def _intercepted_by(metaclass: type) -> set[str]:
     """The names that setting does not store in a class, such as a property called `__name__`."""
     members = (item for base in metaclass.__mro__ for item in vars(base).items())
-    return {name for name, it in members if hasattr(it, "__set__")} - {"__abstractmethods__"}
+    return {name for name, member in members if hasattr(member, "__set__")} - {
+        "__abstractmethods__"
+    }
 
 
 @per_class

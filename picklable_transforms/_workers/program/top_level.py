@@ -32,7 +32,9 @@ class SetterCall(NamedTuple):
 def setter_calls(namespace: dict[str, Any]) -> Iterator[SetterCall]:
     """The calls of a library's setter, with constant arguments, that the module has surely run."""
     file = namespace.get("__file__")
-    for call in _setter_calls_in(file) if isinstance(file, str) else ():
+    if not isinstance(file, str):
+        return
+    for call in _setter_calls_in(file):
         names = {name: _library_name(namespace.get(name)) for name in _names_in([call])}
         if all(names.values()) and call.lineno <= _current_line(namespace):
             first, dot, rest = ast.unparse(call.func).partition(".")
@@ -91,7 +93,7 @@ def _recipe_in(file: str, name: str) -> CodeType | None:
     nodes = list(_run_by_top_level(tree, left_out=makers[0]))
     # The statement must still mean what it did, so nothing that it names may have been rebound.
     stores = Counter(
-        it.id for it in nodes if isinstance(it, ast.Name) and type(it.ctx) is not ast.Load
+        node.id for node in nodes if isinstance(node, ast.Name) and type(node.ctx) is not ast.Load
     )
     for statement in (node for node in ast.walk(tree) if isinstance(node, ast.Global)):
         stores.update(statement.names * 2)
@@ -100,7 +102,9 @@ def _recipe_in(file: str, name: str) -> CodeType | None:
     if is_rebound or any(_may_change(node, name) for node in nodes):
         return None
     imports = [
-        it for it in tree.body if isinstance(it, ast.ImportFrom) and it.module == "__future__"
+        node
+        for node in tree.body
+        if isinstance(node, ast.ImportFrom) and node.module == "__future__"
     ]
     return compile(ast.Module([*imports, *makers], []), file, "exec", dont_inherit=True)
 

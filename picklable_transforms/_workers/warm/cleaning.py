@@ -88,7 +88,7 @@ class Cleaner:
         else:
             _refuse(len(left) > _MOST_OBJECTS, "its libraries keep ever more objects")
         # The user's functions are those whose globals have been emptied.
-        functions = (it for it in left if type(it) is FunctionType and not it.__globals__)
+        functions = (obj for obj in left if type(obj) is FunctionType and not obj.__globals__)
         definitions: list[Any] = [*self._users_classes, *functions]
         for code in definitions:
             _refuse(code.__qualname__, "a library keeps {}")
@@ -130,7 +130,7 @@ def _refuse(obstacle: object, reason: str) -> None:
 
 def _device_in_use() -> str | None:
     modules = (sys.modules.get(f"torch.{name}") for name in ("cuda", "xpu", "mtia"))
-    return next((it.__name__ for it in modules if it and it.is_initialized()), None)
+    return next((module.__name__ for module in modules if module and module.is_initialized()), None)
 
 
 def _silenced(classes: Iterable[type]) -> set[type]:

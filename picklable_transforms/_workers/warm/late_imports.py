@@ -48,7 +48,11 @@ class ImportedModules:
             globals_of(sys.modules.get(package)).setdefault(attribute, module)
 
     def _new(self) -> list[str]:
-        return [name for name, it in sys.modules.items() if self._modules.get(name, self) is not it]
+        return [
+            name
+            for name, module in sys.modules.items()
+            if self._modules.get(name, self) is not module
+        ]
 
     def _outermost_new(self, name: str) -> str:
         package = name.rpartition(".")[0]

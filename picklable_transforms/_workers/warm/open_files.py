@@ -27,7 +27,9 @@ if sys.platform == "win32":
         kinds = {handle: kind for handle in handles if (kind := _kernel.GetFileType(handle))}
         on_disk = [handle for handle, kind in kinds.items() if kind == _DISK]
         # Wine takes a tensor's shared memory for a file, but knows no path of it.
-        paths = [it for it in on_disk if _kernel.GetFinalPathNameByHandleW(it, None, 0, 0)]
+        paths = [
+            handle for handle in on_disk if _kernel.GetFinalPathNameByHandleW(handle, None, 0, 0)
+        ]
         return OpenFiles(len(paths), len(kinds) - len(on_disk))
 
 else:

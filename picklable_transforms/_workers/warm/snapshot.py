@@ -43,15 +43,9 @@ _OURS = __name__.partition(".")[0]
 # The parent keeps its state of these to itself, but they do hold things of the user's.
 _RESTORED_TOO = {_OURS, "typing", "linecache"}
 _TABLES = threading.local, weakref.WeakSet, weakref.WeakKeyDictionary, weakref.WeakValueDictionary
+_FUNCTION_FIELDS = "__code__", "__defaults__", "__kwdefaults__", "__name__", "__qualname__"
 _FIELDS = {
-    FunctionType: (
-        "__code__",
-        "__defaults__",
-        "__kwdefaults__",
-        "__name__",
-        "__qualname__",
-        "__doc__",
-    ),
+    FunctionType: (*_FUNCTION_FIELDS, "__doc__"),
     CellType: ("cell_contents",),
     collections.defaultdict: ("default_factory",),
 }
@@ -78,7 +72,7 @@ class Snapshot:
         changeable = [obj for obj in watched if _can_change(type(obj))]
         # No watch sees what a thread keeps.
         self._locals = [
-            (it, _state_of(it)) for it in objects if issubclass(type(it), threading.local)
+            (obj, _state_of(obj)) for obj in objects if issubclass(type(obj), threading.local)
         ]
         self._groups = [
             (Watch(group), [(obj, _state_of(obj)) for obj in group])
@@ -186,15 +180,8 @@ def _is_same(now: _State, then: _State) -> bool:
 
 def _flat(state: _State) -> list[object]:
     cls, table, attributes, fields, contents = state
-    return [
-        cls,
-        table,
-        *attributes,
-        *attributes.values(),
-        *fields,
-        *fields.values(),
-        *(contents or ()),
-    ]
+    named = *attributes, *attributes.values(), *fields, *fields.values()
+    return [cls, table, *named, *(contents or ())]
 
 
 def _put_back(obj: Any, state: _State, now: _State) -> None:

@@ -143,7 +143,9 @@ def _lend_mask(call: _Call, part: Part) -> Any:
     def receive(results: dict[str, Any], size: Size) -> Array:
         groups = (np.atleast_3d(as_array(results[key])) for key in keys)
         # ToTensorV2 may have put the channels first.
-        ordered = [it if it.shape[:2] == size else it.transpose(1, 2, 0) for it in groups]
+        ordered = [
+            group if group.shape[:2] == size else group.transpose(1, 2, 0) for group in groups
+        ]
         return np.dstack([np.empty((*size, 0), lent.dtype), *ordered]).astype(mask.dtype)
 
     return receive

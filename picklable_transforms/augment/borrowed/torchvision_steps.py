@@ -139,7 +139,8 @@ def _lend(parts: list[Part], step: Any) -> None:
         return
     is_plain = [is_tensor(value) and not is_tv_tensor(value) for value in values]
     lent = [
-        tv_tensors.Image(it) if plain else it for it, plain in zip(values, is_plain, strict=True)
+        tv_tensors.Image(value) if plain else value
+        for value, plain in zip(values, is_plain, strict=True)
     ]
     for part, given, result, plain in zip(parts, lent, step(lent), is_plain, strict=True):
         if result is not given:

@@ -107,8 +107,8 @@ class Picture(Part):
         if self.mode == "P" or (self.mode and self.mode not in PIL_DTYPES):
             image = self.write()
             has_alpha = "transparency" in image.info or self.mode in ("PA", "RGBa", "La")
-            mode = "L" if self.mode == "1" else "RGBA" if has_alpha else "RGB"
-            self.start_from(image.convert(mode))
+            color_mode = "RGBA" if has_alpha else "RGB"
+            self.start_from(image.convert("L" if self.mode == "1" else color_mode))
 
     def move(self, move: Move, fill: Any) -> None:
         if not self.is_served and is_tensor(self.given):

@@ -171,7 +171,7 @@ class Arguments:
                 yield from [] if item is None else [place.moved(call, item)]
             case "enumerate" | "zip", int(index):
                 if item is not None:
-                    position = Layer(Kind.ITEM, index + (name == "enumerate"))
+                    position = Layer(Kind.ITEM, index + 1 if name == "enumerate" else index)
                     yield place.moved(call, within(ITEM, within(position, item)))
             case _ if name in _SAME_OBJECT:
                 if name == "deepcopy":
@@ -200,7 +200,9 @@ class Arguments:
         classes = self._project.values.classes(function)
         for cls in classes:
             fields = [
-                last_name(each.target) for each in cls.body if isinstance(each, ast.AnnAssign)
+                last_name(statement.target)
+                for statement in cls.body
+                if isinstance(statement, ast.AnnAssign)
             ]
             name = fields[slot] if isinstance(slot, int) and slot < len(fields) else slot
             if name in fields:
@@ -234,11 +236,11 @@ class Arguments:
         found = list(values.of(function))
         if holder and not holders and not found:
             found += references.sole_methods(last_name(function))
-        for each in holders:
-            if isinstance(each, Instance):  # A subclass may override the method.
-                for subclass in references.descendants(each.cls):
+        for receiver in holders:
+            if isinstance(receiver, Instance):  # A subclass may override the method.
+                for subclass in references.descendants(receiver.cls):
                     found += values.methods([subclass], last_name(function))
-        is_on_class = any(isinstance(each, ast.ClassDef) for each in holders)
+        is_on_class = any(isinstance(holder, ast.ClassDef) for holder in holders)
         receivers: dict[Function, int] = {}
         for value in found:
             if isinstance(value, ast.ClassDef):
@@ -260,12 +262,14 @@ def _parameters(
     args = function.args
     positional = [*args.posonlyargs, *args.args][skipped:]
     if isinstance(slot, int):
-        is_exact = not any(isinstance(each, ast.Starred) for each in call.args[: slot + 1])
+        is_exact = not any(isinstance(argument, ast.Starred) for argument in call.args[: slot + 1])
         filled = positional[slot : slot + 1] if is_exact else positional
         rest, layer = args.vararg, ITEM
     else:
         is_exact = slot is not None
-        filled = [each for each in positional + args.kwonlyargs if slot in (None, each.arg)]
+        filled = [
+            parameter for parameter in positional + args.kwonlyargs if slot in (None, parameter.arg)
+        ]
         rest, layer = args.kwarg, Layer(Kind.ITEM, slot)
     for parameter in filled:
         yield Place(variable_of(parameter).version_at(parameter), layers, function)

@@ -65,10 +65,12 @@ class Callers:
             return {"parent"}
         body = function.body if isinstance(function, ast.Lambda) else function.body[0]
         found = set()
-        for start in self.starts(
-            body, lambda at: _is_for_worker(at) or self._is_in_entry_point(at)
-        ):
-            found.add("unknown" if not start else "worker" if _is_for_worker(start) else "parent")
+        starts = self.starts(body, lambda at: _is_for_worker(at) or self._is_in_entry_point(at))
+        for start in starts:
+            if not start:
+                found.add("unknown")
+            else:
+                found.add("worker" if _is_for_worker(start) else "parent")
             if len(found) > 1:
                 break
         return found
@@ -89,7 +91,7 @@ class Callers:
         A decorator such as `@register` is such a function. With `home`, the code must be in that
         file or in a script, since a worker may not import any other.
         """
-        functions = [each for each in ancestors(node) if isinstance(each, Function)]
+        functions = [ancestor for ancestor in ancestors(node) if isinstance(ancestor, Function)]
         sites: Sequence[ast.AST] = [node]
         if functions and isinstance(functions[-1], Def):
             sites = self._references.to_definition(functions[-1])
@@ -109,15 +111,17 @@ class Callers:
         None stands for a value that is out of sight.
         """
         pending: list[ast.AST | None] = [node]
-        for each in pending:
-            variable = isinstance(each, ast.Name) and self._references.origin_of(variable_of(each))
+        for expression in pending:
+            variable = isinstance(expression, ast.Name) and self._references.origin_of(
+                variable_of(expression)
+            )
             sites = variable.bindings if variable else []
             is_followed = all(isinstance(parent(site), _GIVING) for site in sites)
             if sites and is_followed and len(pending) < _MAX_ORIGINS:
                 given = [value for site in sites for value in self.given_to(site)]
                 pending += [value for value in given if value not in pending]
             else:
-                yield each
+                yield expression
 
     def given_to(self, site: ast.AST) -> list[ast.AST | None]:
         """The expressions that `site` gets its value from, or an item of that value."""
@@ -131,7 +135,7 @@ class Callers:
             return [None]
         function = parent(statement)
         positional = [*statement.posonlyargs, *statement.args]
-        positional = [each for each in positional if not class_of_self(each)]
+        positional = [parameter for parameter in positional if not class_of_self(parameter)]
         index = positional.index(site) if site in positional else None
         default = dict(defaults(function)).get(site)
         return [
@@ -149,7 +153,7 @@ class Callers:
             return [*uses, None] if keeps_its_result(function) else [*uses]
         if function.name == "__init__" and isinstance(cls := parent(function), ast.ClassDef):
             classes = self._references.descendants(cls)
-            named = (use for each in classes for use in self._references.to_definition(each))
+            named = (use for cls in classes for use in self._references.to_definition(cls))
             uses += [use for use in named if not isinstance(parent(use), ast.ClassDef)]
         return [use if _is_worker_init(use) else call_of(use) for use in uses]
 
@@ -165,7 +169,9 @@ def keeps_its_result(function: Def) -> bool:
 
 def _has_plain_arguments(call: ast.AST | None) -> TypeGuard[ast.Call]:
     """Whether `call` is one, and unpacks nothing with `*` or `**`."""
-    if not isinstance(call, ast.Call) or any(isinstance(each, ast.Starred) for each in call.args):
+    if not isinstance(call, ast.Call) or any(
+        isinstance(argument, ast.Starred) for argument in call.args
+    ):
         return False
     return all(keyword.arg for keyword in call.keywords)
 
@@ -181,5 +187,6 @@ def _is_worker_init(node: ast.AST) -> bool:
 
 def is_in_per_sample_method(node: ast.AST) -> bool:
     return any(
-        isinstance(each, Def) and each.name in PER_SAMPLE_METHODS for each in ancestors(node)
+        isinstance(ancestor, Def) and ancestor.name in PER_SAMPLE_METHODS
+        for ancestor in ancestors(node)
     )

@@ -53,9 +53,11 @@ class Changes:
                     if not variable.is_constant and self.in_place(variable):
                         return True
                     sites = (site for site in variable.bindings if type(site) is not ast.alias)
-                    sources += [each for site in sites for each in project.callers.given_to(site)]
+                    sources += [
+                        argument for site in sites for argument in project.callers.given_to(site)
+                    ]
                 case ast.Call(function, arguments):
-                    names = [getattr(each, "name", "?") for each in self._values.of(function)]
+                    names = [getattr(callee, "name", "?") for callee in self._values.of(function)]
                     if not names or not all(_COMPUTING.fullmatch(name) for name in names):
                         return True
                     sources += arguments
@@ -93,7 +95,7 @@ class Changes:
         values, file = self._values.of(holder), module_of(holder)
         if not isinstance(owner, Module):
             return owner in values
-        is_looked_up = any(_LOOKUP.match(each.name) for each in values if type(each) is External)
+        is_looked_up = any(_LOOKUP.match(value.name) for value in values if type(value) is External)
         if is_looked_up or not values:  # Then it may be any module that the file names.
             return _may_know(file, owner)
         return owner in (self._project.imports.file(v) for v in values if type(v) is Imported)

@@ -60,13 +60,14 @@ class Flow(Generic[Fact]):
         start, hops = self._stop(origin), 0
         queue, reached = [start], {start}
         for index, stop in enumerate(queue):
-            hops += stop.is_hop
+            if stop.is_hop:
+                hops += 1
             if hops > _NEAR and (hops > _FAR or self._if_sent not in start.facts):
                 # Nothing is proved about the places that are left.
-                left = {each.place.layers for each in queue[index:]}
+                left = {waiting.place.layers for waiting in queue[index:]}
                 return start.facts.union(*(self._observe(Escape(e)) for e in left if is_held(e)))
             calls = self._explore(stop) if stop.targets is None else ()
-            for source in (stop, *filter(reached.__contains__, calls)) if calls else (stop,):
+            for source in (stop, *filter(reached.__contains__, calls)):
                 for target in source.targets or ():
                     if not target.is_finished and target not in reached:
                         reached.add(target)

@@ -134,7 +134,7 @@ class Holders:
             self._reads[holder] = self._by_key(self._all_reads(holder))
         by_key, key = self._reads[holder], layers[0].key if layers else None
         keys = by_key if key is None else (None, key)
-        yield from (place.moved(read) for each in keys for read in by_key.get(each, ()))
+        yield from (place.moved(read) for wanted in keys for read in by_key.get(wanted, ()))
         if isinstance(holder, Variable) and holder.bindings:
             site = holder.bindings[0]
             if not by_key:
@@ -203,9 +203,12 @@ class Holders:
             methods = (
                 m for cls in references.family(holder.cls) for m in cls.body if isinstance(m, Def)
             )
-            selves = (each for method in methods for each in parameters(method)[:1])
+            selves = (first for method in methods for first in parameters(method)[:1])
             return [
-                read for each in selves if class_of_self(each) for read in variable_of(each).reads
+                read
+                for parameter in selves
+                if class_of_self(parameter)
+                for read in variable_of(parameter).reads
             ]
         if isinstance(holder.scope, ast.ClassDef):
             return [*holder.reads, *references.to_member(holder.scope, holder.name)]
@@ -222,6 +225,6 @@ class Holders:
                 case ast.Attribute(_, name) as attribute if name not in _CONTAINER_METHODS:
                     # A method that is not called takes its instance along.
                     values = () if call_of(attribute) else self._project.values.of(attribute)
-                    key = None if any(isinstance(each, Def) for each in values) else name
+                    key = None if any(isinstance(value, Def) for value in values) else name
             by_key[key].append(read)
         return by_key

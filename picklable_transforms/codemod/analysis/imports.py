@@ -94,7 +94,7 @@ class Imports:
         found = [(*top, *parts[1:]) for top in tops if top != importer]
         return max(
             filter(self._locations.__contains__, found),
-            key=lambda each: (_shared_length(each, importer), -len(each)),
+            key=lambda candidate: (_shared_length(candidate, importer), -len(candidate)),
             default=None,
         )
 

@@ -100,7 +100,7 @@ class Assignments:
                 may_stop = any("suppress" in ast.unparse(item) for item in items)
                 return any_binds(items if may_stop else [*items, *body])
             case ast.Try(body, handlers, orelse):
-                return all(map(any_binds, [body + orelse, *(each.body for each in handlers)]))
+                return all(map(any_binds, [body + orelse, *(handler.body for handler in handlers)]))
         first, after = map(self._count_before, _span(node))
         if isinstance(node, _SURE_BINDERS) and getattr(node, "value", True) is not None:
             return any(not isinstance(parent(s), ast.NamedExpr) for s in self._sites[first:after])

@@ -45,7 +45,7 @@ class Loaders:
         classes = self._values.classes(loader.func)
         if count := argument(loader, "num_workers", None if classes else 5):
             return not self._is_zero(count)
-        lineage = (each for cls in classes for each in self._values.lineage(cls))
+        lineage = (ancestor for cls in classes for ancestor in self._values.lineage(cls))
         counts = (node for cls in lineage for node in ast.walk(cls) if _is_worker_count(node))
         unpacked = (keyword.value for keyword in loader.keywords if keyword.arg is None)
         return any(map(self._may_ask_for_workers, unpacked)) or not all(map(self._is_zero, counts))
@@ -64,7 +64,7 @@ class Loaders:
         is_known = self._values.name(loader.func).startswith(_NO_WORKERS_BY_DEFAULT)
         if self.has_workers(loader) or not (is_known or argument(loader, "num_workers")):
             return False
-        is_unpacked = any(isinstance(each, ast.Starred) for each in loader.args)
+        is_unpacked = any(isinstance(argument, ast.Starred) for argument in loader.args)
         return not is_unpacked and not _SETS_WORKERS.search(module_of(loader).source.text)
 
     def is_private_to_idle_loaders(self, dataset: ast.ClassDef) -> bool:

@@ -36,11 +36,11 @@ class References:
         if variable not in self._reads:
             reads = self._reads[variable] = []
             copies = {variable: None}
-            for each in (pending := [variable]):
-                reads += each.reads
-                if isinstance(each.scope, ast.Module):
-                    reads += self._reads_on([module_of(each.scope)], each.name)
-                    pending += (new := [c for c in self._imported_copies(each) if c not in copies])
+            for alias in (pending := [variable]):
+                reads += alias.reads
+                if isinstance(alias.scope, ast.Module):
+                    reads += self._reads_on([module_of(alias.scope)], alias.name)
+                    pending += (new := [c for c in self._imported_copies(alias) if c not in copies])
                     copies |= dict.fromkeys(new)
         return self._reads[variable]
 
@@ -92,13 +92,13 @@ class References:
     def _find_family(self, cls: ast.ClassDef) -> list[ast.ClassDef]:
         """The classes whose methods may run on an instance of `cls`."""
         lineages = map(self._values.lineage, self.descendants(cls))
-        return list(dict.fromkeys(each for line in lineages for each in line))
+        return list(dict.fromkeys(ancestor for line in lineages for ancestor in line))
 
     def _find_descendants(self, cls: ast.ClassDef) -> list[ast.ClassDef]:
         """`cls` and its subclasses."""
-        for each in (found := [cls]):
-            for base, heir in self._sources.bases(each.name):
-                if heir not in found and each in self._values.classes(base):
+        for ancestor in (found := [cls]):
+            for base, heir in self._sources.bases(ancestor.name):
+                if heir not in found and ancestor in self._values.classes(base):
                     found.append(heir)
         return found
 
@@ -111,7 +111,7 @@ class References:
 
     def _reads_on(self, holders: Sequence[_Holder], name: str) -> list[ast.expr]:
         """The reads of `x.name`, where `x` is one of these files or classes, or unknown if None."""
-        nodes = self._sources.attributes(name, (each.name for each in holders if each))
+        nodes = self._sources.attributes(name, (holder.name for holder in holders if holder))
         while (index := self._sorted[name]) < len(nodes):
             self._sorted[name] += 1
             if isinstance((node := nodes[index]).ctx, ast.Load):
@@ -123,7 +123,9 @@ class References:
         if self._values.of(node.value):
             return self._holders_in(node.value)
         # In `super().f`, the method is known although its holder is not.
-        return [parent(each) for each in self._values.of(node) if isinstance(each, Def)] or [None]
+        return [parent(value) for value in self._values.of(node) if isinstance(value, Def)] or [
+            None
+        ]
 
     def _holders_in(self, node: ast.expr) -> Iterator[_Holder]:
         for value in self._values.of(node):

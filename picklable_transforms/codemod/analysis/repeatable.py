@@ -57,8 +57,8 @@ class Repeatable:
     def is_pure(self, code: ast.AST) -> bool:
         """Whether `code`, with all that it calls, does the same in a worker."""
         values, sinks = self._project.values, self._project.sinks
-        for each in (reached := [code]):
-            for node in ast.walk(each):
+        for part in (reached := [code]):
+            for node in ast.walk(part):
                 if is_unsteady(node) or self.misses(node):
                     return False
                 if isinstance(node, ast.Call):

@@ -90,7 +90,9 @@ class Risks:
         """Whether code in sight may learn of the class just because it is defined."""
         values = self._project.values
         lineage = values.lineage(cls)
-        metaclasses = {last_name(keyword.value) for each in lineage for keyword in each.keywords}
+        metaclasses = {
+            last_name(keyword.value) for ancestor in lineage for keyword in ancestor.keywords
+        }
         return bool(
             decorator_names(cls) - {"dataclass"}
             or metaclasses - {"ABCMeta"}

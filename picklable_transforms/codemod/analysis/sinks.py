@@ -172,22 +172,24 @@ class Sinks:
 
     def foreign_bases(self, cls: ast.ClassDef) -> list[str]:
         """The names of the ancestors of `cls` that are not in the project."""
-        bases = (base for each in self._values.lineage(cls) for base in each.bases)
+        bases = (base for ancestor in self._values.lineage(cls) for base in ancestor.bases)
         return [self._values.name(base) for base in bases if not self._values.classes(base)]
 
     def pickling_methods(self, cls: ast.ClassDef) -> list[Def]:
         lineage = self._values.lineage(cls)
-        return [each for name in _PICKLING_METHODS for each in self._values.methods(lineage, name)]
+        return [
+            method for name in _PICKLING_METHODS for method in self._values.methods(lineage, name)
+        ]
 
     def leaves_out(self, cls: ast.ClassDef, attribute: object) -> bool:
         """Whether a method such as `__getstate__` names `attribute`, and so presumably drops it."""
-        return any(attribute in self._constants_in(each) for each in self.pickling_methods(cls))
+        return any(attribute in self._constants_in(method) for method in self.pickling_methods(cls))
 
     def _is_dataset(self, cls: ast.ClassDef) -> bool:
         names, lineage = self._names(cls), self._values.lineage(cls)
         if any(name.endswith(("Sampler", "Module", "Mapping", "Dict", "dict")) for name in names):
             return False
-        methods = {getattr(member, "name", "") for each in lineage for member in each.body}
+        methods = {getattr(member, "name", "") for ancestor in lineage for member in ancestor.body}
         # An unknown base, as in `def indexed(base): class Indexed(base): ...`, may have `__len__`.
         has_run_time_base = not all(map(self._values.of, cls.bases))
         is_sized = "__len__" in methods or has_run_time_base
@@ -196,7 +198,7 @@ class Sinks:
         return any(map(_names_dataset, names if "__iter__" in methods else names[1:]))
 
     def _names(self, cls: ast.ClassDef) -> list[str]:
-        return [each.name for each in self._values.lineage(cls)] + self.foreign_bases(cls)
+        return [ancestor.name for ancestor in self._values.lineage(cls)] + self.foreign_bases(cls)
 
     def _is_layer(self, function: ast.expr, classes: list[ast.ClassDef]) -> bool:
         """Whether `function` is a `Lambda` layer of a network, and so not a transform."""

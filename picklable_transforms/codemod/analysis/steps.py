@@ -108,7 +108,7 @@ class Steps:
         node, layers, _ = place
         inner = taken(layers, Kind.ITEM)
         match outer:
-            case ast.Tuple(items) if not any(isinstance(each, ast.Starred) for each in items):
+            case ast.Tuple(items) if not any(isinstance(item, ast.Starred) for item in items):
                 yield place.moved(outer, within(Layer(Kind.ITEM, items.index(node)), layers))
             case ast.Tuple() | ast.List() | ast.Set():
                 yield place.moved(outer, within(ITEM, layers))
@@ -140,7 +140,9 @@ class Steps:
         elif layers[0] == TRANSFORM and not call and _STEPS_NAME.search(name):
             yield place.moved(attribute, layers[1:])
         elif not call:
-            methods = (each for each in self._project.values.of(attribute) if isinstance(each, Def))
+            methods = (
+                value for value in self._project.values.of(attribute) if isinstance(value, Def)
+            )
             if is_held(layers) and any(methods):
                 yield place.moved(attribute, hidden(layers))  # A method takes its instance along.
         elif name in ("copy", "to") or (

@@ -61,7 +61,9 @@ class Usage:
                 yield from (Use.PICKLED, Use.SURELY_PICKLED)
                 if TASK_METHOD.fullmatch(method := last_name(function)):
                     yield Use.TASK
-                if any(method == "submit" or each.arg in ("kwargs", "kwds") for each in keywords):
+                if any(
+                    method == "submit" or keyword.arg in ("kwargs", "kwds") for keyword in keywords
+                ):
                     yield Use.KEYWORDS
             case Pickling():
                 yield Use.PICKLED
@@ -78,7 +80,7 @@ class Usage:
                 if not isinstance(context, ast.Load) or _FUNCTION_ATTRIBUTE.fullmatch(name):
                     yield Use.ATTRIBUTES
             case ast.Compare(left, _, others):
-                if not all(each is node or is_constant(each) for each in (left, *others)):
+                if not all(side is node or is_constant(side) for side in (left, *others)):
                     yield Use.COMPARED
             case ast.Set():
                 yield Use.COMPARED
@@ -87,11 +89,13 @@ class Usage:
             case ast.Dict(keys) if node in keys:
                 yield Use.COMPARED
             case ast.Assign(targets):
-                holders = (each.value for each in targets if isinstance(each, ast.Attribute))
+                holders = (target.value for target in targets if isinstance(target, ast.Attribute))
                 if any(map(self._may_be_class, holders)):
                     yield Use.METHOD
             case _ if call := call_of(node):
-                if len(call.args) > 1 or any(isinstance(each, ast.Starred) for each in call.args):
+                if len(call.args) > 1 or any(
+                    isinstance(argument, ast.Starred) for argument in call.args
+                ):
                     yield Use.MANY_ARGUMENTS
                 if call.keywords:
                     yield Use.KEYWORDS

@@ -68,8 +68,8 @@ class Values:
         """`cls`, and those of its ancestors that are in the project."""
         if cls not in self._lineages:
             lineage = self._lineages[cls] = [cls]
-            for each in lineage:
-                bases = (value for base in each.bases for value in self.classes(base))
+            for ancestor in lineage:
+                bases = (value for base in ancestor.bases for value in self.classes(base))
                 lineage += [base for base in bases if base not in lineage]
         return self._lineages[cls]
 
@@ -95,14 +95,14 @@ class Values:
                 cls = enclosing(node, ast.ClassDef)
                 return self.methods(self.lineage(cls)[1:], name) if cls else ()
             case ast.Attribute(holder, name):
-                return [each for value in self.of(holder) for each in self._member(value, name)]
+                return [member for value in self.of(holder) for member in self._member(value, name)]
             case ast.Call(function, [manager]) if last_name(function) in (
                 "closing",
                 "enter_context",
             ):
                 return self.of(manager)
             case ast.Call(function):
-                return [each for value in self.of(function) for each in self._result(value)]
+                return [result for value in self.of(function) for result in self._result(value)]
             case ast.IfExp(_, chosen, otherwise):
                 return self._of_any([chosen, otherwise])
             # A table of classes stands for its items, and `Dataset[int]` for `Dataset`.
@@ -111,7 +111,7 @@ class Values:
             case ast.Subscript(inner) | ast.NamedExpr(value=inner):
                 return self.of(inner)
             case ast.BinOp(left, ast.Div()):  # `path / "name"` is a path too.
-                return [each for each in self.of(left) if each == External("pathlib.Path()")]
+                return [value for value in self.of(left) if value == External("pathlib.Path()")]
             case ast.Lambda():
                 return [node]
         return ()
@@ -135,7 +135,7 @@ class Values:
                 case ast.Name(), ast.Assign(value=value) | ast.AnnAssign(value=ast.expr() as value):
                     yield from self.of(value)
                 case ast.Name(), ast.withitem(manager):
-                    yield from (each for each in self.of(manager) if isinstance(each, External))
+                    yield from (value for value in self.of(manager) if isinstance(value, External))
                 case ast.Name(), ast.Tuple(names) as target:
                     match parent(target):
                         case ast.Assign(value=ast.Tuple(items)) if len(items) == len(names):
@@ -157,7 +157,9 @@ class Values:
                 file = self._imports.file(holder)
                 if submodule := self._imports.submodule(holder, name):
                     own = self.of_variable(file.global_variable(name)) if file else ()
-                    return [each for each in own if not isinstance(each, External)] or [submodule]
+                    return [value for value in own if not isinstance(value, External)] or [
+                        submodule
+                    ]
                 found = self.of_variable(file.global_variable(name)) if file else [External(name)]
                 return [External(f"{package}.{name}") if v == External(name) else v for v in found]
             case External(outer):
@@ -174,8 +176,10 @@ class Values:
         cls, name = key
         for method in self.methods(self.lineage(cls), name):
             yield from self._result(method) if is_property(method) else [method]
-        for each in self.lineage(cls):
-            yield from self._of_any(self._assignments(module_of(each)).get((each, name), ()))
+        for ancestor in self.lineage(cls):
+            yield from self._of_any(
+                self._assignments(module_of(ancestor)).get((ancestor, name), ())
+            )
 
     def _result(self, function: Value) -> Iterable[Value]:
         match function:

@@ -40,7 +40,7 @@ class WorkerGlobals(Repeatable):
             missing, definitions = self._reach(code, code is closure)
             if missing:
                 return risk_of_missing(missing)
-            reached += [each for each in definitions if each not in reached]
+            reached += [definition for definition in definitions if definition not in reached]
         return None
 
     def risk_of_wrapping(self, function: ast.AST) -> str | None:
@@ -72,10 +72,10 @@ class WorkerGlobals(Repeatable):
         A statement that runs at import may give it any of the other names in that statement.
         """
         references, callers = self._project.references, self._project.callers
-        for each in (tied := [references.origin_of(variable)]):
-            if not all(map(callers.runs_in_parent, each.bindings)):
+        for linked in (tied := [references.origin_of(variable)]):
+            if not all(map(callers.runs_in_parent, linked.bindings)):
                 return False
-            for use in references.to_variable(each):
+            for use in references.to_variable(linked):
                 while (closure := enclosing(use, Function)) and _must_be_sent(closure):
                     use = closure
                 if not callers.runs_in_parent(use):
@@ -110,9 +110,9 @@ class WorkerGlobals(Repeatable):
                 parts = (p for origin in origins if origin is not node for p in ast.walk(origin))
                 parts = (part for part in parts if isinstance(part, ast.expr))
                 used += [
-                    each for part in parts if not call_of(part) for each in self._code_in(part)
+                    inner for part in parts if not call_of(part) for inner in self._code_in(part)
                 ]
-        return None, [each for each in used if not is_local(each)]
+        return None, [definition for definition in used if not is_local(definition)]
 
     def _code_in(self, node: ast.AST) -> Iterator[ast.AST]:
         """The project's code that a call of `node` would run."""
@@ -144,4 +144,6 @@ def _must_be_sent(function: Function) -> bool:
 
 def _globals_in(code: ast.AST) -> list[Variable]:
     variables = (variable_of(node) for node in ast.walk(code) if isinstance(node, ast.Name))
-    return [each for each in dict.fromkeys(variables) if isinstance(each.scope, ast.Module)]
+    return [
+        variable for variable in dict.fromkeys(variables) if isinstance(variable.scope, ast.Module)
+    ]

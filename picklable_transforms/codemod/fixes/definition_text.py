@@ -77,7 +77,7 @@ class Writer:
             comma = f",\n{indent}{inner}"
         if own:
             end = self._end_of(own[-1])
-            edits.append(Edit(end, end, "".join(comma + each for each in trailing)))
+            edits.append(Edit(end, end, "".join(comma + text for text in trailing)))
         prefix = comma.join([*leading, ""] if own else [*leading, *trailing])
         if isinstance(closure, ast.Lambda):
             return self._lambda_as_def(f"{indent}def {name}({prefix}", edits, indent + self._step)

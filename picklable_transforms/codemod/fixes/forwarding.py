@@ -39,7 +39,7 @@ class Forwarding:
 
     def of(self, function: ast.Lambda, captures: Captures) -> Forwarded | None:
         call, given = function.body, {arg.arg: value for arg, value in defaults(function)}
-        names = [each.arg for each in parameters(function) if each.arg not in given]
+        names = [parameter.arg for parameter in parameters(function) if parameter.arg not in given]
         if not isinstance(call, ast.Call) or parameters(function) != function.args.args:
             return None
         if [*map(ast.unparse, call.args[: len(names)])] != names:
@@ -48,7 +48,7 @@ class Forwarding:
         if own is None or (extras and len(own) < len(call.args)):
             return None
         keywords = dict(zip(own[len(names) :], extras, strict=False))
-        keywords |= {each.arg or "": each.value for each in call.keywords}
+        keywords |= {keyword.arg or "": keyword.value for keyword in call.keywords}
         for key, value in keywords.items():
             # In `lambda x, k=k: f(x, k)`, the default stands in for the parameter.
             if isinstance(default := given.pop(ast.unparse(value), None), ast.Name):
@@ -78,7 +78,7 @@ class Forwarding:
                 return [] if is_listed else None
         if decorator_names(target) - {"staticmethod", "classmethod"}:
             return None
-        names = [each.arg for each in target.args.args]
+        names = [parameter.arg for parameter in target.args.args]
         if not holder:
             return names
         uses = self._project.sources.attributes(target.name, [last_name(holder)])

@@ -35,10 +35,12 @@ def takes_names(module: Module, package: str, first_use: int) -> bool:
     A name of ours loads NumPy, and so must not get ahead of code that sets up the environment.
     """
     imports = _imports_above(module, first_use)
-    loads_numpy = any(_package(each).startswith(("numpy", "torch", "cv2")) for each in imports)
+    loads_numpy = any(
+        _package(statement).startswith(("numpy", "torch", "cv2")) for statement in imports
+    )
     if package not in sys.stdlib_module_names and not loads_numpy:
         return False
-    return not imports or any(isinstance(each, ast.ImportFrom) for each in imports)
+    return not imports or any(isinstance(statement, ast.ImportFrom) for statement in imports)
 
 
 def import_edit(module: Module, statement: str, first_use: int, has_gap: bool) -> Edit:
@@ -52,8 +54,10 @@ def import_edit(module: Module, statement: str, first_use: int, has_gap: bool) -
         list(itertools.takewhile(is_preamble, body)),
         _imports_above(module, first_use),
     )
-    standard = [each for each in imports if _package(each) in sys.stdlib_module_names]
-    absolute = [each for each in imports if _package(each)]
+    standard = [
+        statement for statement in imports if _package(statement) in sys.stdlib_module_names
+    ]
+    absolute = [statement for statement in imports if _package(statement)]
     if absolute and package not in sys.stdlib_module_names:
         line = _line_after(absolute[-1])
     elif standard:

@@ -29,9 +29,15 @@ def install_before(node: ast.AST) -> Fix:
         host = host_of(node)
         above = enumerate(module.source.lines[: host.lineno - 1], 1)
         setup = max((number for number, text in above if _INSTALLS_US.search(text)), default=0)
-        imports = (each for each in module.tree.body if is_import(each) and not is_preamble(each))
+        imports = (
+            statement
+            for statement in module.tree.body
+            if is_import(statement) and not is_preamble(statement)
+        )
         first = min(
-            next((each for each in imports if each.lineno > setup), host), host, key=position
+            next((statement for statement in imports if statement.lineno > setup), host),
+            host,
+            key=position,
         )
         line = module.source.decorator_line(first_on_line(first))
         return [module.source.replace_lines(line, line, _CODE)]

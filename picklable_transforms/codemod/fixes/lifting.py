@@ -35,7 +35,7 @@ class Lifting:
         is_plain = not (captures.values or writer.bound_defaults)
         if any(arg in function.args.posonlyargs for arg, _ in writer.bound_defaults):
             raise Declined("a positional-only parameter has a computed default")
-        has_self = any(each.arg in ("self", "cls") for each in parameters(function)[:1])
+        has_self = any(parameter.arg in ("self", "cls") for parameter in parameters(function)[:1])
         if Use.METHOD in uses and has_self and not is_plain:
             raise Declined("it is a method, which a partial would not be")
         risk = captures.risk or self._risks.of_function(function, uses, captures, is_plain)

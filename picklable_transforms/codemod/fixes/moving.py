@@ -37,7 +37,7 @@ class ClassMoves:
         return move(cls, captures, Writer(cls, captures), [underscored(cls.name)], risk)
 
     def _fix_call(self, call: ast.Call, uses: set[Use]) -> Fix:
-        given = (node for each in (*call.args, *call.keywords) for node in ast.walk(each))
+        given = (node for argument in (*call.args, *call.keywords) for node in ast.walk(argument))
         is_computed = any(isinstance(node, ast.Name | ast.Dict | ast.Lambda) for node in given)
         title = str(literal(argument(call, "typename", 0)) or "")
         if (

@@ -31,7 +31,7 @@ class Names:
         With `cls`, the name is for a method, which no relative of that class may have.
         """
         joined = self._joined(module)
-        is_shared = any(each.global_variable("__all__").bindings for each in joined)
+        is_shared = any(file.global_variable("__all__").bindings for file in joined)
         files, last = joined if is_shared else [module], wishes[-1]
         files = [*files, *map(module_of, self._project.references.family(cls) if cls else ())]
 
@@ -65,11 +65,11 @@ class Names:
     def _find_joined(self, module: Module) -> list[Module]:
         """`module`, the files that `import *` brings its names to, and those that it takes from."""
         imports = self._project.imports
-        for each in (files := [module]):
-            importers = dict.fromkeys(map(module_of, imports.importers(each, "*")))
+        for exporter in (files := [module]):
+            importers = dict.fromkeys(map(module_of, imports.importers(exporter, "*")))
             files += [file for file in importers if file not in files]
-        for each in (sources := [module]):
-            found = (imports.file(imports.source_of(star)) for star in each.star_imports)
+        for importer in (sources := [module]):
+            found = (imports.file(imports.source_of(star)) for star in importer.star_imports)
             sources += [file for file in found if file and file not in sources]
         return files + sources[1:]
 

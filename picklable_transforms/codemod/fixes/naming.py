@@ -31,9 +31,9 @@ def function_names(function: Function) -> list[str]:
         own, details = _snake(_name_of_def(function)), []
     outer = enclosing(function, ast.ClassDef) or enclosing(function, Def)
     places = [_pipeline(function), _MAKER_PREFIX.sub("", outer.name) if outer else ""]
-    longer = [[own, *_new_words(each, own)] for each in details]
+    longer = [[own, *_new_words(detail, own)] for detail in details]
     longer += [["apply", own]] if own.endswith("transform") else []
-    longer += [[*words, own] for each in places if len(words := _new_words(each, own)) < 3]
+    longer += [[*words, own] for place in places if len(words := _new_words(place, own)) < 3]
     return ["_" + "_".join(words) for words in ([own], *longer, [own])]
 
 
@@ -60,7 +60,7 @@ def _snake(name: str) -> str:
 
 def _describe(function: ast.Lambda) -> str:
     """A name for the lambda: the one that the program gives it, or else one for what it does."""
-    if [each.arg for each in function.args.args] == [getattr(function.body, "id", None)]:
+    if [parameter.arg for parameter in function.args.args] == [getattr(function.body, "id", None)]:
         return "identity"
     call, does = call_given(function), action(function.body)
     if call and last_name(call.func) == "defaultdict":

@@ -23,7 +23,7 @@ def check_is_read_only(opener: ast.Call, row: Handle) -> None:
     elif mode := argument(opener, "mode", 1 if row.kind in ("open-file", "hdf5") else None):
         is_read_only = bool(_READ_MODE.fullmatch(str(literal(mode))))
     else:
-        is_unpacked = any(isinstance(each, ast.Starred) for each in opener.args)
+        is_unpacked = any(isinstance(argument, ast.Starred) for argument in opener.args)
         is_read_only = not is_unpacked and all(keyword.arg for keyword in opener.keywords)
     if not is_read_only:
         raise Declined("it may be open for writing")

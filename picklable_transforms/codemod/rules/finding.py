@@ -19,8 +19,8 @@ class Options(NamedTuple):
     def wants(self, code: str) -> bool:
         """Whether `code` is selected. As in ruff, the longer of two matches decides."""
         selected, ignored = (
-            max((len(prefix) for prefix in each if code.startswith(prefix)), default=-1)
-            for each in (self.select, self.ignore)
+            max((len(prefix) for prefix in prefixes if code.startswith(prefix)), default=-1)
+            for prefixes in (self.select, self.ignore)
         )
         return selected > ignored
 
@@ -34,7 +34,9 @@ class Finding(NamedTuple):
 
     @property
     def fixability(self) -> str:
-        return "none" if self.fix is None else "unsafe" if self.fix.risk else "safe"
+        if self.fix is None:
+            return "none"
+        return "unsafe" if self.fix.risk else "safe"
 
 
 class Rule(Protocol):

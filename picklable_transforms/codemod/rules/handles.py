@@ -57,8 +57,8 @@ class Handles:
         """The parts that datasets keep. The handle that they are taken from may be in any file."""
         calls = self._project.sources.calls_named(_OPENER_NAME, _PACKAGES_WITH_PARTS)
         files = dict.fromkeys(map(module_of, calls))
-        modules = (each for each in files if _PACKAGES_WITH_PARTS & each.packages)
-        kept = (each for module in modules for each in self._follow(module))
+        modules = (file for file in files if _PACKAGES_WITH_PARTS & file.packages)
+        kept = (fact for module in modules for fact in self._follow(module))
         return {handle.node: (handle, attribute) for handle, attribute in kept if handle.whole}
 
     def _follow(self, module: Module) -> Iterator[tuple[_Opened, str]]:
@@ -67,10 +67,12 @@ class Handles:
         for handle in handles:
             facts = self._flow.facts(Place(handle.node))
             taken = (fact for fact in facts if isinstance(fact, _Taken))
-            for each in sorted(taken, key=lambda fact: position(fact.node)):
-                if each.node not in seen and _is_part(each, handle):
-                    seen.add(each.node)
-                    handles.append(_Opened(each.node, handle.opener, each.method == "", handle))
+            for candidate in sorted(taken, key=lambda fact: position(fact.node)):
+                if candidate.node not in seen and _is_part(candidate, handle):
+                    seen.add(candidate.node)
+                    handles.append(
+                        _Opened(candidate.node, handle.opener, candidate.method == "", handle)
+                    )
             kept = [fact for fact in facts if isinstance(fact, Kept)]
             if kept and not handle.is_per_process:
                 yield handle, min(kept).attribute

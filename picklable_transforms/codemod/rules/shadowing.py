@@ -23,11 +23,13 @@ class Shadowing:
         self._project, self._risks = project, Risks(project)
 
     def find(self, module: Module) -> Iterator[Finding]:
+        if module.is_notebook:
+            return
         namesakes = defaultdict(list)
-        for cls in () if module.is_notebook else module.tree.body:
+        for cls in module.tree.body:
             if isinstance(cls, ast.ClassDef):
                 namesakes[cls.name].append(cls)
-        for classes in (each for each in namesakes.values() if len(each) > 1):
+        for classes in (classes for classes in namesakes.values() if len(classes) > 1):
             lines = self._lines_that_use(classes[0], module)
             for shadowed, successor in itertools.pairwise(classes):
                 first, after = (bisect.bisect(lines, cls.lineno) for cls in (shadowed, successor))

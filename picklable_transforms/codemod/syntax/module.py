@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from .guards import guarded_branches
+from ..._workers.program.main_guard import Guards, guards_among
 from .nodes import (
     Function,
     ancestors,
@@ -102,7 +102,7 @@ class Module:
     @property
     def packages(self) -> set[str]:
         """The top packages that the file imports from."""
-        names = (getattr(parent(each), "module", each.name) for each in self._nodes[ast.alias])
+        names = (getattr(parent(alias), "module", alias.name) for alias in self._nodes[ast.alias])
         return {name.partition(".")[0] for name in names if name}
 
     @cached_property
@@ -111,13 +111,15 @@ class Module:
         return any(getattr(statement, "module", "") == "__future__" for statement in statements)
 
     @cached_property
-    def guards(self) -> dict[ast.If, list[ast.stmt]]:
-        return guarded_branches(self.variables)
+    def guards(self) -> Guards:
+        return guards_among([*self._nodes[ast.Assign], *self._nodes[ast.If]])
 
     @cached_property
     def namespace_readers(self) -> list[ast.Call]:
         """Calls such as `globals()`, which can see or set a variable without naming it."""
-        names = (name for each in _NAMESPACE_READERS for name in self.global_variable(each).reads)
+        names = (
+            name for reader in _NAMESPACE_READERS for name in self.global_variable(reader).reads
+        )
         calls = filter(None, map(call_of, names))
         return [call for call in calls if not call.args or last_name(call.func) in ("eval", "exec")]
 
@@ -165,9 +167,9 @@ def is_guarded(node: ast.AST) -> bool:
     """Whether `node` is under `if __name__ == "__main__":`."""
     guards = module_of(node).guards
     return bool(guards) and any(
-        parent(each) in guards and isinstance(each, ast.stmt)
-        and place_in_block(each)[0] is guards[parent(each)]
-        for each in (node, *ancestors(node))
+        parent(holder) in guards and isinstance(holder, ast.stmt)
+        and place_in_block(holder)[0] is guards[parent(holder)]
+        for holder in (node, *ancestors(node))
     )  # fmt: skip
 
 
@@ -175,7 +177,7 @@ def is_bound_above(variable: Variable, node: ast.AST) -> bool:
     """Whether only top-level statements bind `variable`, and all above the one that has `node`."""
     tree, line = module_of(node).tree, host_of(node).lineno
     statements = map(statement_of, variable.bindings)
-    return all(parent(each) is tree and each.lineno < line for each in statements)
+    return all(parent(statement) is tree and statement.lineno < line for statement in statements)
 
 
 def is_local(definition: ast.AST) -> bool:

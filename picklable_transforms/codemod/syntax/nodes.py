@@ -36,10 +36,10 @@ def link(tree: Any) -> defaultdict[type, list[Any]]:
         for field in fields_of[kind]:
             child = getattr(node, field)
             if type(child) is list:
-                for each in child:
-                    if isinstance(each, base):
-                        each.parent = node  # type: ignore[attr-defined]
-                        nodes.append(each)
+                for item in child:
+                    if isinstance(item, base):
+                        item.parent = node  # type: ignore[attr-defined]
+                        nodes.append(item)
             elif isinstance(child, base):
                 child.parent = node  # type: ignore[attr-defined]
                 nodes.append(child)
@@ -82,7 +82,7 @@ def end_position(node: Any) -> tuple[int, int]:
 def place_in_block(statement: ast.stmt) -> tuple[list[ast.stmt], int]:
     """The list of statements that has `statement`, and its index there."""
     blocks = (getattr(parent(statement), name, []) for name in ("finalbody", "orelse", "body"))
-    block = next(each for each in blocks if each and position(each[0]) <= position(statement))
+    block = next(block for block in blocks if block and position(block[0]) <= position(statement))
     return block, bisect.bisect_left(block, position(statement), key=position)
 
 
@@ -106,7 +106,7 @@ def call_given(node: ast.AST) -> ast.Call | None:
 
 def argument(call: ast.Call, keyword: str, index: int | None = None) -> ast.expr | None:
     by_position = call.args[index] if index is not None and index < len(call.args) else None
-    return next((each.value for each in call.keywords if each.arg == keyword), by_position)
+    return next((given.value for given in call.keywords if given.arg == keyword), by_position)
 
 
 def literal(node: ast.AST | None) -> object:
@@ -171,7 +171,9 @@ def is_in_f_string(node: ast.AST) -> bool:
 
     Positions there are unreliable before Python 3.12, and `{name=}` prints the name.
     """
-    return any(type(each).__name__ in ("JoinedStr", "TemplateStr") for each in ancestors(node))
+    return any(
+        type(ancestor).__name__ in ("JoinedStr", "TemplateStr") for ancestor in ancestors(node)
+    )
 
 
 def bound_names(node: ast.AST) -> list[str]:

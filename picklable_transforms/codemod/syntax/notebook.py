@@ -56,7 +56,7 @@ class Notebook:
         source = _member(text, [*cells][place.cell - 1], "source")
         strings = _members(text, source) if text[source] == "[" else iter([source])
         indent = place.text.removesuffix(place.text.lstrip(" \t"))
-        lines = [indent * bool(line.strip()) + line for line in code.splitlines(keepends=True)]
+        lines = [indent + line if line.strip() else line for line in code.splitlines(True)]
         remaining = place.offset
         for start in strings:
             if remaining < (length := len(_decode(text, start)[0])):
@@ -66,7 +66,9 @@ class Notebook:
             gap = text[len(text[:start].rstrip()) : start]
             return Edit(start, start, "".join(f"{json.dumps(line)},{gap}" for line in lines))
         characters = _CHARACTER.finditer(text, start + 1)
-        at = next(each.start() for index, each in enumerate(characters) if index == remaining)
+        at = next(
+            character.start() for index, character in enumerate(characters) if index == remaining
+        )
         return Edit(at, at, json.dumps("".join(lines))[1:-1])
 
 

@@ -41,8 +41,8 @@ class MaskMover:
     @cached_property
     def _outside(self) -> Array | None:
         """Which pixels of `_window` still come from outside some canvas, as after a rotation."""
-        each = (move.outside_source(self._window) for move in self._moves_to_end)
-        found = [outside for outside in each if outside is not None]
+        by_move = (move.outside_source(self._window) for move in self._moves_to_end)
+        found = [outside for outside in by_move if outside is not None]
         return reduce(np.logical_or, found) if found else None
 
     def patch(self, mask: Array) -> Patch:

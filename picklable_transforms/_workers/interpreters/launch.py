@@ -9,18 +9,18 @@ import threading
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .._collector import collector_paused
-from .copying.payload import Payload
-from .copying.rules import Substitute
-from .copying.skeletons import Skeletons
+from ..._collector import collector_paused
+from ..copying.payload import Payload
+from ..copying.rules import Substitute
+from ..copying.skeletons import Skeletons
+from ..libraries.comparison import Comparison
+from ..libraries.imports import Imports
+from ..libraries.survey import Survey
+from ..memory.kept_files import KeptFiles
+from ..worker_loop import as_the_user_knows
 from .interpreter import Interpreter
 from .job import Job
-from .libraries.comparison import Comparison
-from .libraries.imports import Imports
-from .libraries.survey import Survey
-from .memory.kept_files import KeptFiles
 from .pool import idle_seconds, pool
-from .worker_loop import as_the_user_knows
 
 # A worker would import these for itself, and could then not be kept. The parent's first batch
 # would import the last, after which the libraries would have to be surveyed again.

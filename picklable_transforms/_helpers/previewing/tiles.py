@@ -12,9 +12,9 @@ from torchvision import utils
 from torchvision.transforms.functional import to_pil_image
 
 from ... import augment, detection
+from ..._transforms.values import is_tensor
 from ...detection.geometry import as_corners
 from ...detection.sample import as_annotations
-from ..values import is_tensor
 
 _TILE_SIZE = 300
 

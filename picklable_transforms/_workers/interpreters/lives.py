@@ -7,13 +7,13 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any, TypeAlias
 
-from .._collector import collector_paused
-from .._compat.contexts import Delegating, loaded
-from .._compat.processes import set_call
-from .copying import stand_ins
-from .copying.payload import ReceivedPayload, name_roots
+from ..._collector import collector_paused
+from ..._compat.contexts import Delegating, loaded
+from ..._compat.processes import set_call
+from ..copying import stand_ins
+from ..copying.payload import ReceivedPayload, name_roots
+from ..worker_loop import FailedLoad, as_the_user_knows, users_part
 from .orphans import outliving_parent
-from .worker_loop import FailedLoad, as_the_user_knows, users_part
 
 # Makes the processes that are started within its block copies too.
 Setting: TypeAlias = Callable[[], contextlib.AbstractContextManager[object]]

@@ -15,13 +15,13 @@ import traceback
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from .._collector import collector_paused
-from .._compat import processes
+from ..._collector import collector_paused
+from ..._compat import processes
 from . import messages, orphans, streams
 from .tenure import Tenure
 
 if TYPE_CHECKING:
-    from .warm.cleaning import Cleaner
+    from ..warm.cleaning import Cleaner
 
 
 class Startup(processes.Bootstrap):
@@ -74,12 +74,12 @@ class Startup(processes.Bootstrap):
         with collector_paused(), processes.as_still_starting():
             imports.run()
             if is_surveyor:
-                from .libraries.survey import take_survey
+                from ..libraries.survey import take_survey
 
                 self._line.send_bytes(take_survey())
             processes.forget_exit_handlers()  # A library's handler would act on the parent's files.
             if self._is_kept:
-                from .warm.cleaning import Cleaner
+                from ..warm.cleaning import Cleaner
 
                 self._cleaners = [Cleaner(imports.calls)]
             gc.freeze()
@@ -95,7 +95,7 @@ class Startup(processes.Bootstrap):
             self._cleaners.pop()
             self._cleaners[0].drop_skeleton()
         if skeleton:
-            from .copying.payload import load_skeleton
+            from ..copying.payload import load_skeleton
 
             with collector_paused():
                 load_skeleton(skeleton)
@@ -141,7 +141,7 @@ class Startup(processes.Bootstrap):
 
 def _try_to_clean(cleaner: "Cleaner") -> str | None:
     """None if it has worked, and else what was in the way."""
-    from .warm.cleaning import Unclean
+    from ..warm.cleaning import Unclean
 
     try:
         with messages.closing_received():

@@ -13,12 +13,12 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sized
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from .._compat import is_instance
-from .._workers.installation.patches import Targets
-from .._workers.installation.subprocesses import INSTALL_VARIABLE
+from ..._compat import is_instance
+from ..._workers.installation.patches import Targets
+from ..._workers.installation.subprocesses import INSTALL_VARIABLE
 
 if TYPE_CHECKING:
-    from .._diagnosis.script.result import Result
+    from .result import Result
 
 # It takes a function from the timeout to a result.
 Check: TypeAlias = "Callable[[Callable[[float], Result]], None]"
@@ -54,7 +54,7 @@ class _Watcher:
             return False
         if is_instance(owner, "multiprocessing.pool", "ThreadPool"):
             return False
-        from .._diagnosis.locations import of_caller
+        from ..locations import of_caller
 
         function = function.func if isinstance(function, functools.partial) else function
         code = getattr(function, "__code__", None) or getattr(function, "__name__", type(function))
@@ -66,12 +66,12 @@ class _Watcher:
     def starting(self, start: Callable[[Any], None]) -> Callable[[Any], None]:
         @functools.wraps(start)
         def check_and_start(process: Any) -> None:
-            from .._compat.processes import call_of
-            from .._workers.worker_loop import loop_arguments
+            from ..._compat.processes import call_of
+            from ..._workers.worker_loop import loop_arguments
 
             target, args = call_of(process)
             if not loop_arguments(target, args) and self._is_new(process, target):
-                from .._diagnosis.script.processes import check_process
+                from .processes import check_process
 
                 self._check(functools.partial(check_process, process))
             start(process)
@@ -123,7 +123,7 @@ class _Watcher:
         return check_and_submit
 
     def _check_calls(self, *arguments: Any) -> None:
-        from .._diagnosis.script.processes import check_calls
+        from .processes import check_calls
 
         self._check(functools.partial(check_calls, *arguments))
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from multiprocessing import reduction
 from typing import Any
 
-from .handles.row import Call
-from .memory.spawning import as_if_spawning, dumps
+from ..memory.spawning import as_if_spawning, dumps
+from ..parts import Call
 
 _DESCRIPTORS_AT_ONCE = 200  # Linux passes at most 253 in one message.
 _received: list[int] = []

@@ -6,7 +6,7 @@ import gc
 import os
 import pickle
 
-from .._compat.fork_server import server_address
+from ..._compat.fork_server import server_address
 
 
 def _import_libraries() -> None:

@@ -11,11 +11,11 @@ import weakref
 from collections.abc import Callable
 from typing import Any
 
-from .._compat.processes import flush_streams
+from ..._compat.processes import flush_streams
+from ..copying.payload import Payload
+from ..handles.descriptors import Descriptor, connection_end
+from ..parts import Call
 from . import streams
-from .copying.payload import Payload
-from .handles.descriptors import Descriptor, connection_end
-from .handles.row import Call
 from .interpreter import Interpreter
 from .messages import Message
 from .tenure import Tenure

@@ -11,12 +11,12 @@ import sys
 import threading
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from .._workers.installation.subprocesses import CHECK_VARIABLE, pass_on
+from ..._workers.installation.subprocesses import CHECK_VARIABLE, pass_on
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Listener
 
-    from .._diagnosis.script.result import Result
+    from .result import Result
 
 
 class Reporter:
@@ -74,7 +74,7 @@ class Printer(Reporter):
             self.fail("a process of the script died while its loaders were diagnosed")
 
     def fail(self, error: str) -> NoReturn:
-        from .._diagnosis.script.result import Result
+        from .result import Result
 
         self.wait_for_turn()
         # A fault that has been found is the likely reason, and the better report.
@@ -117,7 +117,7 @@ class Relay(Reporter):
 
 def _with_our_line(result: Result) -> Result:
     """joblib's processes do not know where their code is from, so the main thread's line serves."""
-    from .._diagnosis.locations import of_caller
+    from ..locations import of_caller
 
     line = of_caller(threading.main_thread())
     entries = [entry._replace(location=entry.location or line) for entry in result.entries]
@@ -131,7 +131,7 @@ def _exit_at_once(status: int) -> NoReturn:
     """
     import multiprocessing
 
-    from .._compat.processes import run_finalizers, run_weak_finalizers
+    from ..._compat.processes import run_finalizers, run_weak_finalizers
 
     with contextlib.suppress(Exception):
         sys.stderr.flush()

@@ -5,8 +5,8 @@ import os
 import sys
 from typing import Any
 
-from .handles.descriptors import Descriptor, file_descriptor
-from .handles.row import Call
+from ..handles.descriptors import Descriptor, file_descriptor
+from ..parts import Call
 
 # A process on Windows takes them from its console.
 _NUMBERS = () if sys.platform == "win32" else (1, 2)

@@ -4,10 +4,10 @@ import argparse
 import traceback
 from typing import NoReturn
 
-from .reporting import Printer
+from .._diagnosis.script.reporting import Printer
+from .._diagnosis.script.stopping import Stopper
 from .restarting import restart_with_known_seed
 from .script import Script, without_our_frames
-from .stopping import Stopper
 from .texts import EXIT_STATUS
 
 

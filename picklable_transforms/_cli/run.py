@@ -35,7 +35,7 @@ def execute(options: argparse.Namespace) -> int:
     except BaseException as error:
         # Python reports the error and chooses the exit status. The hook only hides our frames.
         hook, frames = sys.excepthook, without_our_frames(error.__traceback__)
-        sys.excepthook = lambda kind, it, _: hook(kind, it.with_traceback(frames), frames)
+        sys.excepthook = lambda kind, raised, _: hook(kind, raised.with_traceback(frames), frames)
         raise
     finally:  # Python does this before it waits for the script's processes.
         for stream in filter(None, (sys.stderr, sys.stdout)):

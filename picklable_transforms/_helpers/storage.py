@@ -9,9 +9,9 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from .._compat import is_instance
-from .checks import blame
-from .transform import Transform, given_arguments
-from .values import (
+from .._transforms.checks import blame
+from .._transforms.transform import Transform, given_arguments
+from .._transforms.values import (
     NUMERIC_KINDS,
     Array,
     as_torch_dtype,
@@ -155,6 +155,6 @@ def _as_numbers(values: Any, dtype: str | None = None) -> Array:
 
 
 def _as_dict(pairs: Any) -> dict[Any, Any]:
-    if type(pairs) is not tuple or any(type(it) is not tuple or len(it) != 2 for it in pairs):
+    if type(pairs) is not tuple or any(type(pair) is not tuple or len(pair) != 2 for pair in pairs):
         raise ValueError(f"expected 'dict' to be a list of pairs, got {reprlib.repr(pairs)}")
     return dict(pairs)

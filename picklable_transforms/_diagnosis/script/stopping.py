@@ -16,20 +16,20 @@ from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from .._compat.pytorch import LOADER_ITERATOR
-from .._diagnosis.trial.files import Shield
-from .._diagnosis.trial.seeds import watch_seeds
-from .._workers.installation.patches import Patches, Targets
-from .._workers.installation.subprocesses import CHECK_VARIABLE, pass_on
+from ..._compat.pytorch import LOADER_ITERATOR
+from ..._workers.installation.patches import Patches, Targets
+from ..._workers.installation.subprocesses import CHECK_VARIABLE, pass_on
+from ..trial.files import Shield
+from ..trial.seeds import watch_seeds
 from .pools import process_targets
 from .reporting import Relay, Reporter
 
 if TYPE_CHECKING:
     from torch.optim import Optimizer
 
-    from .._diagnosis.script.check import MadeLoader
-    from .._diagnosis.script.result import Result
-    from .._diagnosis.trial.plan import Loader
+    from ..trial.plan import Loader
+    from .check import MadeLoader
+    from .result import Result
 
 
 def join_check(relay_settings: str) -> None:
@@ -85,7 +85,7 @@ class Stopper:
         """
         if self._is_part_of_diagnosis():
             return
-        from .._diagnosis.script.census import is_making_a_dataset
+        from .census import is_making_a_dataset
 
         if loader is None or not is_making_a_dataset():
             self.diagnose_and_exit(loader)
@@ -95,8 +95,8 @@ class Stopper:
                 self._check_on_the_way(functools.partial(self._inner_result, loader))
 
     def _inner_result(self, loader: Loader, timeout: float) -> Result:
-        from .._diagnosis.script.check import entry_for
-        from .._diagnosis.script.result import Result
+        from .check import entry_for
+        from .result import Result
 
         _, line = self._loaders.get(id(loader), (loader, None))
         return Result([entry_for(loader, line, timeout)])
@@ -109,7 +109,7 @@ class Stopper:
         if result.ok or (forks and not isinstance(self._reporter, Relay)):
             self._reporter.earlier.append(result)
             return
-        from .._diagnosis.locations import of_caller
+        from ..locations import of_caller
 
         self._reporter.wait_for_turn()
         self._reporter.finish(result._replace(stopped_at=of_caller()))
@@ -117,7 +117,7 @@ class Stopper:
     def diagnose_and_exit(self, loader: Loader | None) -> NoReturn:
         self._reporter.wait_for_turn()
         _drop_signal_handlers()
-        from .._diagnosis.script.check import check_all
+        from .check import check_all
 
         made = self._loaders, self._inner, self._already_run
         with self._diagnosing():
@@ -138,7 +138,7 @@ class Stopper:
 
     @staticmethod
     def _or_error(check: Callable[[], Result]) -> Result:
-        from .._diagnosis.script.result import Result
+        from .result import Result
 
         try:
             return check()
@@ -158,7 +158,7 @@ class Stopper:
             set_attribute(loader, name, value)
             # Constructors set collate_fn near their end, so the loader is nearly complete by now.
             if name == "collate_fn" and id(loader) not in self._loaders:
-                from .._diagnosis.locations import of_caller
+                from ..locations import of_caller
 
                 self._loaders[id(loader)] = loader, of_caller()
                 self._already_run.update(frame.f_code for frame, _ in traceback.walk_stack(None))
@@ -196,8 +196,10 @@ class Stopper:
             optimizer: Optimizer, args: tuple[object, ...], kwargs: dict[str, object]
         ) -> None:
             # A step with no closure and no gradients is not training: some schedulers ask for one.
-            parameters = (each for group in optimizer.param_groups for each in group["params"])
-            if args[1:] or kwargs or any(each.grad is not None for each in parameters):
+            parameters = (
+                parameter for group in optimizer.param_groups for parameter in group["params"]
+            )
+            if args[1:] or kwargs or any(parameter.grad is not None for parameter in parameters):
                 self.stop()
 
         @functools.wraps(construct)

@@ -4,11 +4,11 @@ import contextlib
 import multiprocessing.connection
 import sys
 
-from .._compat.processes import script_hidden
-from . import hash_seed
-from .copying.skeleton import Skeleton
-from .handles.row import Parts
-from .libraries.imports import Imports
+from ..._compat.processes import script_hidden
+from .. import hash_seed
+from ..copying.skeleton import Skeleton
+from ..libraries.imports import Imports
+from ..parts import Parts
 from .startup import Startup
 
 _SECONDS_TO_ANSWER = 5

@@ -4,9 +4,9 @@ import copy
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
-from ..calling import Caller
-from ..checks import check_integer
-from ..randomness import Rng, random_source
+from ..._transforms.calling import Caller
+from ..._transforms.checks import check_integer
+from ..._transforms.randomness import Rng, random_source
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -42,12 +42,14 @@ def preview(
     def results(*inputs: object) -> list[Any]:
         # A transform that is not from `augment` may change its inputs in place.
         copies = (inputs if is_augment else copy.deepcopy(inputs) for _ in range(draws))
-        return [call(*each, rng=source) for each in copies]
+        return [call(*inputs, rng=source) for inputs in copies]
 
     if not is_augment and target is None and not isinstance(boxes, Mapping):
-        return tiles.picture([tiles.of_triple(*it) for it in results(image, boxes, labels)])
+        return tiles.picture([tiles.of_triple(*triple) for triple in results(image, boxes, labels)])
     if target is None:
         target = boxes if labels is None else {"boxes": boxes, "labels": labels}
-    pairs = [(it, {}) for it in results(image)] if target is None else results(image, target)
+    pairs = (
+        [(result, {}) for result in results(image)] if target is None else results(image, target)
+    )
     box_format = transform._settings.output_format if isinstance(transform, Step) else "xyxy"
     return tiles.picture(tiles.of_pairs(pairs, box_format))

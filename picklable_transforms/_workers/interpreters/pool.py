@@ -6,10 +6,10 @@ import sys
 import threading
 import time
 
+from ..libraries.imports import Imports
+from ..memory.kept_files import KeptFiles
 from .interpreter import Interpreter
 from .job import Job
-from .libraries.imports import Imports
-from .memory.kept_files import KeptFiles
 
 IDLE_VARIABLE = "PICKLABLE_TRANSFORMS_IDLE_SECONDS"
 _IDLE_SECONDS = 120

@@ -11,7 +11,7 @@ import os
 import threading
 from collections.abc import Iterator
 
-from .._compat.processes import temp_folder_of
+from ..._compat.processes import temp_folder_of
 
 _is_bound = threading.Event()
 

@@ -9,8 +9,8 @@ import os
 import pickle
 import tempfile
 
-from .._compat.fork_server import forget_server, server_pid
-from .libraries.imports import Imports
+from ..._compat.fork_server import forget_server, server_pid
+from ..libraries.imports import Imports
 
 _REQUEST_VARIABLE = "PICKLABLE_TRANSFORMS_PRELOAD"  # server_preload.py reads it.
 

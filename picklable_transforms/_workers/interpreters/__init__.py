@@ -1,0 +1,1 @@
+"""The new interpreters that copies run in: starting them, talking to them, and keeping them."""
