@@ -1,25 +1,27 @@
 """Write the reference pages from the code. The tests fail while a page is out of date."""
 
+import argparse
 import inspect
 import re
 from pathlib import Path
 
-from picklable_transforms import _helpers, augment, detection, points, vision
-from picklable_transforms._helpers import previewing
+import torchvision
 
-CATALOGUES = {
-    "Augment": augment,
-    "Detection": detection,
-    "Points": points,
-    "Preview": previewing,
-    "Vision": vision,
-    "Workers": _helpers,
-}
+import picklable_transforms as pt
+from picklable_transforms import augment, codemod, detection, points, vision
+from picklable_transforms._cli import COMMANDS
+
+FOLDER = Path(__file__).parent / "reference"
 
 
-def signature(obj):
-    parameters = inspect.signature(obj).parameters.values()
-    shown = [each.replace(annotation=each.empty) for each in parameters if each.name != "self"]
+def signature(obj, with_defaults=True):
+    shown = [
+        parameter.replace(annotation=parameter.empty)
+        for parameter in inspect.signature(obj).parameters.values()
+        if parameter.name != "self"
+    ]
+    if not with_defaults:
+        shown = [parameter.replace(default=parameter.empty) for parameter in shown]
     return inspect.Signature(shown)
 
 
@@ -27,35 +29,90 @@ def entry(name, obj):
     """Markdown would run the lines of `Args:` together, so they become a list."""
     text = re.sub(r"^(Args|Attributes):$", r"\1:\n", inspect.getdoc(obj), flags=re.MULTILINE)
     text = re.sub(r"^    (\w[\w, ]*): ", r"- `\1`: ", text, flags=re.MULTILINE)
-    return [f"`{name}{signature(obj)}`", re.sub(r"\n {8}", "\n  ", text)]
+    call = "" if obj is augment.Trace else signature(obj)  # Only `trace` makes one.
+    return [f"`{name}{call}`", re.sub(r"\n {8}", "\n  ", text)]
 
 
-def documented_methods(obj):
-    for name, member in vars(obj).items():
-        if inspect.isfunction(member) and member.__doc__ and not name.startswith("_"):
-            yield name, member
+def entries(module, names):
+    for name in sorted(names, key=str.lower):
+        obj = getattr(module, name)
+        yield from [f"## {name}", *entry(name, obj)]
+        for member_name, member in vars(obj).items():
+            is_documented = inspect.isfunction(member) and member.__doc__
+            if is_documented and not member_name.startswith("_") and obj is not pt.Report:
+                yield from entry(f"{name}.{member_name}", member)
 
 
 def own_names(module):
-    """The other names are torchvision's, which documents them."""
     return [name for name in module.__all__ if name in vars(module) and name != "functional"]
 
 
+def catalogue_page(title, module):
+    return [f"# {title}", inspect.getdoc(module), *entries(module, own_names(module))]
+
+
+def tools_page():
+    return [
+        "# Functions and helpers",
+        "Import these from `picklable_transforms`, and `rewrite_source` from its `codemod`.",
+        *entries(pt, {*pt.__all__} - {*detection.__all__}),
+        *entries(codemod, codemod.__all__),
+    ]
+
+
+def torchvision_page():
+    def call(name):
+        obj = getattr(augment, name)
+        is_constants = inspect.ismodule(obj) or hasattr(obj, "__members__")
+        return name if is_constants else f"{name}{signature(obj, with_defaults=False)}"
+
+    names = sorted({*augment.__all__} - {*own_names(augment)}, key=str.lower)
+    return [
+        "# Augment: torchvision's own",
+        "These names of `augment` are those of `torchvision.transforms.v2`, which documents them. "
+        f"The arguments are shown as in torchvision {torchvision.__version__.rsplit('.', 1)[0]}.",
+        "\n".join(f"- `{call(name)}`" for name in names),
+    ]
+
+
+class Arguments(argparse.ArgumentParser):
+    """Notes each argument as a row of a table."""
+
+    def __init__(self):
+        self.rows = ["| Argument | Meaning |", "|---|---|"]
+        super().__init__(add_help=False)
+
+    def add_argument(self, *names, **options):
+        action = super().add_argument(*names, **options)
+        words = filter(None, [", ".join(action.option_strings), action.metavar])
+        self.rows.append(f"| `{' '.join(words)}` | {action.help} |")
+
+
+def commands_page():
+    yield from ["# Commands", "`python -m picklable_transforms` is the same command."]
+    for name, command in COMMANDS.items():
+        command.add_arguments(parser := Arguments())
+        parts = f"## picklable-transforms {name}", command.__doc__, "\n".join(parser.rows)
+        yield from filter(None, [*parts, parser.epilog])
+
+
 def pages():
-    for title, module in CATALOGUES.items():
-        parts = [
-            "<!-- Written by docs/generate_reference.py. -->",
-            f"# {title}",
-            inspect.getdoc(module),
-        ]
-        for name in own_names(module):
-            obj = getattr(module, name)
-            parts += [f"## {name}", *entry(name, obj)]
-            for method_name, method in documented_methods(obj):
-                parts += entry(f"{name}.{method_name}", method)
-        yield Path(__file__).parent / "reference" / f"{title.lower()}.md", "\n\n".join(parts) + "\n"
+    contents = {
+        "commands": commands_page(),
+        "tools": tools_page(),
+        "augment": catalogue_page("Augment", augment),
+        "torchvision": torchvision_page(),
+        "detection": catalogue_page("Detection", detection),
+        "points": catalogue_page("Points", points),
+        "vision": catalogue_page("Vision", vision),
+    }
+    note = "<!-- Written by docs/generate_reference.py. -->"
+    return {
+        FOLDER / f"{name}.md": "\n\n".join([note, *parts]) + "\n"
+        for name, parts in contents.items()
+    }
 
 
 if __name__ == "__main__":
-    for path, text in pages():
+    for path, text in pages().items():
         path.write_bytes(text.encode())

@@ -1,6 +1,6 @@
 """Transforms that reach DataLoader workers, and tools for the code that does not.
 
-Each name is imported on first use, because a spawned worker pays for every import at every epoch.
+Each name is imported on first use, because each new interpreter pays for every import.
 """
 
 import importlib
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from . import _stored_names  # noqa: F401
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from . import augment as augment

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from . import check, from_lambda, run
 from .texts import VERSION
 
+COMMANDS = {"run": run, "check": check, "from-lambda": from_lambda}
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
@@ -13,7 +15,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=VERSION)
     commands = parser.add_subparsers(required=True, dest="command")
-    for name, command in {"run": run, "from-lambda": from_lambda, "check": check}.items():
+    for name, command in COMMANDS.items():
         about = command.__doc__
         subparser = commands.add_parser(name, help=about, description=about)
         subparser.set_defaults(execute=command.execute, parser=subparser)

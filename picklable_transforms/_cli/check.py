@@ -13,13 +13,15 @@ from .texts import EXIT_STATUS
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = EXIT_STATUS
-    parser.add_argument("--format", choices=("text", "json"), default="text")
+    parser.add_argument(
+        "--format", choices=("text", "json"), default="text", help="text, the default, or json"
+    )
     parser.add_argument(
         "--timeout",
         type=float,
         default=120,
         metavar="SECONDS",
-        help="for each step of a trial worker",
+        help="how long a worker may take for one step; 120 by default",
     )
     Script.add_arguments(parser, "[--format FORMAT] [--timeout SECONDS]")
 

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 _SWITCHES = {
     "unsafe_fixes": "include fixes that could change behaviour",
     "standalone": "write code that does not import this package",
-    "respect_gitignore": "skip what .gitignore lists; on by default",
+    "respect_gitignore": "skip what git ignores; on by default",
 }
 
 
@@ -30,12 +30,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, about in _SWITCHES.items():
         add(f"--{name.replace('_', '-')}", action=argparse.BooleanOptionalAction, help=about)
     add("--select", action="append", metavar="CODES", help="report only these, as in PKL001,PKL002")
-    add("--ignore", action="append", default=[], metavar="CODES", help="do not report these")
+    add(
+        "--ignore",
+        action="append",
+        default=[],
+        metavar="CODES",
+        help="do not report these; the longer match wins",
+    )
     add("--stdin-filename", metavar="PATH", help="read standard input, as this file of the project")
     add("-q", "--quiet", action="store_true", help="print the findings, and no summary")
     add("-e", "--exit-zero", action="store_true", help="exit with 0 even if findings remain")
-    add("--format", choices=("text", "json", "github"), default="text")
-    add("--exclude", action="append", default=[], metavar="GLOB", help="skip matching paths")
+    add("--format", choices=("text", "json", "github"), default="text", help="text, json or github")
+    add(
+        "--exclude",
+        action="append",
+        default=[],
+        metavar="GLOB",
+        help="skip a path if one of its parts, or several in a row, match; repeatable",
+    )
     add(
         "--sink",
         action="append",
@@ -43,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="a class, function, keyword or attribute of yours whose values get pickled",
     )
-    add("--version", action="version", version=VERSION)
+    add("--version", action="version", version=VERSION, help="print the version")
 
 
 def execute(options: argparse.Namespace) -> int:

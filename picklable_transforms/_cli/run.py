@@ -14,7 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--method",
         choices=METHODS,
-        help="how copies start; by default the real fork on Linux, and spawn elsewhere",
+        help="spawn or forkserver; by default Linux really forks, and other systems spawn",
     )
     Script.add_arguments(parser, "[--method METHOD]")
 

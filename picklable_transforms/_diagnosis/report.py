@@ -93,14 +93,25 @@ class Location(NamedTuple):
 
 @dataclass(frozen=True)
 class Finding:
-    """One culprit. `path` is an expression that leads to it."""
+    """One culprit. Its `fix` says what to do, and offers the codemod or `run` only if they work.
+
+    Args:
+        path: An expression that leads to the culprit. All errors inside a library's object make one
+            finding, at the attribute of yours that holds it.
+        kind: A short name for the fault, such as "lambda".
+        message: What is wrong.
+        location: The `file` and `line` in your own code, or None. In a notebook, `file` is the
+            cell.
+        severity: "error" if a worker would fail or give other data, else "warning".
+        advice: A fix for this very object, in place of the usual one for its kind.
+    """
 
     path: str
     kind: str
     message: str
     location: Location | None = None
     severity: Severity = "error"
-    advice: str | None = None  # A fix for this object, in place of the usual one for its kind.
+    advice: str | None = None
 
     @property
     def fix(self) -> str:
@@ -120,11 +131,15 @@ def identity_of(found: Finding) -> object:
 
 @dataclass(frozen=True)
 class Report:
-    """The findings of a diagnosis.
+    """The findings of a diagnosis. Print it to read them.
 
     `ok` is false, and so is the report, when a worker would fail or give other data than under
-    fork. Warnings leave it true. `ignored` has the fields of a batch that were not compared, since
-    they differ from one run to the next, and `unchecked` says what could not be tried.
+    fork. Warnings leave it true.
+
+    Args:
+        findings: Each `Finding`, the errors first.
+        ignored: The fields of a batch that were not compared, as they differ from run to run.
+        unchecked: What could not be tried.
     """
 
     findings: tuple[Finding, ...]

@@ -39,12 +39,17 @@ _SUSPICIONS = ("under-guard", "not-importable")
 
 
 def diagnose(obj: Any, *, timeout: float = 120) -> Report:
-    """Everything that stops a DataLoader, a dataset or any object from working in its workers.
+    """A `Report` of all that stops a loader from working in its workers as it does under fork.
 
     If it pickles, real workers load the first batches, and these must equal the batches of fork.
-    Workers may take `timeout` seconds for a step, and work on copies, so that `obj` stays as it
-    was. A loader may be in a wrapper, such as Accelerate's. It is tried with its own start method,
-    but with spawn where fork is only the default.
+    They work on copies, so that `obj` stays as it was. A loader is tried with its own start method,
+    but with spawn where fork is only the default, and with one worker if it has none. One whose
+    workers are threads, as MONAI's can be, is skipped.
+
+    Args:
+        obj: A DataLoader, which may be in a wrapper such as Accelerate's, Lightning's or timm's. A
+            bare dataset is asked for its first indices, and any other object is only loaded.
+        timeout: The seconds that a trial's worker may take for one step, before it is killed.
     """
     check_number("timeout", timeout, 0)
     unguarded = unguarded_code()
@@ -57,7 +62,11 @@ def diagnose(obj: Any, *, timeout: float = 120) -> Report:
 
 
 def assert_picklable(obj: Any, *, timeout: float = 120) -> None:
-    """Raise `pickle.PicklingError`, with the text of `diagnose(obj)`, unless that is ok."""
+    """Raise `pickle.PicklingError`, with the text of `diagnose(obj)`, unless that is ok.
+
+    Args:
+        obj, timeout: As for `diagnose`.
+    """
     if not (report := diagnose(obj, timeout=timeout)).ok:
         raise pickle.PicklingError(str(report))
 

@@ -22,8 +22,20 @@ _WRITE_MODE = re.compile(r"([bt+]*[wax][bt+-]*|[rbt]*\+[rbt]*)([:|]\w*)?|n[fsu]*
 class PerProcess:
     """Stands in for `factory(*args, **kwargs)`, which is opened on first use in each process.
 
-    It forwards attributes, calls, indexing, `len`, iteration and `in`, and pickles as its recipe.
-    An argument may itself be a PerProcess. Write modes are refused, as each worker would use them.
+    It forwards attributes, calls, indexing, `len`, iteration, `in` and `==`, and pickles as its
+    recipe. It opens only once under threads, and closes at the end of a `with` block.
+
+    Each worker opens the file again. So a `mode`, `mmap_mode` or `flag` that writes is refused, and
+    a factory that writes by default gets a warning; a mode inside a function of your own cannot be
+    seen. Setting an attribute is refused too, as workers would not see it.
+
+    py-lmdb forbids opening one path twice, so all `PerProcess(lmdb.open, path)` of one path share
+    an environment, with the options of the one used first.
+
+    Args:
+        factory: What opens the object, such as `h5py.File`.
+        args, kwargs: Its arguments, which may be PerProcess objects themselves. A relative path is
+            resolved each time that it is opened.
     """
 
     __slots__ = ("_args", "_factory", "_kwargs", "_slot")

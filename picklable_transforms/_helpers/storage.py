@@ -30,7 +30,12 @@ _Classes: TypeAlias = dict[str, type[Transform]]
 
 
 def to_config(transform: Transform) -> dict[str, Any]:
-    """`transform` as plain data for `json.dump`. It may hold transforms, but no other code."""
+    """`transform` as plain data for `json.dump`. It may hold transforms, but no other code.
+
+    Args:
+        transform: Any `Transform`. The data names its class, its arguments and the format's
+            version.
+    """
     if not isinstance(transform, Transform):
         raise TypeError(f"to_config: expected a Transform, got {describe(transform)}")
     return {"version": CONFIG_VERSION, **_encode(transform, type(transform).__name__)}
@@ -39,8 +44,11 @@ def to_config(transform: Transform) -> dict[str, Any]:
 def from_config(config: Mapping[str, Any], classes: Iterable[type[Transform]] = ()) -> Any:
     """The transform that `config` describes, built from the catalogue and your own `classes`.
 
-    `config` may be any mapping, such as Hydra's DictConfig. Nothing that it names is imported or
-    evaluated, and bad data raises TypeError or ValueError.
+    Nothing that it names is imported or evaluated, and bad data raises TypeError or ValueError.
+
+    Args:
+        config: What `to_config` gave, as any mapping, such as Hydra's DictConfig.
+        classes: Your own subclasses of `Transform` that it may name.
     """
     try:
         return _read(config, _by_name(classes))

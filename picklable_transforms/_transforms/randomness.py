@@ -53,7 +53,12 @@ _source_over = lru_cache(maxsize=1)(GlobalSource)
 def random_source(rng: object = None) -> Rng:
     """What a step draws from: `rng`, or for None, a Generator over NumPy's global state.
 
-    DataLoader seeds that state anew for each worker and epoch.
+    DataLoader seeds that state anew for each worker and epoch. The global source also has the
+    functions of `np.random`, and gives their numbers. For a step to work with `rng=` too, keep to a
+    Generator's methods, such as `integers` and not `randint`.
+
+    Args:
+        rng: A `numpy.random.Generator`, or None.
     """
     if rng is None or rng is np.random:
         return _source_over(global_bit_generator(np.random))

@@ -26,6 +26,8 @@ class Transform:
     Declare the arguments as annotated class attributes, as in a dataclass, check them in
     `validate`, and write `__call__`. Lists are stored as tuples, arrays as read-only copies, and
     lambdas in a form that pickles. Make a derived value a `functools.cached_property`.
+
+    A `__post_init__` of your own runs before `validate`, unless it calls the inherited one itself.
     """
 
     if TYPE_CHECKING:  # So that a list of transforms is a list of callables.

@@ -101,7 +101,13 @@ class Trace:
 def trace(
     transform: Step, image: object, target: object = None, *, rng: Rng | None = None
 ) -> tuple[Any, Any, Trace]:
-    """Run `transform`, and return the image, the target and a `Trace` of what happened."""
+    """Run `transform`, and return the image, the target and a `Trace` of what happened.
+
+    Args:
+        transform: A step or a pipeline of `augment`.
+        image, target: What to call it with.
+        rng: A `numpy.random.Generator` to draw from, in place of the global state.
+    """
     if not keeps_call_of(transform, Step):
         raise TypeError(
             f"trace: expected a transform from augment, with no __call__ of its own, got "

@@ -84,7 +84,15 @@ def garbage_collection_paused() -> Iterator[None]:
 def rewrite_source(
     text: str, *, unsafe_fixes: bool = False, standalone: bool = False, sinks: Iterable[str] = ()
 ) -> str:
-    """`text` as `from-lambda --fix` would leave it. Raises SyntaxError if it does not parse."""
+    """`text` as `from-lambda --fix` would leave it. Raises SyntaxError if it does not parse.
+
+    Args:
+        text: The source of one Python file.
+        unsafe_fixes: Whether to include the fixes that could change behaviour.
+        standalone: Whether to write nothing that imports this package.
+        sinks: The names of further classes, functions, keywords or attributes whose values get
+            pickled.
+    """
     if isinstance(sinks, str):
         raise TypeError(f"expected sinks to be a list of names, got {sinks!r}")
     file = File(Script(text.encode(), "utf-8"))

@@ -31,6 +31,14 @@ def preview(
     `preview(transform, image, target)` draws the boxes, masks and visible keypoints of an `augment`
     pipeline. `preview(transform, image, boxes, labels)` draws the boxes of an SSD pipeline. If all
     their coordinates end up within [-1, 2], they are fractions of the image, and otherwise pixels.
+
+    Args:
+        transform: A step or a pipeline of `augment`, or of SSD.
+        image: The image to call it with.
+        boxes, labels: The boxes of that image and their labels, if any.
+        target: An `augment` target. It may also come third, in the place of `boxes`.
+        draws: How many results to show.
+        rng: A `numpy.random.Generator` to draw from, in place of the global state.
     """
     from ...augment.step import Step
     from . import tiles  # Imported late, as it loads torchvision, which would slow a worker.

@@ -22,11 +22,13 @@ def register_handle(
     *,
     advice: str | None = None,
 ) -> None:
-    """Teach `worker_context` and the diagnosis a class that holds a file or a connection.
+    """Teach `run`, `worker_context` and the diagnosis a class that holds a file or a connection.
 
-    `reopen(obj)` runs in the main process and returns `(factory, args)`; each worker then calls
-    `factory(*args)`. It may raise `pickle.PicklingError` to refuse an object. `advice` is the fix
-    that the diagnosis prints. The row also covers subclasses, and replaces any earlier one.
+    Args:
+        cls: The class. Its subclasses are covered too, and any earlier call for it is replaced.
+        reopen: Runs in the main process on each object, and returns `(factory, args)`. Each worker
+            then calls `factory(*args)`. It may raise `pickle.PicklingError` to refuse an object.
+        advice: The fix that the diagnosis prints.
     """
     if not isinstance(cls, type):
         raise TypeError(f"register_handle: expected a class, got {cls!r}")

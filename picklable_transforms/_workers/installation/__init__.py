@@ -33,10 +33,13 @@ def install(method: Method | None = None) -> "Installation":
     """Give this program a copy of itself wherever it would have forked on Linux.
 
     That covers the workers of every DataLoader, and multiprocessing's processes, pools, managers
-    and executors. Linux really forks, unless `method` names another way to start them. A program
-    that asks for "spawn" for its own processes gets spawn. Python processes started from now on,
-    such as the ranks of `mp.spawn`, do the same. In a `with` statement, this lasts until the end of
-    the block.
+    and executors. A program that asks for "spawn" for its own processes gets spawn. Python
+    processes started from now on, such as the ranks of `mp.spawn`, do the same. In a `with`
+    statement, this lasts until the end of the block.
+
+    Args:
+        method: "spawn" or "forkserver", to start every copy in that way. By default Linux really
+            forks, and other systems spawn.
     """
     if method is not None and method not in METHODS:
         raise ValueError(f"expected method to be one of {list(METHODS)}, got {method!r}")

@@ -31,10 +31,13 @@ _CODE_TYPES -= {logging.Logger, logging.RootLogger}
 def from_lambda(fn: Function) -> Function:
     """A picklable callable that behaves as `fn`, or `fn` itself if it can reach a worker as it is.
 
-    The code travels by value. The objects that it captures are left to the pickler that sends it,
-    so a captured dataset is the worker's own dataset, and shared tensors stay shared. A library's
-    objects, such as its global random generator, are the worker's own. The pickle is for transport:
-    it does not load under another version of Python.
+    The code travels by value, so the pickle loads only under the same version of Python. The
+    variables and globals that it uses are read when it is pickled, and are left to the pickler that
+    sends it: a captured dataset is the worker's own dataset, and shared tensors stay shared. A
+    library's objects, such as its global random generator, are the worker's own.
+
+    Args:
+        fn: A lambda, a nested function, or any callable that holds one.
     """
     if not callable(fn):
         raise TypeError(f"from_lambda: expected a callable, got {type(fn).__name__}")
