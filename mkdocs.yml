@@ -4,13 +4,9 @@ hooks: [docs/site_hooks.py]
 exclude_docs: |
   /*.py
   __pycache__/
-theme:
-  name: material
-  font: false
-  features: [content.code.copy, navigation.sections]
+theme: readthedocs
 plugins: [search]
 markdown_extensions:
-  - pymdownx.superfences
   - toc: { permalink: true }
 validation:
   omitted_files: warn

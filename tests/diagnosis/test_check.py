@@ -7,8 +7,6 @@ import pytest
 
 from ..helpers import RUN, run_python, write
 
-pytestmark = pytest.mark.slow
-
 SCRIPT = """
     import atexit, sys
     from torch.utils.data import DataLoader

@@ -11,8 +11,6 @@ import picklable_transforms as pt
 from ..helpers import RUN, START_METHODS, needs_fork, run_cells, run_python, write
 from ..loading import Reads
 
-pytestmark = pytest.mark.slow
-
 
 def loader(held=1, read=lambda held: held + 1, **options):
     return DataLoader(Reads(held, read), None, **{"num_workers": 1, **options})

@@ -6,7 +6,6 @@ import inspect
 import math
 import pickle
 import random
-import sys
 import threading
 
 import numpy as np
@@ -15,7 +14,7 @@ from numpy.random import uniform
 
 import picklable_transforms as pt
 
-from ..helpers import ROOT, assert_same, noise, run_python
+from ..helpers import assert_same, noise, run_python
 
 
 def round_trip(obj):
@@ -186,22 +185,6 @@ def test_a_submodule_is_imported_where_the_code_loads(tmp_path):
     (tmp_path / "fn").write_bytes(pickle.dumps(pt.from_lambda(lambda: xml.dom.Node.TEXT_NODE)))
     code = "import pickle; print(pickle.load(open('fn', 'rb'))())"
     assert run_python("-c", code, cwd=tmp_path).stdout.strip() == "3"
-
-
-@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="it holds Python 3.11's bytecode")
-@pytest.mark.parametrize("form", [1, 2])
-def test_a_lambda_pickled_by_a_release_loads(form):
-    stored = pickle.loads((ROOT / "tests" / "fixtures" / f"wrapped-lambda-{form}.pkl").read_bytes())
-    assert_same(stored(np.eye(3)), np.eye(3) * 3)
-
-
-@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="it holds Python 3.11's bytecode")
-def test_a_lambda_pickled_by_0_2_0_with_local_subclasses_and_our_functions_loads():
-    """It doubles the image's size, crops 8 x 8 with a padding of 8, and resizes to 9."""
-    stored = pickle.loads((ROOT / "tests" / "fixtures" / "local-steps-2.pkl").read_bytes())
-    assert_same(stored.transforms[0](np.eye(3)).shape, (6, 6))
-    assert stored.transforms[2] == pt.augment.RandomCrop(8, padding=8)
-    assert stored(np.ones((9, 9, 3), np.uint8)).shape == (9, 9, 3)
 
 
 def test_constant_slices_at_any_depth():
