@@ -8,11 +8,12 @@ import pytest
 @pytest.fixture(autouse=True, scope="module")
 def other_tests_put_aside(request):
     """A worker gets a copy of every module, and copying all the tests would take seconds."""
+    used = {getattr(value, "__module__", None) for value in vars(request.module).values()}
     with pytest.MonkeyPatch.context() as patch:
         for name in [*sys.modules]:
             package, _, last = name.rpartition(".")
             is_test = name.startswith("tests.") and last.startswith("test_")
-            if is_test and name != request.module.__name__:
+            if is_test and name not in used:
                 patch.delattr(sys.modules[package], last)
                 patch.delitem(sys.modules, name)
         yield

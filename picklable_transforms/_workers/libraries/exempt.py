@@ -23,6 +23,8 @@ _PROCESS = """
     torch.utils.data._utils.signal_handling picklable_transforms._workers picklable_transforms._cli
     picklable_transforms._compat picklable_transforms._diagnosis
 """
+# A test runner's state leads to every test that it has collected.
+_RUNNERS = "_pytest pluggy xdist execnet "
 # These keep a record of what compiled code has set up, which in a worker has not happened.
 _MIRRORS = "torchgen cuda sympy triton numba llvmlite jax jaxlib tensorflow cupy"
 # So does most of torch, with its compiler and its devices. These are the other parts.
@@ -38,9 +40,8 @@ def _any_of(names: str) -> str:
 
 
 _HOST = re.compile(_any_of(_HOSTS))
-_EXEMPT = re.compile(
-    rf"{_any_of(_HOSTS + _PROCESS + _MIRRORS)}|torch\.(?!{_any_of(_OF_TORCH)}|distributed$)"
-)
+_OUTSIDE_TORCH = _any_of(_HOSTS + _PROCESS + _RUNNERS + _MIRRORS)
+_EXEMPT = re.compile(rf"{_OUTSIDE_TORCH}|torch\.(?!{_any_of(_OF_TORCH)}|distributed$)")
 _TORCHS_OWN = re.compile(_any_of("torch torchgen sympy mpmath triton"))
 
 
