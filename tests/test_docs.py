@@ -70,6 +70,7 @@ def test_run_gives_the_readmes_script_the_batches_of_fork():
     assert output.splitlines() == [f"torch.Size([32, 3, 32, 32]) {labels}" for labels in from_fork]
 
 
+@pytest.mark.slow
 def test_the_notebook():
     cells = json.loads((ROOT / "examples" / "notebook.ipynb").read_bytes())["cells"]
     code = ["".join(cell["source"]) for cell in cells if cell["cell_type"] == "code"]

@@ -195,6 +195,7 @@ class WholeCatalogue:
         return [outputs(step, borrowed_inputs) for step, _ in self.borrowed]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", START_METHODS)
 def test_workers_get_equal_transforms_that_give_the_same(method):
     (data,) = DataLoader(WholeCatalogue(), None, num_workers=1, multiprocessing_context=method)

@@ -157,6 +157,7 @@ print(*kinds, pt.diagnose(loader).ok, [(type(sample) is Sample, value) for sampl
 """
 
 
+@pytest.mark.slow
 def test_classes_under_the_guard(tmp_path):
     source = 'if __name__ == "__main__":' + PROGRAM.replace("\n", "\n    ")
     assert (
@@ -165,5 +166,6 @@ def test_classes_under_the_guard(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_classes_in_a_jupyter_kernel():
     assert "notebook True [(True, 0), (True, 3)]" in run_cells(PROGRAM)

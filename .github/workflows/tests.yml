@@ -20,8 +20,8 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: python -m pip install -e ".[test]"
-      - run: python -m pytest
-      - run: python -m pytest -m slow
+      - run: python -m pytest -n 2 --dist loadfile
+      - run: bash .ci/slow
 
   oldest-torch:
     runs-on: ubuntu-latest
@@ -32,7 +32,8 @@ jobs:
         with:
           python-version: "3.10"
       - run: python -m pip install torch==2.5.0 torchvision==0.20.0 -e ".[test]"
-      - run: python -m pytest -m ""
+      - run: python -m pytest -n 2 --dist loadfile
+      - run: bash .ci/slow
 
   integration:
     runs-on: ubuntu-latest
@@ -44,7 +45,7 @@ jobs:
       - run: python -m pip install -e ".[test,integration]"
       - run: python -m pip install --no-deps albumentations==2.0.8 albucore==0.0.24
       - run: python -m pip install pydantic simsimd stringzilla
-      - run: REQUIRE_INTEGRATION=1 python -m pytest -m "" tests/integration tests/upstream
+      - run: REQUIRE_INTEGRATION=1 bash .ci/slow -m slow
 
   lint:
     runs-on: ubuntu-latest
@@ -53,5 +54,6 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
-      - run: python -m pip install -e . mypy ruff
+      - run: python -m pip install -e ".[docs]" mypy ruff
+      - run: mkdocs build
       - run: ruff check . && ruff format --check . && mypy && mypy --platform win32

@@ -543,14 +543,21 @@ def batches_of(make):
         return repr(error)
 
 
+def compiler_last(names):
+    """Every later copy of the program would import torch's compiler too."""
+    return sorted(names, key=lambda name: name == "torch.compile")
+
+
 def main(*names):
     write_files()
     if names:
-        return {name: batches_of(CASES[name][1]) for name in names}
+        return {name: batches_of(CASES[name][1]) for name in compiler_last(names)}
     if METHOD == "forkserver":
-        multiprocessing.set_forkserver_preload(["torch", "picklable_transforms._diagnosis.verdict"])
+        multiprocessing.set_forkserver_preload(
+            ["torch", "cv2", "h5py", "lmdb", "picklable_transforms._diagnosis.verdict"]
+        )
     list(loader())  # Starts any server.
-    return {name: outcome(broken, follow) for name, (_, broken, follow) in CASES.items()}
+    return {name: outcome(*CASES[name][1:]) for name in compiler_last(CASES)}
 
 
 if __name__ == "__main__":

@@ -207,6 +207,7 @@ def verdicts(row, context):
 
 
 def main(method, *rows):
+    torch.utils.data._utils.MP_STATUS_CHECK_INTERVAL = 0.5  # How long it waits for a dead worker.
     if sys.platform != "win32":
         import resource
 

@@ -69,12 +69,14 @@ def test_errors(tmp_path, source, message):
     assert message in check(tmp_path, source, "my project/train me.py", status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_module(tmp_path):
     write(tmp_path / "sibling.py", "SIZE = 2"), write(tmp_path / "tools" / "train.py", GUARDED)
     output = check(tmp_path, "", "-m", "tools.train", "--format", "broken", status=1).stdout
     assert "No errors" in output and "[lambda] collate_fn" in output
 
 
+@pytest.mark.slow
 def test_following_the_advice_for_code_that_is_not_yours(tmp_path):
     source = SCRIPT + "    main()"
     words = ["my project/train me.py", "--format", "broken"]
@@ -112,6 +114,7 @@ def check_main(folder, body, *options, status):
     return result
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "body",
     [
@@ -141,6 +144,7 @@ def test_a_script_that_trains_without_a_loader_stops_at_its_first_step(tmp_path)
     assert "an empty step passes" in errors and "no DataLoader" in errors
 
 
+@pytest.mark.slow
 def test_what_has_no_loader_yet_is_checked_or_named(tmp_path):
     body = """
         whole, later = Rows(), Rows(sys)
@@ -164,6 +168,7 @@ def test_a_finding_is_printed_once(tmp_path):
     assert output.count("in the DataLoader") == output.count("Workers would fail") == 2
 
 
+@pytest.mark.slow
 def test_a_dataset_need_not_derive_from_torchs_or_have_integer_keys(tmp_path):
     body = """
         evaluation, by_name = Plain(lambda x: x), Plain({"a": 1})
@@ -185,6 +190,7 @@ def test_a_dataset_need_not_derive_from_torchs_or_have_integer_keys(tmp_path):
     assert result["stopped_at"]["line"] == 20
 
 
+@pytest.mark.slow
 def test_it_says_where_it_stopped_a_script(tmp_path):
     stopped = check_main(tmp_path, "iter(DataLoader(Rows()))", status=0).stdout
     assert "train me.py:18. Any dataset that it would make later was not seen." in stopped
@@ -206,6 +212,7 @@ TRAINS_AS_IT_IS_IMPORTED = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("guard", ["if __name__ == '__main__': ", ""])
 @pytest.mark.parametrize(("line", "number"), [("pass", 10), ("pt.assert_picklable(loader)", 9)])
 def test_a_trial_worker_does_not_import_a_module_that_trains(guard, line, number, tmp_path):
@@ -244,6 +251,7 @@ INNER = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("options", "verdicts"),
     [

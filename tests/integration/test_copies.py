@@ -106,6 +106,12 @@ PROGRAMS = {
         editable = Chem.RWMol(molecule)
         sample = lambda: [molecule.GetPropsAsDict(), editable.GetAtomWithIdx(0).GetProp("kind"), editable.AddAtom(Chem.Atom(6))]
     """,  # noqa: E501
+    "rasterio": """
+        import numpy as np, rasterio
+        with rasterio.open("a.tif", "w", "GTiff", 2, 2, 1, dtype="uint8") as raster:
+            raster.write(np.ones((1, 2, 2), np.uint8))
+        sample = lambda: rasterio.open("a.tif").read().sum()
+    """,
     "pandas": """
         import io, numpy as np, pandas as pd
 

@@ -11,6 +11,7 @@ from . import wrapped
 pytestmark = pytest.mark.slow
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("package", wrapped.WRAPPERS)
 def test_the_verdict_on_a_wrapped_loader_is_what_iterating_does(needs, package):
     needs(package)
@@ -106,6 +107,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.exhaustive
 def test_a_hook_that_lightning_would_not_call_may_fail(needs, tmp_path):
     needs("lightning")
     script = write(tmp_path / "train.py", PRELUDE + UNUSED_HOOKS)
@@ -124,6 +126,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.exhaustive
 def test_threads_need_no_pickle(needs, tmp_path):
     needs("monai")
     assert run_python(write(tmp_path / "train.py", PRELUDE + THREADS)).stdout == "() 2\n"
@@ -154,6 +157,7 @@ ALBUMENTATIONS = """
 """  # noqa: E501
 
 
+@pytest.mark.exhaustive
 def test_an_albumentations_pipeline_gets_one_warning_and_its_cure(needs, monkeypatch, tmp_path):
     monkeypatch.setenv("NO_ALBUMENTATIONS_UPDATE", "1")  # Or its import looks for a new version.
     needs("albumentations")
@@ -225,6 +229,7 @@ def fetch(tokenizer, index): return tokenizer.encode(str(index))
 """
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("package", "source", "kind", "path"),
     [
@@ -255,6 +260,7 @@ if __name__ == "__main__":
 """
 
 
+@pytest.mark.exhaustive
 def test_a_loader_inside_joblib_is_tried_with_joblibs_pickler(needs, tmp_path):
     needs("joblib")
     script = write(tmp_path / "train.py", PRELUDE + FOLDS.format(""))

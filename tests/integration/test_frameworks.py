@@ -26,10 +26,21 @@ PACKAGES = {
     "vector_environments": "stable_baselines3",
     "webdataset_pipeline": "webdataset",
 }
+# Each of these starts its workers in a way of its own.
+MAIN = {
+    "datasets_map",
+    "joblib_folds",
+    "lightning_data_module",
+    "stateful_loader",
+    "tqdm_process_map",
+}
+NAMES = [
+    name if name in MAIN else pytest.param(name, marks=pytest.mark.exhaustive) for name in PACKAGES
+]
 
 
 @needs_fork
-@pytest.mark.parametrize("name", PACKAGES)
+@pytest.mark.parametrize("name", NAMES)
 def test_same_as_fork(needs, name, tmp_path):
     needs(PACKAGES[name])
     script = SCRIPTS / f"{name}.py"

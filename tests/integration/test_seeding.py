@@ -6,7 +6,7 @@ import pytest
 from ..helpers import needs_fork
 from ..workers.test_stored_generators import two_epochs
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.exhaustive]
 
 
 class Augmented:

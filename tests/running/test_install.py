@@ -56,6 +56,7 @@ def test_what_the_loader_was_given():
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks by default")
 
 
+@pytest.mark.slow
 @on_linux
 @pytest.mark.parametrize(
     ("options", "statement", "method"),
@@ -105,6 +106,7 @@ def test_ordinary_tensors_are_private_and_shared_objects_are_shared():
     assert (held[0].item(), held[1].item(), held[2].value) == (0, 2, 2)
 
 
+@pytest.mark.slow
 def test_in_a_jupyter_kernel_with_cells_that_are_run_again():
     printed = run_cells(
         "from torch.utils.data import DataLoader",
@@ -149,6 +151,7 @@ RANKS = """
 TORCHRUN = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "launcher", [[], [*TORCHRUN, "--nproc-per-node=2"]], ids=["mp.spawn", "torchrun"]
 )
@@ -160,6 +163,7 @@ def test_two_ranks(tmp_path, launcher):
     assert result.stdout == "3 14\n"
 
 
+@pytest.mark.slow
 @needs_fork
 def test_a_process_group_that_is_joined_outside_the_guard(tmp_path):
     script = """
@@ -178,6 +182,7 @@ def test_a_process_group_that_is_joined_outside_the_guard(tmp_path):
     assert sorted(result.stdout) == ["0", "1"]
 
 
+@pytest.mark.slow
 @needs_fork
 def test_the_fork_server_imports_the_scripts_libraries_once_and_from_its_path(tmp_path):
     library = "import os; open('imported', 'a').write('x'); import namesake"

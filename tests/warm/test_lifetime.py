@@ -125,6 +125,14 @@ def test_ctrl_c_spares_the_idle_and_retires_the_busy(psutil, tmp_path):
             os.killpg(0, signal.SIGINT)
             time.sleep(60)
 
+        def work():
+            if torch.utils.data.get_worker_info().id == 0:
+                open(__file__ + ".busy", "w").close()
+                time.sleep(60)
+            while not os.path.exists(__file__ + ".busy"):  # Or the other may still be starting.
+                time.sleep(0.05)
+            interrupt()
+
         signal.signal(signal.SIGINT, signal.default_int_handler)
         first = pids()
         try:
@@ -132,7 +140,7 @@ def test_ctrl_c_spares_the_idle_and_retires_the_busy(psutil, tmp_path):
         except KeyboardInterrupt:
             assert pids() == first
         try:
-            pids(lambda: interrupt() if torch.utils.data.get_worker_info().id else time.sleep(60))
+            pids(work)
         except KeyboardInterrupt:
             pass
         assert pids().isdisjoint(first)
@@ -162,6 +170,7 @@ def test_the_reason_for_a_retirement_is_logged(psutil, tmp_path):
     assert "is not kept: it imported cv2" in run_python(script(tmp_path, body)).stderr
 
 
+@pytest.mark.exhaustive
 def test_500_epochs_stay_flat(psutil, tmp_path, folder):
     body = """
         from pathlib import Path

@@ -16,7 +16,7 @@ from ..handles.row import require
 from ..libraries.exempt import is_exempt, is_host
 from ..parts import Parts
 from ..program.by_name import look_up
-from ..program.modules import MAIN_NAMES, globals_of, is_library
+from ..program.modules import MAIN_NAMES, globals_of, is_compiled_module, is_library
 from ..program.objects import ATOMS, all_classes, is_compiled
 from .stand_ins import attempt
 
@@ -64,11 +64,6 @@ def made_from_source(listed: dict[str, object], paired: Container[int]) -> dict[
         if issubclass(type(module), ModuleType)
         and not (id(module) in paired or is_imported(module) or is_compiled_module(module))
     }
-
-
-def is_compiled_module(module: object) -> bool:
-    file = globals_of(module).get("__file__")
-    return isinstance(file, str) and file.endswith(tuple(importlib.machinery.EXTENSION_SUFFIXES))
 
 
 def comes_by_import(definition: Any, imported: Container[str]) -> bool:

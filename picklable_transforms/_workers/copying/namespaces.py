@@ -10,7 +10,7 @@ from types import GeneratorType, ModuleType
 from typing import Any
 
 from ..parts import Call, Parts
-from ..program.modules import globals_of
+from ..program.modules import globals_of, is_compiled_module
 from ..program.objects import set_attribute
 from ..program.top_level import recipe_for
 from . import modules
@@ -67,7 +67,7 @@ class Namespaces:
         if not self.is_copied(namespace):
             if modules.is_imported(module):
                 return attempt, (ModuleType, importlib.import_module, namespace["__name__"])
-            if modules.is_compiled_module(module):
+            if is_compiled_module(module):
                 return modules.compiled_module_parts(module)
             self._references.pop(id(namespace), None)
             self.adopt(namespace)

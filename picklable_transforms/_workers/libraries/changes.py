@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._compat.pytorch import TORCH_COMPILER
 from ..parts import Call
-from ..program.modules import is_library
+from ..program.modules import is_compiled_module, is_library
 from ..program.objects import ATOMS, container_base, contents_of, set_contents
 from .abstract_classes import label_of_registration, register, registrations
 from .comparison import Comparison
@@ -32,7 +32,9 @@ def calls_for(comparison: Comparison, is_sendable: Callable[[object], bool]) -> 
 
     for holder, values, added, removed in comparison.changes():
         for name, value in values.items():
-            if isinstance(name, str) and not _is_a_tools(value):
+            if not isinstance(name, str) or _is_a_tools(value):
+                continue
+            if not _notes_a_set_up(holder, name, value):
                 is_internal = name.startswith("_") or name in added
                 if not (is_internal and can_be_made_again(value)):
                     yield Call(set_entry, holder, name, value)
@@ -55,6 +57,11 @@ def calls_for(comparison: Comparison, is_sendable: Callable[[object], bool]) -> 
         is_new = label_of_registration(pair) not in comparison.survey.registrations
         if is_new and not any(map(_is_a_tools, pair)) and is_sendable(pair):
             yield Call(register, *pair)
+
+
+def _notes_a_set_up(holder: object, name: str, value: object) -> bool:
+    """A compiled module's private flag says what its code has done, which a worker's has not."""
+    return type(value) is bool and name.startswith("_") and is_compiled_module(holder)
 
 
 def _is_a_tools(value: object) -> bool:

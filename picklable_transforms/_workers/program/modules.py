@@ -3,6 +3,7 @@
 import ast
 import functools
 import glob
+import importlib.machinery
 import os
 import sys
 import warnings
@@ -42,6 +43,11 @@ def is_importable(module_name: str) -> bool:
     search_path = getattr(sys.modules[parent], "__path__", ()) if parent else sys.path
     file = globals_of(sys.modules[module_name]).get("__file__")
     return _is_found(module_name, file, tuple(search_path), os.getcwd())
+
+
+def is_compiled_module(module: object) -> bool:
+    file = globals_of(module).get("__file__")
+    return isinstance(file, str) and file.endswith(tuple(importlib.machinery.EXTENSION_SUFFIXES))
 
 
 def script_file() -> str | None:

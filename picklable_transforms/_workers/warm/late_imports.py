@@ -4,9 +4,9 @@ import importlib
 import sys
 from types import ModuleType
 
-from ..copying.modules import is_compiled_module, is_runtime_module
+from ..copying.modules import is_runtime_module
 from ..libraries.exempt import is_exempt, is_left_to_torch
-from ..program.modules import globals_of, is_library
+from ..program.modules import globals_of, is_compiled_module, is_library
 
 
 class ImportedModules:

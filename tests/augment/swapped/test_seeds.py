@@ -111,6 +111,7 @@ def test_a_given_generator_reaches_borrowed_steps_and_leaves_torchs_alone():
     assert torch.equal(torch.get_rng_state(), state)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("line", ["torch.manual_seed(3)", "np.random.seed(3); np.random.rand()"])
 def test_either_seed_repeats_a_whole_program(line):
     program = (
