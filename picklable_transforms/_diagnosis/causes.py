@@ -210,11 +210,8 @@ def _inner_ones_first(plan: TrialPlan) -> list[Node]:
     An object that links to another branch comes late, since loading it loads that branch too.
     """
     repeats: list[Node] = []
-    nodes = [
-        node
-        for node in _nodes(plan, repeats)
-        if not (node.is_only_in_pickle or is_tensor(node.obj))
-    ]
+    reachable = (node for node in _nodes(plan, repeats) if not node.is_only_in_pickle)
+    nodes = [node for node in reachable if not is_tensor(node.obj)]
     links = (node for node in repeats if not (node.is_only_in_pickle or is_definition(node.obj)))
     linked = {id(node) for link in links for node in link.lineage()}
     nodes.reverse()

@@ -148,10 +148,8 @@ class Report:
 
     @classmethod
     def joined(cls, reports: Sequence["Report"]) -> "Report":
-        columns = zip(
-            *((report.findings, report.ignored, report.unchecked) for report in reports),
-            strict=True,
-        )
+        rows = ((report.findings, report.ignored, report.unchecked) for report in reports)
+        columns = zip(*rows, strict=True)
         return cls(*(tuple(dict.fromkeys(itertools.chain(*column))) for column in columns))
 
     @property

@@ -1,5 +1,6 @@
 """The findings for what goes wrong without an error: other batches, and the state behind them."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from .._workers import hash_seed
@@ -8,7 +9,7 @@ from .comparison import Comparison, Mismatch
 from .differences import Difference, differences
 from .report import FIXES, Finding
 from .search.advice import or_run
-from .trial.fields import Fields, as_text
+from .trial.fields import Fields, Path, as_text
 from .trial.observer import State
 from .trial.plan import layers_of
 
@@ -82,11 +83,8 @@ def likely_causes(comparison: Comparison, losses: list[Finding]) -> list[Finding
         for difference in differences(expected.sent, actual.sent)
         if not as_text(difference.path).startswith(lost)
     ]
-    if losses or not all(_is_changed(difference, actual) for difference in own + sent):
-        own, sent = (
-            [difference for difference in found if not _is_changed(difference, actual)]
-            for found in (own, sent)
-        )
+    if losses or _unchanged(own + sent, actual):
+        own, sent = _unchanged(own, actual), _unchanged(sent, actual)
     attributes = (_attribute_warning(difference, comparison) for difference in _few_of(sent))
     return [*losses, *_warnings(own, comparison), *attributes]
 
@@ -109,15 +107,16 @@ def differing_globals(comparison: Comparison) -> list[Finding]:
     expected, actual = comparison.expected and comparison.expected.state, comparison.actual.state
     if not expected or not actual:
         return []
-    found = differences(expected.own, actual.own)
-    return _warnings(
-        [difference for difference in found if not _is_changed(difference, actual)], comparison
-    )
+    return _warnings(_unchanged(differences(expected.own, actual.own), actual), comparison)
 
 
-def _is_changed(difference: Difference, state: State) -> bool:
-    path = difference.path
-    return any(path[:length] in state.changed for length in range(1, len(path) + 1))
+def _unchanged(found: Iterable[Difference], state: State) -> list[Difference]:
+    """Those that lie in nothing that the worker has changed by itself."""
+
+    def is_changed(path: Path) -> bool:
+        return any(path[:length] in state.changed for length in range(1, len(path) + 1))
+
+    return [difference for difference in found if not is_changed(difference.path)]
 
 
 def _few_of(found: list[Difference]) -> list[Difference]:

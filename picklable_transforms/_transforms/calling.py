@@ -5,6 +5,7 @@ import inspect
 import sys
 from collections import UserDict
 from collections.abc import Callable
+from inspect import Parameter
 from typing import Any, TypeGuard, TypeVar
 
 import numpy as np
@@ -102,19 +103,15 @@ def _signature_of(
         return None
 
 
-def _rng_parameter(step: Callable[..., Any]) -> inspect.Parameter | None:
+def _rng_parameter(step: Callable[..., Any]) -> Parameter | None:
     """The parameter named `rng`. Under a decorator, it counts only if keywords are passed on."""
     for follow_wrapped in (False, True):
         signature = _signature_of(step, follow_wrapped)
-        parameters = signature.parameters.values() if signature else ()
-        for parameter in parameters:
-            if parameter.name == "rng" and parameter.kind in (
-                parameter.POSITIONAL_OR_KEYWORD,
-                parameter.KEYWORD_ONLY,
-            ):
-                return parameter
-        if signature and not any(
-            parameter.kind is parameter.VAR_KEYWORD for parameter in parameters
-        ):
+        if signature is None:
+            continue
+        kinds = {name: parameter.kind for name, parameter in signature.parameters.items()}
+        if kinds.get("rng") in (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY):
+            return signature.parameters["rng"]
+        if Parameter.VAR_KEYWORD not in kinds.values():
             break
     return None

@@ -27,13 +27,8 @@ def _short_signature(function: FunctionType) -> inspect.Signature:
     """A signature that prints without annotations, but keeps them for tools that read them."""
     full = inspect.signature(function)
     parameters = [
-        _ShortParameter(
-            parameter.name,
-            parameter.kind,
-            default=parameter.default,
-            annotation=parameter.annotation,
-        )
-        for parameter in full.parameters.values()
+        _ShortParameter(name, long.kind, default=long.default, annotation=long.annotation)
+        for name, long in full.parameters.items()
     ]
     return _ShortSignature(parameters, return_annotation=full.return_annotation)
 

@@ -23,6 +23,7 @@ TESTS = [
     "not is_main or option",
     "not (option and is_main)",
     "option",
+    "option == '__main__'",
     "__name__ == option",
 ]
 
@@ -31,7 +32,7 @@ TESTS = [
 def test_a_branch_is_guarded_if_no_worker_takes_it(test):
     source = f"is_main = __name__ == '__main__'\nif {test}: taken = 0\nelse: taken = 1"
     taken = set()
-    for option in ("", "__mp_main__"):
+    for option in ("", "__main__", "__mp_main__"):
         exec(source, namespace := {"__name__": "__mp_main__", "option": option})
         taken.add(namespace["taken"])
     tree = ast.parse(source)

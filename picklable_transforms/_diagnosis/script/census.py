@@ -86,11 +86,7 @@ def _live_datasets() -> list[object]:
     """
     found = _live(lambda obj: is_dataset(obj) or (not callable(obj) and looks_like_dataset(obj)))
     counts = Counter(map(type, found))
-    return [
-        dataset
-        for dataset in found
-        if is_dataset(dataset) or counts[type(dataset)] <= _MOST_LOOKALIKES
-    ]
+    return [obj for obj in found if is_dataset(obj) or counts[type(obj)] <= _MOST_LOOKALIKES]
 
 
 def _live(is_wanted: Callable[[object], bool]) -> list[object]:

@@ -3,7 +3,6 @@
 import io
 import pickle
 import sys
-from collections import OrderedDict
 from multiprocessing.reduction import ForkingPickler
 from pickle import DEFAULT_PROTOCOL
 from types import BuiltinFunctionType, FunctionType, ModuleType
@@ -18,6 +17,7 @@ from ..._compat.pytorch import is_compiled, wrapped_datapipe
 from ..._transforms.values import is_storage, is_tensor
 from ..._workers.batch_pickler import BatchPickler
 from ..._workers.copying import rules as copying
+from ..._workers.copying.builtin_types import DICT_VIEWS
 from ..._workers.handles.arrays import mapped_file
 from ..._workers.handles.descriptors import Descriptor
 from ..._workers.handles.row import CannotReopen
@@ -34,12 +34,6 @@ from ..report import Location, Severity
 
 LARGE_BYTES = 256 << 20
 
-_MAPPINGS: list[dict[str, str]] = [{}, OrderedDict()]
-_DICT_VIEWS = {
-    type(view)
-    for mapping in _MAPPINGS
-    for view in (mapping.keys(), mapping.values(), mapping.items())
-}
 _COMPILED_ADVICE = (
     "Store PerProcess(torch.compile, function), so that each worker compiles for itself, or put "
     "@torch.compile on the def."
@@ -227,7 +221,7 @@ def _refusal(obj: object, error: Exception, is_reopening: bool) -> Problem:
     """The problem of an object whose pickling raised `error`."""
     cls = type(obj)
     message = f"{cls.__name__} objects cannot be pickled"
-    if cls is ModuleType or cls in _DICT_VIEWS:
+    if cls is ModuleType or cls in DICT_VIEWS:
         return Problem("module" if cls is ModuleType else "dict-view", message)
     row = row_of_unpicklable(cls)
     if row is None or issubclass(cls, np.ndarray):

@@ -76,10 +76,8 @@ class Observer:
     @property
     def places(self) -> list[Place]:
         """The globals that deserve a warning if they differ."""
-        return [
-            *(place for place in self.reading.places if not is_library(place.module)),
-            *self.switches,
-        ]
+        own = (place for place in self.reading.places if not is_library(place.module))
+        return [*own, *self.switches]
 
     def global_generators(self) -> list[Culprit]:
         # With `by_value`, the search skips libraries' own generators, which DataLoader seeds.

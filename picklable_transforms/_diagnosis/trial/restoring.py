@@ -22,12 +22,7 @@ def random_state_kept(dataset: object) -> Iterator[None]:
     """
     namespaces = [namespace for name, namespace in loaded_modules() if not is_library(name)]
     namespaces.append(getattr(dataset, "__dict__", {}))
-    own = (
-        value
-        for namespace in namespaces
-        for value in list(namespace.values())
-        if is_generator(value)
-    )
+    own = filter(is_generator, [value for names in namespaces for value in list(names.values())])
     generators = random, np.random, sys.modules["torch"].default_generator, *own
     with contextlib.ExitStack() as stack:
         for generator in generators:

@@ -28,6 +28,13 @@ from ..libraries.settings import options_of
 from ..parts import Parts
 from ..program.by_name import CachedFunction
 
+# The class of each view, with the method that gives it.
+DICT_VIEWS = {
+    type(getattr(mapping, kind)()): kind
+    for mapping in (dict[str, str](), OrderedDict[str, str]())
+    for kind in ("keys", "values", "items")
+}
+
 
 def _then(parts: Parts, finish: Callable[[Any, Any], object], state: object) -> Parts:
     """An object is made before what it holds, which may refer back to it."""
@@ -169,11 +176,7 @@ RULES: dict[Any, Callable[[Any], Parts]] = {
     weakref.WeakKeyDictionary: _weak_collection_parts,
     weakref.WeakValueDictionary: _weak_collection_parts,
 }
-RULES |= {
-    type(getattr(mapping, kind)()): functools.partial(_view_parts, kind)
-    for mapping in (dict[str, str](), OrderedDict[str, str]())
-    for kind in ("keys", "values", "items")
-}
+RULES |= {cls: functools.partial(_view_parts, kind) for cls, kind in DICT_VIEWS.items()}
 if sys.version_info >= (3, 12):  # Before, these were ordinary objects.
     RULES |= dict.fromkeys([typing.TypeVar, typing.ParamSpec, typing.TypeVarTuple], _type_parts)
 if sys.version_info >= (3, 15):

@@ -95,11 +95,8 @@ def blank_parts(obj: Any) -> Parts:
         return _blank, (cls,)
     # In a cycle, a set may need its hash before its state has loaded.
     attributes = (dict_of(obj) or {}) | slot_values(obj)
-    return _blank, (
-        cls,
-        (),
-        {name: value for name, value in attributes.items() if type(value) in ATOMS},
-    )
+    atoms = {name: value for name, value in attributes.items() if type(value) in ATOMS}
+    return _blank, (cls, (), atoms)
 
 
 def _blank(cls: Any, value: tuple[object, ...] = (), early: dict[str, Any] | None = None) -> object:

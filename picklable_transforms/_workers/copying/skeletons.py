@@ -50,11 +50,7 @@ class Skeletons:
     def _new(self, copied: dict[str, Any], lessons: Lessons, dataset: object) -> Skeleton:
         comparison, literals = self._comparison, len(lessons.functions.literals)
         present = [*copied.values(), *filter(modules.is_imported, sys.modules.copy().values())]
-        given = {
-            *comparison.numbers,
-            *map(id, present),
-            *(id(globals_of(module)) for module in present),
-        }
+        given = {*comparison.numbers, *map(id, present), *map(id, map(globals_of, present))}
 
         def is_given(obj: Any) -> bool:
             if id(obj) in given:

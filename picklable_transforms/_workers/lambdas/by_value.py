@@ -174,11 +174,8 @@ def _code_parts(code: CodeType) -> Parts:
     Version 2 of marshal gives equal bytes for equal code. It cannot write a slice, which is a
     constant from Python 3.14, so slices and nested code are pickled separately.
     """
-    apart = {
-        i: constant
-        for i, constant in enumerate(code.co_consts)
-        if type(constant) in (slice, CodeType)
-    }
+    constants = enumerate(code.co_consts)
+    apart = {index: value for index, value in constants if type(value) in (slice, CodeType)}
     rest = _with_constants(code, tuple((index, None) for index in apart))
     return _with_constants, (Call(marshal.loads, marshal.dumps(rest, 2)), tuple(apart.items()))
 
@@ -197,9 +194,5 @@ _RULES: dict[type, Rule] = {
     CellType: lambda cell: (new_cell, ()),
     CodeType: _code_parts,
     # Before Python 3.12, a cached_property holds a lock, which does not pickle.
-    functools.cached_property: lambda cached: (
-        type(cached),
-        (cached.func,),
-        {"attrname": cached.attrname},
-    ),
+    functools.cached_property: lambda old: (type(old), (old.func,), {"attrname": old.attrname}),
 }

@@ -32,12 +32,11 @@ def calls_for(comparison: Comparison, is_sendable: Callable[[object], bool]) -> 
 
     for holder, values, added, removed in comparison.changes():
         for name, value in values.items():
-            if not isinstance(name, str) or _is_a_tools(value):
+            if not isinstance(name, str) or _is_a_tools(value) or _is_a_note(holder, name, value):
                 continue
-            if not _notes_a_set_up(holder, name, value):
-                is_internal = name.startswith("_") or name in added
-                if not (is_internal and can_be_made_again(value)):
-                    yield Call(set_entry, holder, name, value)
+            is_internal = name.startswith("_") or name in added
+            if not (is_internal and can_be_made_again(value)):
+                yield Call(set_entry, holder, name, value)
         for name in removed:
             if isinstance(name, str):
                 yield Call(delete_entry, holder, name)
@@ -59,7 +58,7 @@ def calls_for(comparison: Comparison, is_sendable: Callable[[object], bool]) -> 
             yield Call(register, *pair)
 
 
-def _notes_a_set_up(holder: object, name: str, value: object) -> bool:
+def _is_a_note(holder: object, name: str, value: object) -> bool:
     """A compiled module's private flag says what its code has done, which a worker's has not."""
     return type(value) is bool and name.startswith("_") and is_compiled_module(holder)
 

@@ -87,6 +87,14 @@ def _resource_limits(resource: ModuleType) -> dict[int, object]:
     return {kind: resource.getrlimit(kind) for kind in kinds}
 
 
+def _error_modes(module: ModuleType) -> dict[str, str]:
+    return module.geterr()
+
+
+def _set_error_modes(module: ModuleType, modes: dict[str, str]) -> None:
+    module.seterr(**modes)
+
+
 _modes = contextlib.ExitStack()
 _SETTINGS = [
     _Setting(
@@ -123,9 +131,7 @@ _SETTINGS = [
     _functions("socket", "getdefaulttimeout", "setdefaulttimeout"),
     _functions("sys", "getrecursionlimit", "setrecursionlimit"),
     _functions("sys", "get_int_max_str_digits", "set_int_max_str_digits"),
-    _Setting(
-        "numpy", lambda numpy: numpy.geterr(), lambda numpy, new: numpy.seterr(**new), "geterr"
-    ),
+    _Setting("numpy", _error_modes, _set_error_modes, "geterr"),
     _Setting(
         "decimal",
         lambda decimal: decimal.getcontext(),
@@ -158,11 +164,7 @@ _SETTINGS = [
         },
         lambda env, new: [env.set_gdal_config(name, value) for name, value in new.items()],
     ),
-    _Setting(
-        "scipy.special",
-        lambda special: special.geterr(),
-        lambda special, new: special.seterr(**new),
-    ),
+    _Setting("scipy.special", _error_modes, _set_error_modes, "geterr"),
 ]
 # These bring objects of the user's, which go when the copy does.
 _ADDITIONS = [

@@ -20,12 +20,12 @@ def guards_among(nodes: Iterable[ast.AST]) -> Guards:
     flags: dict[str, bool] = {}
     for node in nodes:
         match node:
-            case ast.If(test, body, orelse) if (holds := _in_a_worker(test, flags)) is not None:
-                guards[node] = orelse if holds else body
-            case ast.Assign([ast.Name(flag)], test) if (
-                holds := _in_a_worker(test, flags)
-            ) is not None:
-                flags[flag] = holds
+            case ast.If(test, body, orelse):
+                if (holds := _in_a_worker(test, flags)) is not None:
+                    guards[node] = orelse if holds else body
+            case ast.Assign([ast.Name(flag)], test):
+                if (holds := _in_a_worker(test, flags)) is not None:
+                    flags[flag] = holds
     return guards
 
 
@@ -43,11 +43,16 @@ def _in_a_worker(test: ast.expr, flags: dict[str, bool]) -> bool | None:
             if decisive in values:
                 return decisive
             return None if None in values else not decisive
-        case ast.Compare(left, [operator], [right]):
+        case ast.Compare(left, [operator], [right]) if _is_own_name(left) or _is_own_name(right):
             return _compared([left, right], isinstance(operator, ast.NotEq | ast.NotIn | ast.IsNot))
         case ast.Call(ast.Attribute(ast.Name("__name__"), "startswith" | "endswith"), sides):
             return _compared(sides, is_negated=False)
     return None
+
+
+def _is_own_name(node: ast.expr) -> bool:
+    """That of this module, or of a process."""
+    return getattr(node, "id", None) == "__name__" or getattr(node, "attr", None) == "name"
 
 
 def _compared(sides: list[ast.expr], is_negated: bool) -> bool | None:

@@ -48,11 +48,8 @@ class ImportedModules:
             globals_of(sys.modules.get(package)).setdefault(attribute, module)
 
     def _new(self) -> list[str]:
-        return [
-            name
-            for name, module in sys.modules.items()
-            if self._modules.get(name, self) is not module
-        ]
+        known = self._modules
+        return [name for name, now in sys.modules.items() if known.get(name, self) is not now]
 
     def _outermost_new(self, name: str) -> str:
         package = name.rpartition(".")[0]

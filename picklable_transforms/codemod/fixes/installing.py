@@ -29,11 +29,7 @@ def install_before(node: ast.AST) -> Fix:
         host = host_of(node)
         above = enumerate(module.source.lines[: host.lineno - 1], 1)
         setup = max((number for number, text in above if _INSTALLS_US.search(text)), default=0)
-        imports = (
-            statement
-            for statement in module.tree.body
-            if is_import(statement) and not is_preamble(statement)
-        )
+        imports = (node for node in module.tree.body if is_import(node) and not is_preamble(node))
         first = min(
             next((statement for statement in imports if statement.lineno > setup), host),
             host,

@@ -42,12 +42,8 @@ class Guard:
     def find(self, module: Module) -> Iterator[Finding]:
         """A finding if `module` iterates a loader, which any file may make, with no guard."""
         top = (node for node in module.tree.body if not isinstance(node, _DEFINITIONS))
-        nodes = (
-            node
-            for statement in top
-            if statement not in module.guards
-            for node in ast.walk(statement)
-        )
+        unguarded = (statement for statement in top if statement not in module.guards)
+        nodes = (node for statement in unguarded for node in ast.walk(statement))
         if not any(map(self._may_iterate, nodes)):  # Most files need no search for loaders.
             return
         loaders = self._made_at_import.get(module, ())
