@@ -112,6 +112,13 @@ PROGRAMS = {
             raster.write(np.ones((1, 2, 2), np.uint8))
         sample = lambda: rasterio.open("a.tif").read().sum()
     """,
+    "rasterio.env": """
+        import numpy as np, rasterio
+        with rasterio.open("a.tif", "w", "GTiff", 2, 2, 1, dtype="uint8") as raster:
+            raster.write(np.ones((1, 2, 2), np.uint8))
+        rasterio.Env().__enter__()
+        sample = lambda: rasterio.open("a.tif").read().sum()
+    """,
     "pandas": """
         import io, numpy as np, pandas as pd
 

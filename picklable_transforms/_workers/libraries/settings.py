@@ -87,6 +87,16 @@ def _resource_limits(resource: ModuleType) -> dict[int, object]:
     return {kind: resource.getrlimit(kind) for kind in kinds}
 
 
+def _gdal_options(env: ModuleType) -> dict[str, object]:
+    names = env.getenv() if env.hasenv() else ()
+    return {name: env.get_gdal_config(name) for name in names}
+
+
+def _set_gdal_options(env: ModuleType, options: dict[str, object]) -> None:
+    for name, value in options.items():
+        env.set_gdal_config(name, value)
+
+
 def _error_modes(module: ModuleType) -> dict[str, str]:
     return module.geterr()
 
@@ -157,17 +167,13 @@ _SETTINGS = [
         _resource_limits,
         lambda resource, new: [*map(resource.setrlimit, new, new.values())],
     ),
-    _Setting(
-        "rasterio.env",
-        lambda env: {
-            name: env.get_gdal_config(name) for name in (env.getenv() if env.hasenv() else ())
-        },
-        lambda env, new: [env.set_gdal_config(name, value) for name, value in new.items()],
-    ),
+    _Setting("rasterio.env", _gdal_options, _set_gdal_options),
     _Setting("scipy.special", _error_modes, _set_error_modes, "geterr"),
 ]
-# These bring objects of the user's, which go when the copy does.
+# These belong to objects that the copy brings, and are applied each time.
 _ADDITIONS = [
+    # The parent's Env arrives as if it had been started, so nothing else would register a driver.
+    _Setting("rasterio.env", lambda env: env.hasenv(), lambda env, _: env.GDALEnv().start()),
     _Setting(
         "signal", _signal_handlers, lambda signal, new: [*map(signal.signal, new, new.values())]
     ),
