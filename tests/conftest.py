@@ -4,6 +4,9 @@ import sys
 
 import pytest
 
+# Tests run side by side, where a thread that spins as it waits takes the other's core.
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
 
 @pytest.fixture(autouse=True, scope="module")
 def other_tests_put_aside(request):

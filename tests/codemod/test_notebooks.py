@@ -100,6 +100,7 @@ def test_standalone_leaves_a_notebook_as_it_is(path, capfd):
     assert (report["findings"][0]["fix"], path.read_bytes()) == ("none", notebook(STEPS))
 
 
+@pytest.mark.slow
 def test_a_repaired_notebook_runs_in_a_kernel(path, capfd):
     pytest.importorskip("torch")
     data = notebook(

@@ -76,6 +76,7 @@ def test_a_sample_is_located_at_the_method_that_makes_it():
     assert "def __getitem__" in linecache.getline(*found.location)
 
 
+@pytest.mark.slow
 def test_in_a_notebook_the_location_is_the_cell():
     failing = """
 class Data:

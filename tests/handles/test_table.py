@@ -14,6 +14,8 @@ from picklable_transforms._workers.handles.table import row_of
 from ..helpers import noise, run_python
 from ..loading import assert_reads_as_parent, assert_refused, in_worker
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_table_needs_only_the_standard_library():
     code = "import sys, picklable_transforms._workers.handles.table; print(*sys.modules)"

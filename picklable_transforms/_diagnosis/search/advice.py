@@ -55,12 +55,11 @@ def findings_for(
         culprit.problem.kind not in _NOT_CURED_BY_RUN for culprit in culprits
     )
     refused = _refused_by_run(roots) if may_offer else set()
-    fixable_lines = functools.cache(_fixable_lines)
     findings = []
     for culprit in culprits:
         cure, (kind, _, location, *_) = _cure(culprit), culprit.problem
         is_fixable = kind in _CODEMOD_KINDS and _has_importable_home(culprit)
-        if is_fixable and location and location.line in fixable_lines(location.file):
+        if is_fixable and location and location.line in _fixable_lines(location.file):
             cure = f"Run `{_fix_command(location)}`. Or by hand: {cure}"
         is_cured = (
             may_offer and kind not in _NOT_CURED_BY_RUN and id(culprit.node.obj) not in refused
@@ -158,9 +157,16 @@ def _generator_cure(culprit: Culprit, cure: str) -> str:
 
 
 def _fixable_lines(file: str) -> set[int]:
+    # A notebook's cell is no file.
+    return _fixable_when(file, os.stat(file).st_mtime_ns) if os.path.isfile(file) else set()
+
+
+@functools.lru_cache(maxsize=64)
+def _fixable_when(file: str, modified: int) -> set[int]:
+    """The codemod reads the project for this, so the answer is kept until the file changes."""
     from ...codemod.engine import fixable_lines
 
-    with contextlib.suppress(OSError, SyntaxError, ValueError):  # A notebook's cell is no file.
+    with contextlib.suppress(OSError, SyntaxError, ValueError):
         return fixable_lines(Path(file))
     return set()
 
