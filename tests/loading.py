@@ -3,9 +3,14 @@
 import pickle
 
 import pytest
+import torch
 from torch.utils.data import DataLoader
 
 import picklable_transforms as pt
+
+needs_torchscript = pytest.mark.skipif(
+    not hasattr(torch.jit, "script"), reason="torch has dropped it"
+)
 
 
 class Reads:

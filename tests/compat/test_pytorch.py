@@ -11,6 +11,8 @@ from torchvision.transforms import v2
 
 from picklable_transforms._compat import pytorch
 
+from ..loading import needs_torchscript
+
 
 class OwnIteration(DataLoader):
     def __iter__(self):
@@ -71,6 +73,7 @@ def test_the_descriptor_of_a_storage():
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
+@needs_torchscript
 def test_a_traced_module():
     traced = torch.jit.trace(torch.nn.ReLU(), torch.ones(1))
     assert type(traced) is pkgutil.resolve_name(pytorch.TRACED_MODULE)

@@ -496,8 +496,9 @@ CASES = {
     "lmdb": by_recipe("lmdb", lambda: lmdb.open("lmdb", readonly=True), read_lmdb, path="lmdb"),
     "sqlite": by_recipe("sqlite", lambda: sqlite3.connect("db"), read_sqlite, path="db"),
     "clahe": by_recipe("opencv", cv2.createCLAHE, equalise),
-    "torchscript": by_recipe("model", lambda: torch.jit.load("pt"), run_network, path="pt"),
 }
+if hasattr(torch.jit, "script"):
+    CASES["torchscript"] = by_recipe("model", lambda: torch.jit.load("pt"), run_network, path="pt")
 if sys.platform != "win32":  # There, a shared tensor needs no descriptor and a lock has a name.
     CASES["many tensors"] = by_hand(
         "too-many-tensors",
@@ -523,7 +524,9 @@ def write_files():
     Path("configs/recipe.py").write_text(recipe)
     Path("text").write_text("a"), Path("gz").write_bytes(gzip.compress(b"a"))
     zipfile.ZipFile("zip", "w").close(), h5py.File("h5", "w").close(), lmdb.open("lmdb").close()
-    np.save("a.npy", np.ones(2)), torch.jit.script(torch.nn.ReLU()).save("pt")
+    np.save("a.npy", np.ones(2))
+    if "torchscript" in CASES:
+        torch.jit.script(torch.nn.ReLU()).save("pt")
 
 
 def outcome(broken, follow):

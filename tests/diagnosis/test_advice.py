@@ -11,6 +11,7 @@ from picklable_transforms._diagnosis.report import FIXES
 from picklable_transforms._workers.handles.table import HANDLES
 
 from ..helpers import RUN, child_environment, run_cells, run_python, write
+from ..loading import needs_torchscript
 from . import advised
 
 pytestmark = pytest.mark.slow
@@ -40,6 +41,7 @@ def test_run_cures_all_that_it_is_offered_for(outcomes, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="three kinds do not occur there")
+@needs_torchscript
 def test_every_kind_is_followed():
     in_scripts = {"under-guard", "no-guard", "notebook", "rerun", "result-differs"}
     kinds = {kind for kinds, *_ in advised.CASES.values() for kind in kinds.split()}

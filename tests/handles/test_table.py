@@ -12,7 +12,7 @@ import picklable_transforms as pt
 from picklable_transforms._workers.handles.table import row_of
 
 from ..helpers import noise, run_python
-from ..loading import assert_reads_as_parent, assert_refused, in_worker
+from ..loading import assert_reads_as_parent, assert_refused, in_worker, needs_torchscript
 
 pytestmark = pytest.mark.slow
 
@@ -52,6 +52,7 @@ def double(x):
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit")
+@needs_torchscript
 def test_torchscript():
     network = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Dropout()).eval()
     x = torch.ones(2)

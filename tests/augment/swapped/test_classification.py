@@ -15,6 +15,7 @@ from torchvision.transforms import v2
 from picklable_transforms import augment as T
 
 from ...helpers import noise, seeded
+from ...loading import needs_torchscript
 from ..scenes import painted
 
 BILINEAR = v2.InterpolationMode.BILINEAR
@@ -132,6 +133,7 @@ def test_other_modes_do_as_in_v2(mode):
 
 
 @pytest.mark.filterwarnings("ignore::FutureWarning")
+@needs_torchscript
 def test_scripting_and_vmap():
     batch = IMAGES["batch"] / 255
     assert (torch.jit.script(T.RandomErasing(1.0))(batch) == 0).any()

@@ -14,6 +14,7 @@ from torchvision.transforms import v2
 from picklable_transforms import augment as T
 
 from ...helpers import noise, run_python
+from ...loading import needs_torchscript
 
 PHOTO = Image.fromarray(noise())
 FLOATS = v1.functional.to_tensor(PHOTO)
@@ -35,7 +36,8 @@ def test_the_other_ways_to_import():
     assert T.ElasticTransform is v2.ElasticTransform and T.InterpolationMode is v1.InterpolationMode
     resize = pickle.loads(pickle.dumps(T.functional.resize))
     assert resize(img=PHOTO, size=[3, 4]).size == resize(inpt=PHOTO, size=[3, 4]).size == (4, 3)
-    assert torch.jit.script(resize)(FLOATS, [3, 4]).shape == (3, 3, 4)
+    if hasattr(torch.jit, "script"):
+        assert torch.jit.script(resize)(FLOATS, [3, 4]).shape == (3, 3, 4)
 
 
 def test_get_params_takes_the_attributes():
@@ -99,6 +101,7 @@ def test_steps_are_modules():
 
 
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning")
+@needs_torchscript
 def test_scripting_and_tracing():
     steps = torch.nn.Sequential(T.RandomHorizontalFlip(1), T.Normalize([0.5], [0.5]))
     expected = steps(1 - FLOATS)
