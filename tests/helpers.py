@@ -1,5 +1,7 @@
+import inspect
 import multiprocessing
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -51,6 +53,13 @@ def run_cells(*cells):
         client.stop_channels()
         manager.shutdown_kernel(now=True)
     return "".join(message["content"].get("text", "") for message in messages)
+
+
+def explained_arguments(obj):
+    """The names in the `Args:` section of its docstring."""
+    section = inspect.getdoc(obj).partition("\nArgs:\n")[2]
+    entries = re.findall(r"^    (\w[\w, ]*): \S", section, re.MULTILINE)
+    return re.findall(r"\w+", " ".join(entries))
 
 
 def write(path, source):

@@ -16,7 +16,7 @@ from picklable_transforms._cli import main
 from picklable_transforms._diagnosis.report import FIXES
 from picklable_transforms._workers.handles.table import HANDLES
 
-from .helpers import ROOT, RUN, run_cells, run_python, write
+from .helpers import ROOT, RUN, explained_arguments, run_cells, run_python, write
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")])
 
@@ -133,9 +133,7 @@ def test_the_reference_explains_the_arguments_of_every_public_name():
     reference = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/reference/*.md"))
     for obj in public:
         assert f"## {obj.__name__}\n\n`{obj.__name__}(" in reference
-        section = inspect.getdoc(obj).partition("\nArgs:\n")[2]
-        explained = " ".join(re.findall(r"^    (\w[\w, ]*): \S", section, re.MULTILINE))
-        assert re.findall(r"\w+", explained) == [*inspect.signature(obj).parameters], obj
+        assert explained_arguments(obj) == [*inspect.signature(obj).parameters], obj
 
 
 def test_every_kind_of_finding_is_documented():

@@ -9,7 +9,7 @@ import pytest
 import picklable_transforms as pt
 from picklable_transforms._helpers.storage import catalogue
 
-from ..helpers import run_cells
+from ..helpers import explained_arguments, run_cells
 
 every_class = pytest.mark.parametrize(
     "cls", catalogue(), ids=lambda cls: f"{cls.__module__}.{cls.__name__}"
@@ -18,9 +18,7 @@ every_class = pytest.mark.parametrize(
 
 @every_class
 def test_each_argument_is_explained(cls):
-    _, _, section = inspect.getdoc(cls).partition("\nArgs:\n")
-    entries = re.findall(r"^    (\w[\w, ]*): \S", section, re.MULTILINE)
-    assert re.findall(r"\w+", " ".join(entries)) == list(inspect.signature(cls).parameters)
+    assert explained_arguments(cls) == list(inspect.signature(cls).parameters)
 
 
 @every_class

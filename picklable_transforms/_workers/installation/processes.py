@@ -17,9 +17,8 @@ from .patches import Targets
 Start = Callable[[Any], Any]  # From a process to its Popen.
 _Row = dict[str, Callable[[Any], Any]]  # The targets in one module.
 
-_JOBS = (
-    "picklable_transforms._workers.interpreters.job"  # Imported when a process is first started.
-)
+# Imported when a process is first started.
+_JOBS = "picklable_transforms._workers.interpreters.job"
 _NO_FORK = (
     "os.fork() cannot be imitated, and Windows has none. Move the child's code into a function, "
     "and start it with multiprocessing.Process, which gets a copy of the program."

@@ -152,9 +152,8 @@ def _set_class_attribute(cls: type, name: str, value: object) -> None:
 def _intercepted_by(metaclass: type) -> set[str]:
     """The names that setting does not store in a class, such as a property called `__name__`."""
     members = (item for base in metaclass.__mro__ for item in vars(base).items())
-    return {name for name, member in members if hasattr(member, "__set__")} - {
-        "__abstractmethods__"
-    }
+    names = {name for name, member in members if hasattr(member, "__set__")}
+    return names - {"__abstractmethods__"}
 
 
 @per_class

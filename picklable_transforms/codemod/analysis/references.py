@@ -123,9 +123,8 @@ class References:
         if self._values.of(node.value):
             return self._holders_in(node.value)
         # In `super().f`, the method is known although its holder is not.
-        return [parent(value) for value in self._values.of(node) if isinstance(value, Def)] or [
-            None
-        ]
+        methods = (value for value in self._values.of(node) if isinstance(value, Def))
+        return [*map(parent, methods)] or [None]
 
     def _holders_in(self, node: ast.expr) -> Iterator[_Holder]:
         for value in self._values.of(node):

@@ -157,9 +157,8 @@ class Values:
                 file = self._imports.file(holder)
                 if submodule := self._imports.submodule(holder, name):
                     own = self.of_variable(file.global_variable(name)) if file else ()
-                    return [value for value in own if not isinstance(value, External)] or [
-                        submodule
-                    ]
+                    defined = [value for value in own if not isinstance(value, External)]
+                    return defined or [submodule]
                 found = self.of_variable(file.global_variable(name)) if file else [External(name)]
                 return [External(f"{package}.{name}") if v == External(name) else v for v in found]
             case External(outer):

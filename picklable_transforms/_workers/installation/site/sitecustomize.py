@@ -16,9 +16,8 @@ def _join() -> None:
     if method := os.environ.get("PICKLABLE_TRANSFORMS_INSTALL"):
         install(None if method == "default" else method)  # type: ignore[arg-type]
     if settings := os.environ.get("PICKLABLE_TRANSFORMS_CHECK"):
-        importlib.import_module("picklable_transforms._diagnosis.script.stopping").join_check(
-            settings
-        )
+        stopping = importlib.import_module("picklable_transforms._diagnosis.script.stopping")
+        stopping.join_check(settings)
 
 
 # The sitecustomize that this one hides runs first, as it did in the main process. If there is none,
