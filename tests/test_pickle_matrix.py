@@ -164,7 +164,7 @@ def borrowed_inputs(transform):
         return image, tv_tensors.KeyPoints([[1, 1], [99, 1]], canvas_size=(12, 16))
     if name == "UniformTemporalSubsample":
         return (torch.stack([image] * 4),)
-    return (image.float() if name == "LinearTransformation" else image,)
+    return (image.float() if name in ("GaussianNoise", "LinearTransformation") else image,)
 
 
 def borrowed_pipelines():

@@ -86,9 +86,9 @@ __all__ = [
 
 publish(__name__, globals())
 
-_BORROWED = [name for name in twins.NAMES if name not in __all__]
+_OWN = globals().pop("__all__")  # The rest of it depends on the installed torchvision.
+_BORROWED = [name for name in twins.NAMES if name not in _OWN]
 _WITH_FUNCTIONS = ("CutMix", "Lambda", "MixUp", "SanitizeKeyPoints")
-__all__ += [*_BORROWED, "functional"]
 
 # torchvision's modules of these names hold the same classes.
 autoaugment = transforms = v2 = sys.modules[__name__]
@@ -96,6 +96,10 @@ sys.modules.update({f"{__name__}.{name}": v2 for name in ("autoaugment", "transf
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__all__":
+        from torchvision.transforms import v2
+
+        return [*_OWN, *(name for name in _BORROWED if hasattr(v2, name)), "functional"]
     if name == "functional":
         return importlib.import_module(f"{__name__}.functional")
     if name not in _BORROWED:
@@ -109,4 +113,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return [*{*globals(), *__all__}]
+    return [*{*globals(), *_BORROWED, "functional"}]

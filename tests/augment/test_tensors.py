@@ -109,7 +109,7 @@ def test_a_colour_step_of_torchvision_changes_the_image_and_no_plain_target(step
 def test_a_step_of_torchvision_that_cannot_move_a_target_says_so():
     pipeline = augment.Compose([v2.RandAugment()])
     with pytest.raises(TypeError, match=r"step 0 .*not supported by RandAugment"):
-        pipeline(*painted())
+        pipeline(noise(), {"boxes": [[1, 1, 5, 5]]})
     for target in (3, {"boxes": []}):
         assert pipeline(noise(), target)[0].shape == noise().shape
 

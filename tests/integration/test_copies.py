@@ -7,6 +7,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
+import torch
 
 from ..helpers import needs_fork, run_python, write
 
@@ -159,6 +160,10 @@ PROGRAMS = {
         sample = lambda: [(dist.get_rank(group), dist.get_backend(group)) for group in (None, *groups)]
     """,  # noqa: E501
 }
+
+
+if not hasattr(torch.jit, "script"):
+    del PROGRAMS["torch.jit"]
 
 
 def assert_same_as_fork(folder, program):

@@ -47,14 +47,20 @@ class Keypoints(Part):
     def to_v2(self) -> Any:
         if is_tv_tensor(self.given):
             return self.write(as_tensor=False)
-        from torchvision import tv_tensors
-
-        return tv_tensors.KeyPoints(self.export().copy(), canvas_size=self.size)
+        return as_tv_keypoints(self.export().copy(), self.size)
 
     def from_v2(self, value: Any) -> None:
         self.adopt(as_array(value).reshape(self.export().shape), tuple(value.canvas_size))
         if is_tv_tensor(self.given):
             self.given = value
+
+
+def as_tv_keypoints(points: Any, size: Size) -> Any:
+    from torchvision import tv_tensors
+
+    if not hasattr(tv_tensors, "KeyPoints"):
+        raise TypeError("torchvision can move keypoints only from version 0.23 on; upgrade it")
+    return tv_tensors.KeyPoints(points, canvas_size=size)
 
 
 def _read(given: object) -> Array:

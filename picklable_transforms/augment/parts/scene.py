@@ -10,7 +10,7 @@ from . import mistakes
 from .boxes import Boxes, are_regular
 from .images import not_an_image
 from .instances import Instances
-from .keypoints import Keypoints, points_per_object, swapped_order
+from .keypoints import Keypoints, as_tv_keypoints, points_per_object, swapped_order
 from .kinds import is_tv_tensor, needs_torch, size_of
 from .masks import InstanceMasks, SemanticMask
 from .part import KernelPart, Part
@@ -174,7 +174,7 @@ def _as_tv_tensor(kind: str, value: Any, size: Size, settings: Settings) -> Any:
     if kind in ("masks", "semantic_mask") and size_of(value) == size:
         return tv_tensors.Mask(value)
     if kind == "keypoints" and value.shape[-1] == 2:
-        return tv_tensors.KeyPoints(value, canvas_size=size)
+        return as_tv_keypoints(value, size)
     if kind == "boxes" and settings.box_format == settings.output_format != "yolo":
         return tv_tensors.BoundingBoxes(value, format=settings.box_format, canvas_size=size)
     raise TypeError(

@@ -9,6 +9,7 @@ import torch
 from numpy.testing import assert_allclose
 from PIL import Image
 from torchvision import transforms as v1
+from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from picklable_transforms import augment as T
@@ -65,7 +66,11 @@ def assert_everything_follows(step, kind):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("step", TORCHVISIONS, ids=lambda step: type(step).__name__)
 def test_torchvision(step, kind):
-    assert_everything_follows(step, kind)
+    if hasattr(tv_tensors, "KeyPoints"):
+        assert_everything_follows(step, kind)
+    else:
+        with pytest.raises(TypeError, match=r"keypoints only from version 0\.23"):
+            assert_everything_follows(step, kind)
 
 
 @pytest.fixture

@@ -149,7 +149,7 @@ def test_erasing_changes_its_input_only_on_request():
 
 
 @pytest.mark.parametrize("kind", IMAGES)
-@pytest.mark.parametrize("options", [{}, {"interpolation": "nearest", "fill": 1}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"interpolation": Image.NEAREST, "fill": 1}], ids=str)
 def test_perspective(options, kind):
     for seed, scale in enumerate([0, 0.2, 0.5, 0.5, 0.5, 0.9, 0.9]):
         steps = (home.RandomPerspective(scale, 0.8, **options) for home in (T, v2))

@@ -19,6 +19,10 @@ from ...loading import needs_torchscript
 PHOTO = Image.fromarray(noise())
 FLOATS = v1.functional.to_tensor(PHOTO)
 
+needs_public_hooks = pytest.mark.skipif(
+    not hasattr(v2.Transform, "make_params"), reason="needs torchvision 0.21"
+)
+
 
 @pytest.mark.parametrize(
     "theirs", [v1, v2, v1.functional, v2.functional], ids=lambda it: it.__name__
@@ -29,6 +33,13 @@ def test_every_public_name_is_there(theirs):
     assert [name for name in names if not hasattr(ours, name)] == []
     if ours is T:
         assert {name for name in names if not inspect.ismodule(getattr(T, name))} <= {*T.__all__}
+
+
+def test_a_star_gives_the_names_that_the_installed_torchvision_has():
+    names = {}
+    exec(f"from {T.__name__} import *", names)
+    assert names["Letterbox"] is T.Letterbox and names["AugMix"] is v2.AugMix
+    assert ("ClampKeyPoints" in names) == hasattr(v2, "ClampKeyPoints")
 
 
 def test_the_other_ways_to_import():
@@ -58,6 +69,7 @@ def test_get_params_takes_the_attributes():
     assert not hasattr(T.Resize, "get_params") and not hasattr(T.Letterbox(9), "get_params")
 
 
+@needs_public_hooks
 def test_make_params_and_transform_as_in_v2():
     crop = T.RandomCrop(9)
     params = crop.make_params([FLOATS])
@@ -143,6 +155,7 @@ class Counted(T.CenterCrop):
         return super().__call__(image), self.size
 
 
+@needs_public_hooks
 def test_a_subclass_gets_the_base_that_it_was_written_for():
     assert np.array_equal(TopLeft(4)(PHOTO), noise()[:4, :4])
     assert T.Compose([PadTo(50)])(noise()).shape == (50, 50, 3)

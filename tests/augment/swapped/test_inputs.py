@@ -41,11 +41,11 @@ def boxes(rows=((10.0, 12, 60, 70), (70, 5, 119, 80)), box_format="XYXY", **opti
 
 
 MASKS = tv_tensors.Mask((BYTES[:2] > 128).byte())
-POINTS = tv_tensors.KeyPoints([[[30.0, 40]], [[50, 45]]], canvas_size=SIZE)
+HAS_POINTS = hasattr(tv_tensors, "KeyPoints")  # Older ones lack other inputs too.
+POINTS = tv_tensors.KeyPoints([[[30.0, 40]], [[50, 45]]], canvas_size=SIZE) if HAS_POINTS else None
 INPUTS = {
     "batch": (torch.stack([FLOATS, 1 - FLOATS]), torch.eye(2)),
     "clip": (tv_tensors.Video(BYTES.expand(2, 3, -1, -1, -1)),),
-    "bfloat16": (FLOATS.bfloat16(),),
     "a mask alone": (MASKS,),
     "boxes alone": (boxes(),),
     "side by side": (PHOTO, boxes(), MASKS, POINTS, torch.arange(2), "name"),
@@ -58,11 +58,13 @@ INPUTS = {
     ),
     "two images": (tv_tensors.Image(BYTES), tv_tensors.Image(FLOATS[:1].expand(3, -1, -1))),
     "integers": (BYTES, {"boxes": boxes([[10, 12, 60, 70]])}),
-    "not clamped": (BYTES, {"boxes": boxes(clamping_mode=None)}),
     "inverted": (BYTES, {"boxes": boxes([[50.0, 50, 10, 10]])}),
-    "rotated": (BYTES, {"boxes": boxes([[50.0, 40, 20, 10, 30]], "CXCYWHR")}),
     "a PIL mask": (PHOTO, Image.fromarray(MASKS[0].numpy())),
 }
+if HAS_POINTS:
+    INPUTS["bfloat16"] = (FLOATS.bfloat16(),)
+    INPUTS["not clamped"] = BYTES, {"boxes": boxes(clamping_mode=None)}
+    INPUTS["rotated"] = BYTES, {"boxes": boxes([[50.0, 40, 20, 10, 30]], "CXCYWHR")}
 
 
 def both(source, *inputs, seed=0):
@@ -247,6 +249,7 @@ def test_a_mask_of_classes_is_not_that_of_the_only_box():
     assert_agree(*both(f"T.Compose([{steps}])", BYTES, target))
 
 
+@pytest.mark.skipif(not HAS_POINTS, reason="needs a newer torchvision")
 def test_keypoints_with_a_gradient_move_as_those_without():
     points = torch.tensor([[[5.0, 5], [20, 5]]])
     steps = T.Compose([T.RandomHorizontalFlip(1, [(0, 1)]), T.RandomRotation((9, 9))])
