@@ -1,4 +1,5 @@
 import contextlib
+import multiprocessing
 import os
 import sys
 
@@ -6,6 +7,8 @@ import pytest
 
 # Tests run side by side, where a thread that spins as it waits takes the other's core.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+if sys.platform != "win32":
+    multiprocessing.set_forkserver_preload(["torch"])
 
 
 @pytest.fixture(autouse=True, scope="module")

@@ -13,6 +13,9 @@ import pytest
 ROOT = Path(__file__).parent.parent
 RUN = ["-m", "picklable_transforms", "run"]
 START_METHODS = multiprocessing.get_all_start_methods()
+# It pickles as spawn does. conftest.py has the server import torch, so each worker need not.
+PICKLING = "forkserver" if "forkserver" in START_METHODS else "spawn"
+QUICK_METHODS = [method for method in ("fork", PICKLING) if method in START_METHODS]
 
 needs_fork = pytest.mark.skipif("fork" not in START_METHODS, reason="there is no fork")
 can_replace = pytest.mark.skipif(sys.platform == "win32", reason="Windows keeps an open file")

@@ -13,7 +13,7 @@ from torchvision.transforms import v2
 import picklable_transforms as pt
 from picklable_transforms import augment
 
-from ..helpers import START_METHODS, assert_same, noise, seeded, write
+from ..helpers import QUICK_METHODS, assert_same, noise, seeded, write
 from .scenes import Invert, Tilt, chain, painted, smooth
 
 FLIP = augment.RandomHorizontalFlip(1)
@@ -246,7 +246,7 @@ class Augmented:
 @pytest.mark.slow
 def test_workers_give_the_same_batches_however_they_start():
     epochs = []
-    for method in START_METHODS:
+    for method in QUICK_METHODS:
         torch.manual_seed(0)
         epochs.append(
             [*DataLoader(Augmented(), None, num_workers=2, multiprocessing_context=method)]

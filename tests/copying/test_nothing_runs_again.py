@@ -57,7 +57,6 @@ def test_side_effects_happen_once_and_logs_keep_every_line(tmp_path, method):
 TRAINING = """
     import sys, threading
     import picklable_transforms as pt
-    from torch.utils.data import DataLoader
 
     print("top level", flush=True)
     SIZE = 1
@@ -65,8 +64,9 @@ TRAINING = """
     def train():
         global SIZE
         SIZE += 1
-        options = {"collate_fn": lambda _: SIZE, "multiprocessing_context": pt.worker_context()}
-        print(*DataLoader([1], num_workers=1, **options), flush=True)
+        results = (context := pt.worker_context(preload=[])).Queue()
+        context.Process(target=lambda: results.put(SIZE)).start()
+        print(results.get(), flush=True)
 
     (thread := threading.Thread(target=train)).start(), thread.join()
 """
@@ -98,11 +98,11 @@ def test_a_module_of_the_users_that_a_library_imports(tmp_path):
     script = """
         import sys
         sys.path.append("site-packages")
-        import library, settings
-        from tests.loading import in_worker
+        import library, settings, picklable_transforms as pt
 
         settings.SIZE = 2
-        print(in_worker(None, lambda _: [library.settings is settings, settings.SIZE]))
+        work = lambda: print([library.settings is settings, settings.SIZE])
+        pt.worker_context(preload=[]).Process(target=work).start()
     """
     assert run_python(write(tmp_path / "train.py", script), cwd=tmp_path).stdout == "[True, 2]\n"
 

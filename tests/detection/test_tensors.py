@@ -13,7 +13,7 @@ from torchvision.ops import box_convert, box_iou
 
 import picklable_transforms as pt
 
-from ..helpers import START_METHODS, assert_same, noise, seeded
+from ..helpers import QUICK_METHODS, assert_same, noise, seeded
 
 MEAN = np.array([123, 117, 104])
 
@@ -106,7 +106,7 @@ class Augmented:
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", START_METHODS)
+@pytest.mark.parametrize("method", QUICK_METHODS)
 def test_no_two_workers_or_epochs_repeat_their_draws(method):
     loader = DataLoader(Augmented(), None, num_workers=2, multiprocessing_context=method)
     assert len({*loader, *loader}) == 16

@@ -208,6 +208,7 @@ def verdicts(row, context):
 
 def main(method, *rows):
     torch.utils.data._utils.MP_STATUS_CHECK_INTERVAL = 0.5  # How long it waits for a dead worker.
+    torch.utils.data.dataloader._MultiProcessingDataLoaderIter._try_get_data.__defaults__ = (0.5,)
     if sys.platform != "win32":
         import resource
 

@@ -60,6 +60,7 @@ WRITING = """
             next(iter(loader))
         plain.close(), packed.close()
 """
+WITHOUT_FORK = "import multiprocessing, os; multiprocessing.set_start_method('spawn'); del os.fork"
 BEFORE = {
     "counts.dat": "\0" * 4,
     "seen.txt": "old\n",
@@ -85,7 +86,7 @@ def project(folder, source):
 def check(folder, *arguments, status, has_fork=True):
     environment = {}
     if not has_fork and "fork" in START_METHODS:
-        write(folder.parent / "site" / "sitecustomize.py", "import os\ndel os.fork")
+        write(folder.parent / "site" / "sitecustomize.py", WITHOUT_FORK)
         environment["PYTHONPATH"] = os.pathsep.join([str(folder.parent / "site"), str(ROOT)])
     words = ["-m", "picklable_transforms", "check", "--format", "json", "train.py", *arguments]
     result = json.loads(run_python(*words, cwd=folder, status=status, **environment).stdout)

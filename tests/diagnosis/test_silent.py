@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ..helpers import run_python, write
+from ..helpers import PICKLING, run_python, write
 
 pytestmark = pytest.mark.slow
 
@@ -139,7 +139,7 @@ def test_state_gets_a_warning_only_if_a_later_sample_could_read_it(tmp_path):
 
 
 GENERATORS = """
-    import json, random, sys
+    import json, multiprocessing, random, sys
     from random import random as librarys
     import numpy as np, torch
     from torch.utils.data import DataLoader, get_worker_info
@@ -171,6 +171,8 @@ GENERATORS = """
             }
 
     if __name__ == "__main__":
+        if sys.argv[1] == "forkserver":
+            multiprocessing.set_forkserver_preload(["torch"])
         context = pt.worker_context() if sys.argv[1] == "ours" else sys.argv[1]
         loader = DataLoader(Data(), None, num_workers=1, worker_init_fn=reseed,
                             multiprocessing_context=context)
@@ -180,7 +182,7 @@ GENERATORS = """
 """
 
 
-@pytest.mark.parametrize("method", ["spawn", "ours"])
+@pytest.mark.parametrize("method", [PICKLING, "ours"])
 def test_exactly_the_generators_that_repeat_are_named(method, tmp_path):
     found, repeated = run(tmp_path, GENERATORS, method)
     assert sorted(found) == sorted(["stored-rng", name] for name in repeated)

@@ -9,7 +9,7 @@ import pytest
 
 import picklable_transforms as pt
 
-from ..helpers import START_METHODS, run_python
+from ..helpers import PICKLING, START_METHODS, run_python
 from ..loading import loader_for
 from . import loaders
 
@@ -20,7 +20,6 @@ SPAWNED = ["worker info", "torch.Generator", "more tensors than the fork server 
 ALL_SPAWNED = "forkserver" not in START_METHODS or os.environ.get("SPAWN_EVERY_ROW")
 ROWS = {method: list(loaders.ROWS) for method in [*START_METHODS, "ours"]}
 ROWS["spawn"] = ROWS["spawn"] if ALL_SPAWNED else SPAWNED
-PLAIN = "forkserver" if "forkserver" in START_METHODS else "spawn"
 
 
 @functools.cache
@@ -53,7 +52,7 @@ def test_the_verdict_is_the_real_loaders(method, row):
     ],
 )
 def test_the_cause_of_a_failure(row, kind, path):
-    result = results(PLAIN)[row]
+    result = results(PICKLING)[row]
     assert result["errors"] == ([] if result["works"] else [[kind, path]])
 
 

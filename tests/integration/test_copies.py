@@ -1,9 +1,12 @@
 """Real packages, in the user's code and as the user's code. A forked worker is the oracle."""
 
+import re
 import shutil
 import subprocess
 import sysconfig
 import textwrap
+from ast import literal_eval
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -92,12 +95,12 @@ PROGRAMS = {
 
         def set_up():
             tv_tensors.set_return_type("TVTensor")
-            functional.hflip = lambda image: "patched"
+            functional.ten_crop = lambda image: "patched"
 
         set_up()
         boxes = tv_tensors.BoundingBoxes([[0, 0, 1, 1]], format="XYXY", canvas_size=(4, 4))
         flip = v2.RandomHorizontalFlip(1)
-        sample = lambda: [boxes + 1, flip(boxes), functional.hflip(None)]
+        sample = lambda: [boxes + 1, flip(boxes), functional.ten_crop(None)]
     """,
     "rdkit": """
         from rdkit import Chem
@@ -107,19 +110,6 @@ PROGRAMS = {
         editable = Chem.RWMol(molecule)
         sample = lambda: [molecule.GetPropsAsDict(), editable.GetAtomWithIdx(0).GetProp("kind"), editable.AddAtom(Chem.Atom(6))]
     """,  # noqa: E501
-    "rasterio": """
-        import numpy as np, rasterio
-        with rasterio.open("a.tif", "w", "GTiff", 2, 2, 1, dtype="uint8") as raster:
-            raster.write(np.ones((1, 2, 2), np.uint8))
-        sample = lambda: rasterio.open("a.tif").read().sum()
-    """,
-    "rasterio.env": """
-        import numpy as np, rasterio
-        with rasterio.open("a.tif", "w", "GTiff", 2, 2, 1, dtype="uint8") as raster:
-            raster.write(np.ones((1, 2, 2), np.uint8))
-        rasterio.Env().__enter__()
-        sample = lambda: rasterio.open("a.tif").read().sum()
-    """,
     "pandas": """
         import io, numpy as np, pandas as pd
 
@@ -166,16 +156,50 @@ if not hasattr(torch.jit, "script"):
     del PROGRAMS["torch.jit"]
 
 
-def assert_same_as_fork(folder, program):
+def forked_and_copied(folder, program):
     script = write(folder / "train.py", textwrap.dedent(program) + COMPARE)
-    forked, copied = run_python(script, cwd=folder, TMPDIR=str(folder)).stdout.split("sample:")[1:]
-    assert copied.splitlines()[0] == forked.splitlines()[0]
+    output = run_python(script, cwd=folder, TMPDIR=str(folder)).stdout
+    return re.findall("^sample: (.*)", output, re.MULTILINE)
+
+
+def assert_same_as_fork(folder, program):
+    forked, copied = forked_and_copied(folder, program)
+    assert copied == forked
+
+
+@pytest.fixture(scope="module")
+def samples(tmp_path_factory):
+    """What each program gives under fork and in a copy. All are modules of one project."""
+    folder = tmp_path_factory.mktemp("project")
+    packages = [package for package in PROGRAMS if find_spec(package.partition(".")[0])]
+    for number, package in enumerate(packages):
+        write(folder / f"program{number}.py", PROGRAMS[package])
+    program = f"""
+        programs = [__import__(f"program{{number}}") for number in range({len(packages)})]
+        sample = lambda: [repr(program.sample()) for program in programs]
+    """
+    results = (literal_eval(literal_eval(text)) for text in forked_and_copied(folder, program))
+    return dict(zip(packages, zip(*results, strict=True), strict=True))
 
 
 @pytest.mark.parametrize("package", PROGRAMS)
-def test_an_installed_package(needs, tmp_path, package):
+def test_an_installed_package(needs, samples, package):
     needs(package)
-    assert_same_as_fork(tmp_path, PROGRAMS[package])
+    forked, copied = samples[package]
+    assert copied == forked
+
+
+@pytest.mark.parametrize("setup", ["", "rasterio.Env().__enter__()"])
+def test_rasterio_has_its_drivers(needs, tmp_path, setup):
+    needs("rasterio")
+    program = f"""
+        import numpy as np, rasterio
+        with rasterio.open("a.tif", "w", "GTiff", 2, 2, 1, dtype="uint8") as raster:
+            raster.write(np.ones((1, 2, 2), np.uint8))
+        {setup}
+        sample = lambda: rasterio.open("a.tif").read().sum()
+    """
+    assert_same_as_fork(tmp_path, program)
 
 
 @pytest.mark.parametrize("package", ["timm", "mmengine"])

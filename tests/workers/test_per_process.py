@@ -23,7 +23,7 @@ from torch.utils.data import DataLoader
 
 from picklable_transforms import PerProcess, from_lambda
 
-from ..helpers import START_METHODS, needs_fork, noise, run_python
+from ..helpers import PICKLING, QUICK_METHODS, needs_fork, noise, run_python
 from .stores import make_stores
 
 
@@ -54,7 +54,7 @@ class Everything:
 
 
 @pytest.mark.parametrize("parent_reads", [False, True])
-@pytest.mark.parametrize("method", START_METHODS)
+@pytest.mark.parametrize("method", QUICK_METHODS)
 def test_every_kind_of_handle_works_in_workers(method, parent_reads, tmp_path):
     dataset = Everything(make_stores(tmp_path))
     equalised = cv2.createCLAHE(clipLimit=2.0).apply(noise(channels=0)).sum()
@@ -131,7 +131,7 @@ def test_from_lambda_reaches_the_workers_own_dataset_and_shared_tensors():
     dataset = Counter()
     init = from_lambda(lambda worker: setattr(dataset, "offset", 7))
     loader = DataLoader(
-        dataset, None, num_workers=1, worker_init_fn=init, multiprocessing_context="spawn"
+        dataset, None, num_workers=1, worker_init_fn=init, multiprocessing_context=PICKLING
     )
     assert list(loader) == [7, 7]
     assert dataset.seen.tolist() == [1, 1]

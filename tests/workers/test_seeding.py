@@ -10,7 +10,7 @@ from torch.utils.data import DataLoader
 
 import picklable_transforms as pt
 
-from ..helpers import START_METHODS, noise, run_python, write
+from ..helpers import PICKLING, QUICK_METHODS, START_METHODS, noise, run_python, write
 
 pytestmark = pytest.mark.slow
 
@@ -40,10 +40,10 @@ def two_epochs(method, seed, persistent):
 @pytest.mark.parametrize("persistent", [False, True])
 def test_streams_differ_by_worker_and_epoch_and_repeat_by_seed(persistent):
     cv2.GaussianBlur(noise(900, 900), (9, 9), 0)  # Starts the thread pool that a fork breaks.
-    first = two_epochs("spawn", 1, persistent)
+    first = two_epochs(PICKLING, 1, persistent)
     assert len(np.unique(first[:, :3])) == 12
     assert (first[:, 3] == 1).all()
-    quickest = "fork" if "fork" in START_METHODS else "spawn"
+    quickest = QUICK_METHODS[0]
     assert (two_epochs(quickest, 1, persistent) == first).all()
     assert (two_epochs(quickest, 2, persistent)[:, :3] != first[:, :3]).all()
 

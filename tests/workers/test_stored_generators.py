@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader
 
 import picklable_transforms as pt
 
-from ..helpers import START_METHODS
+from ..helpers import PICKLING, QUICK_METHODS
 
 pytestmark = pytest.mark.slow
 
@@ -80,9 +80,9 @@ def two_epochs(dataset, method, seed=0, stored_generators=True):
 
 
 def test_stored_streams_differ_by_worker_and_epoch_and_repeat_by_seed():
-    first = two_epochs(HoldsGenerators(), "spawn")
+    first = two_epochs(HoldsGenerators(), PICKLING)
     assert len(np.unique(first)) == first.size == 52
-    quickest = "fork" if "fork" in START_METHODS else "spawn"
+    quickest = QUICK_METHODS[0]
     assert (two_epochs(HoldsGenerators(), quickest) == first).all()
     assert (two_epochs(HoldsGenerators(), quickest, seed=1) != first).all()
     untouched = two_epochs(HoldsGenerators(), quickest, stored_generators=False)
