@@ -24,6 +24,8 @@ WORKER_MODULE = "torch.utils.data._utils.worker"
 TRACED_MODULE = "torch.jit._trace:TopLevelTracedModule"
 # The modules whose wrappers take the place of torch's functions once its compiler is imported.
 TORCH_COMPILER = ("torch._compile", "torch._dynamo")
+# Importing the compiler registers a backend with this class, and torch 2.5 refuses a second time.
+BACKEND_REGISTRY = ("torch.distributed.distributed_c10d", "Backend")
 # The modules of torchvision.transforms.v2 that hold the steps which move no pixel.
 V2_PIXEL_MODULES = ("_augment", "_color", "_deprecated", "_misc", "_type_conversion")
 # Where a v2 step keeps the function that it has made of its `labels_getter`.

@@ -56,6 +56,10 @@ def test_the_compilers_wrappers():
     assert wrapper.__globals__["__name__"].startswith((*pytorch.TORCH_COMPILER, "torch.random"))
 
 
+def test_the_registry_of_backends():
+    assert pkgutil.resolve_name(":".join(pytorch.BACKEND_REGISTRY)) is torch.distributed.Backend
+
+
 @pytest.mark.parametrize("size", [0, 3])
 def test_a_shared_copy(size):
     storage = torch.arange(size, dtype=torch.uint8).untyped_storage()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Container
 from types import FunctionType
 from typing import Any
 
+from ..._compat.pytorch import BACKEND_REGISTRY
 from ..program.modules import is_library, loaded_modules
 from ..program.objects import CONTAINERS, is_immutable, per_class
 
@@ -98,7 +99,9 @@ def opaqueness(
         if cls is FunctionType:
             return is_name_left_out(str(obj.__globals__.get("__name__")))
         if issubclass(cls, type):
-            return is_immutable(obj) or is_name_left_out(str(vars(obj).get("__module__")))
+            module = str(vars(obj).get("__module__"))
+            is_registry = (module, obj.__name__) == BACKEND_REGISTRY
+            return is_immutable(obj) or is_name_left_out(module) or is_registry
         return has_opaque_objects(cls)
 
     return is_opaque
