@@ -5,6 +5,7 @@ exclude_docs: |
   /*.py
   __pycache__/
 theme: readthedocs
+extra_css: [site.css]
 plugins: [search]
 markdown_extensions:
   - toc: { permalink: true }
@@ -28,13 +29,13 @@ nav:
       - transforms.md
       - lambdas.md
   - Reference:
-      - reference/commands.md
-      - reference/tools.md
-      - reference/augment.md
-      - reference/torchvision.md
-      - reference/detection.md
-      - reference/points.md
-      - reference/vision.md
+      - Commands: reference/commands.md
+      - Functions and helpers: reference/tools.md
+      - Augment's classes: reference/augment.md
+      - Augment's names from torchvision: reference/torchvision.md
+      - Detection: reference/detection.md
+      - Points: reference/points.md
+      - Vision: reference/vision.md
   - Project:
       - benchmarks.md
       - architecture.md

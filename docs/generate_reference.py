@@ -48,7 +48,8 @@ def own_names(module):
 
 
 def catalogue_page(title, module):
-    return [f"# {title}", inspect.getdoc(module), *entries(module, own_names(module))]
+    home = f"Import these from `{module.__name__}`."
+    return [f"# {title}", inspect.getdoc(module), home, *entries(module, own_names(module))]
 
 
 def tools_page():
@@ -70,6 +71,7 @@ def torchvision_page():
     return [
         "# Augment: torchvision's own",
         "These names of `augment` are those of `torchvision.transforms.v2`, which documents them. "
+        "`CutMix`, `Lambda`, `MixUp` and `SanitizeKeyPoints` are subclasses, whose lambdas pickle. "
         f"The arguments are shown as in torchvision {torchvision.__version__.rsplit('.', 1)[0]}.",
         "\n".join(f"- `{call(name)}`" for name in names),
     ]

@@ -130,7 +130,7 @@ class Report:
             skipped = _listed(self.ignored)
             yield f"Skipped, as .gitignore says: {skipped}. See --no-respect-gitignore."
         if self.idle:
-            yield f"{self.idle} more would fail with workers. Set num_workers, and run this again."
+            yield f"Not listed: {self.idle} in loaders without workers. Set num_workers first."
         files = "1 file" if self.files == 1 else f"{self.files} files"
         summary = f"Checked {files}: {', '.join(parts)}."
         if self.new_importers:

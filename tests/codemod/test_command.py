@@ -77,7 +77,7 @@ def test_the_default_path_quiet_and_exit_zero(capfd):
 def test_what_waits_for_workers_is_counted(capfd):
     file("a.py", "DataLoader(data, num_workers=0, collate_fn=lambda batch: batch)\n")
     assert run() == 0
-    assert capfd.readouterr().out.startswith("1 more would fail with workers")
+    assert capfd.readouterr().out.startswith("Not listed: 1 in loaders without workers")
 
 
 def test_standard_input_is_judged_with_its_project():
