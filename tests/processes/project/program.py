@@ -226,8 +226,9 @@ def a_pool_that_prepares_each_of_its_workers():
             return context.Process(**options)
 
     set_size(0)
-    with Numbering(2, lambda: queue.put(SIZE)):
-        assert {queue.get(timeout=WAIT), queue.get(timeout=WAIT)} == {1, 2}
+    pool = Numbering(2, lambda: queue.put(SIZE))
+    pool.close(), pool.join()  # A worker that is terminated may still hold the queue's lock.
+    assert {queue.get(timeout=WAIT), queue.get(timeout=WAIT)} == {1, 2}
 
 
 @case
