@@ -7,6 +7,7 @@ import pytest
 
 # Tests run side by side, where a thread that spins as it waits takes the other's core.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 if sys.platform != "win32":
     multiprocessing.set_forkserver_preload(["torch"])
 
